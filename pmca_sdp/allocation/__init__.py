@@ -1,0 +1,1 @@
+"""Γ*, the certificate and the solvers for τ*."""

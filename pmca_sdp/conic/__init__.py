@@ -1,0 +1,1 @@
+"""Conic programs: solve them through CVXPY, and rebuild bounds from their multipliers."""

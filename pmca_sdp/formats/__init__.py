@@ -1,0 +1,1 @@
+"""What users store: problem files, formulas, tables and saved results."""

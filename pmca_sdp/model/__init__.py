@@ -1,0 +1,1 @@
+"""Immutable data: errors, sets, features, problems and results."""

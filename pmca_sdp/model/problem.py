@@ -1,0 +1,66 @@
+"""A problem: the sets, the response and what counts as a good answer."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from pmca_sdp.model.arrays import Array
+from pmca_sdp.model.errors import InputError
+from pmca_sdp.model.quadratic import Quadratic
+from pmca_sdp.model.sets import ArmSet, plain
+
+
+@dataclass(frozen=True, eq=False)
+class Prior:
+    """A Gaussian prior on θ. The covariance is symmetric and positive definite."""
+
+    mean: Array
+    covariance: Array
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Problem:
+    """A checked problem file. Make one with `load_problem`.
+
+    `theta` is in the user's units and sign, and is None if the file gives neither it nor a
+    `reward`. `prior` is None when flat. `targets` is `arms` itself unless the file gives both.
+    """
+
+    epsilon: float
+    theta: Array | None
+    goal: str
+    noise_sd: float | None
+    prior: Prior | None
+    recommendation: str | Array
+    response: str
+    block: str | None
+    arms: ArmSet
+    targets: ArmSet
+    #: The function x ↦ θ·φ(x), which keeps more digits than `theta` when it came from a formula.
+    _reward: Quadratic | None
+    #: The declared keys other than `arms` and `targets`, checked.
+    _table: Mapping[str, Any]
+
+    def to_dict(self) -> dict[str, Any]:
+        """The problem as `load_problem` takes it, with no reference to another file."""
+        table: dict[str, Any] = plain(self._table)
+        table["arms"] = self.arms.to_dict()
+        if self.targets is not self.arms:
+            table["targets"] = self.targets.to_dict()
+        return table
+
+    def __repr__(self) -> str:
+        targets = "" if self.targets is self.arms else f", targets={self.targets!r}"
+        return f"Problem({self.goal}, epsilon={self.epsilon:g}, arms={self.arms!r}{targets})"
+
+
+def goal_sign(problem: Problem) -> float:
+    """The factor that turns the response into one to maximise."""
+    return 1.0 if problem.goal == "maximize" else -1.0
+
+
+def true_reward(problem: Problem) -> Quadratic:
+    """The mean response, in the user's sign, for the calls that cannot work without it."""
+    if problem._reward is None:
+        raise InputError("theta: this needs the true response; give `theta` or `reward`")
+    return problem._reward

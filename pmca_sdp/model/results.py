@@ -1,0 +1,80 @@
+"""What the solving calls return. The saved `Result` is in `formats`, beside its file format."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from pmca_sdp.model.arrays import Array, show_point
+
+#: "optimal": the interval is within the tolerance. "bounded": it is valid, but wider.
+Status = Literal["optimal", "bounded"]
+Verdict = Literal["confirmed", "refuted", "inconclusive"]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Maximum:
+    """A feasible `point`, its `value`, and a proved `bound`: value ≤ maximum ≤ bound.
+
+    For a ratio, `iterates` holds Dinkelbach's successive values.
+    """
+
+    point: Array
+    value: float
+    bound: float
+    status: Status
+    iterates: tuple[float, ...] = ()
+
+    def __repr__(self) -> str:
+        return (
+            f"Maximum({self.status}: value={self.value:.10g}, bound={self.bound:.10g}, "
+            f"point={show_point(self.point)})"
+        )
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Witness:
+    """The proof of a lower bound on τ* at `zeta`.
+
+    With y(ξ) = (φ(ζ) − φ(ξ)) / (ε + θ·(φ(ζ) − φ(ξ))) and W = Σ νⱼhⱼhⱼᵀ,
+    τ* ≥ (Σ νⱼ hⱼ·y(ξⱼ))² / max φ(x)ᵀWφ(x). The `challengers` ξⱼ are settings, and each row of
+    `h` has one entry per feature. When the goal is to minimise, read −θ for θ.
+    """
+
+    zeta: Array
+    challengers: Array
+    nu: Array
+    h: Array
+
+    def __repr__(self) -> str:
+        return f"Witness(zeta={show_point(self.zeta)}, {len(self.nu)} challengers)"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Evaluation:
+    """Γ* of a design at `zeta`: lower ≤ Γ* ≤ upper, with the worst `challenger` found.
+
+    `efficiency` is a proved lower bound on τ*/Γ*, so the design needs at most 1/efficiency times
+    the runs of the best one. It is 0 when Γ* is infinite.
+    """
+
+    lower: float
+    upper: float
+    status: Status
+    zeta: Array
+    challenger: Array
+    efficiency: float
+
+    def __repr__(self) -> str:
+        return (
+            f"Evaluation({self.status}: Γ* in [{self.lower:.9g}, {self.upper:.9g}], "
+            f"efficiency={self.efficiency:.4f}, challenger={show_point(self.challenger)})"
+        )
+
+
+@dataclass(frozen=True)
+class Verification:
+    """The verdict on a result, the reason for it, and the interval for τ* that was proved anew."""
+
+    verdict: Verdict
+    reason: str
+    lower: float
+    upper: float

@@ -1,0 +1,1 @@
+"""Prepared sets, and certified maximisation over them."""

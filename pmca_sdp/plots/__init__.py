@@ -1,0 +1,1 @@
+"""Figures. Importing a module here imports Matplotlib."""
