@@ -1,0 +1,1 @@
+"""The catalogue of problem files, installed as `pmca_sdp.arms`."""

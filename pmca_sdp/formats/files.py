@@ -1,0 +1,105 @@
+"""Reading and writing whole files, with every failure as an InputError that names the file."""
+
+import codecs
+import json
+import os
+import secrets
+import shutil
+import tomllib
+from collections import Counter
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from pmca_sdp.formats import limits
+from pmca_sdp.model.errors import InputError
+
+PathLike = str | os.PathLike[str]
+
+
+def read_bytes(path: PathLike) -> bytes:
+    """The contents of a file that is within the size limit."""
+    try:
+        with open(path, "rb") as file:
+            size = os.fstat(file.fileno()).st_size
+            # A pipe reports no size, so it is read up to the limit.
+            data = b"" if size > limits.FILE_BYTES else file.read(size or limits.FILE_BYTES + 1)
+    except (OSError, ValueError) as error:
+        raise InputError(f"{path}: cannot be read: {_cause(error)}") from None
+    limits.check(max(size, len(data)), limits.FILE_BYTES, str(path), "bytes")
+    return data
+
+
+def decode(data: bytes, name: str) -> str:
+    """Text from UTF-8, from UTF-16 with its byte-order mark, or else from Windows-1252."""
+    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    for encoding in ("utf-16",) if wide else ("utf-8-sig", "cp1252"):
+        with suppress(UnicodeDecodeError):
+            if "\0" not in (text := data.decode(encoding)):
+                return text
+    raise InputError(f"{name}: is not text in UTF-8, UTF-16 or Windows-1252; save it as UTF-8")
+
+
+def read_document(path: PathLike) -> dict[str, Any]:
+    """The table in a TOML or JSON file."""
+    return parse_document(decode(read_bytes(path), str(path)), str(path))
+
+
+def parse_document(text: str, name: str) -> dict[str, Any]:
+    """The table in `text`, the contents of the file `name`. No TOML starts with a brace."""
+    is_json = name.lower().endswith(".json") or text.lstrip().startswith("{")
+    try:
+        if is_json:
+            document = json.loads(text, object_pairs_hook=_without_repeats)
+        else:
+            document = tomllib.loads(text.replace("\r\n", "\n").replace("\r", "\n"))
+    except ValueError as error:
+        raise InputError(f"{name}: is not valid {'JSON' if is_json else 'TOML'}: {error}") from None
+    except RecursionError:
+        raise InputError(f"{name}: its brackets are nested too deeply") from None
+    if not isinstance(document, dict):
+        raise InputError(f"{name}: expected a JSON object with keys, in braces")
+    return document
+
+
+def write_atomically(path: PathLike, data: str | bytes) -> None:
+    """Write a file so that it is either complete or as it was. Text is written as UTF-8.
+
+    A file that is replaced keeps its permissions, and a symbolic link keeps pointing at it.
+    """
+    try:
+        content = data.encode() if isinstance(data, str) else data
+        if Path(path).exists() and not Path(path).is_file():
+            # A pipe or a device is written to, never replaced.
+            Path(path).write_bytes(content)
+        else:
+            _replace(Path(os.path.realpath(path)), content)
+    except (OSError, ValueError) as error:
+        raise InputError(f"{path}: cannot be written: {_cause(error)}") from None
+
+
+def _replace(target: Path, content: bytes) -> None:
+    temporary = target.with_name(f".pmca-{secrets.token_hex(8)}.tmp")
+    try:
+        with open(temporary, "xb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        with suppress(FileNotFoundError):
+            shutil.copymode(target, temporary)
+        os.replace(temporary, target)
+    finally:
+        with suppress(OSError):
+            temporary.unlink()
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    table = dict(pairs)
+    if len(table) < len(pairs):
+        repeated = Counter(key for key, _ in pairs).most_common(1)[0][0]
+        raise ValueError(f"the key `{repeated}` is given twice")
+    return table
+
+
+def _cause(error: Exception) -> str:
+    return str(getattr(error, "strerror", None) or error).lower()

@@ -1,0 +1,182 @@
+"""Exact arithmetic on polynomials of degree at most two, and their one rounding to floats."""
+
+from collections.abc import Iterable
+from fractions import Fraction
+
+import numpy as np
+
+from pmca_sdp.model.arrays import LARGEST, Array, frozen
+from pmca_sdp.model.errors import InputError
+from pmca_sdp.model.quadratic import Quadratic
+
+#: The sorted indices of a term's variables: () for the constant, (0, 0) for x1².
+Monomial = tuple[int, ...]
+#: No coefficient is zero, so the zero polynomial is empty.
+Polynomial = dict[Monomial, Fraction]
+
+ZERO = Fraction(0)
+#: A coefficient is exact until it needs this many bits. Then it keeps a quarter of them, which is
+#: still far more than any cancellation between floats can use up.
+_BITS = 8192
+
+
+def constant(value: Fraction) -> Polynomial:
+    """The polynomial that equals `value` everywhere."""
+    return {(): _bounded(value)} if value else {}
+
+
+def degree(polynomial: Polynomial) -> int:
+    """The highest degree of any term."""
+    return max(map(len, polynomial), default=0)
+
+
+def add(parts: Iterable[Polynomial]) -> Polynomial:
+    """The sum of `parts`."""
+    return _collect(term for part in parts for term in part.items())
+
+
+def negate(polynomial: Polynomial) -> Polynomial:
+    """The polynomial with the opposite sign."""
+    return {monomial: -value for monomial, value in polynomial.items()}
+
+
+def multiply(left: Polynomial, right: Polynomial) -> Polynomial:
+    """The product, whose degree the caller has checked."""
+    return _collect(
+        (tuple(sorted(first + second)), a * b)
+        for first, a in left.items()
+        for second, b in right.items()
+    )
+
+
+def power(base: Fraction, exponent: Fraction) -> Fraction:
+    """A power of a number: exact for a whole exponent, and rounded to a float otherwise."""
+    if base == 0 and exponent < 0:
+        raise InputError("it divides by zero")
+    if exponent.denominator > 1:
+        if base < 0:
+            raise InputError("a negative number has no real fractional power")
+        try:
+            return Fraction(float(base) ** float(exponent))
+        except ArithmeticError:
+            raise InputError("a number in it is too large or too small") from None
+    result = Fraction(1)
+    for bit in f"{abs(exponent.numerator):b}":
+        result = _bounded(result * result * (base if bit == "1" else 1))
+    return result if exponent >= 0 else 1 / result
+
+
+def to_float(value: Fraction) -> float:
+    """The nearest float, which must be of a size that the solvers can square."""
+    if abs(value) > LARGEST:
+        raise InputError(f"a coefficient is beyond the limit of {LARGEST:g}")
+    if value and not float(value):
+        raise InputError("a coefficient is too small to tell from zero")
+    return float(value)
+
+
+def to_quadratic(polynomial: Polynomial, origin: Array) -> Quadratic:
+    """Round a polynomial in x − origin."""
+    dim = len(origin)
+    square = np.zeros((dim, dim)) if degree(polynomial) == 2 else None
+    linear = np.zeros(dim)
+    for monomial, value in polynomial.items():
+        if len(monomial) == 1:
+            linear[monomial] = to_float(value)
+        elif monomial and square is not None:
+            i, j = monomial
+            square[i, j] = square[j, i] = to_float(value if i == j else value / 2)
+    return Quadratic(
+        None if square is None else frozen(square),
+        frozen(linear),
+        to_float(polynomial.get((), ZERO)),
+        frozen(origin),
+    )
+
+
+def centre(
+    polynomial: Polynomial, dim: int, levels: Iterable[Fraction] = (ZERO,)
+) -> tuple[Polynomial, Array]:
+    """The same function as a polynomial in x − origin, and that origin.
+
+    `levels` are the values that the function is compared with. The origin is a float point near
+    the stationary point if that shrinks the linear part, and leaves the constant's distance from
+    the levels about as small as it was. Otherwise it is zero: x + 1e-12·x² is stationary at
+    −5e11, and expanding it there would lose the digits that matter near zero.
+    """
+    origin = _stationary_point(polynomial, dim)
+    if origin.any() and np.abs(origin).max() <= LARGEST:
+        moved = _shift(polynomial, origin)
+        constants = polynomial.get((), ZERO), moved.get((), ZERO)
+        distances = [[abs(c - level) for c in constants] for level in levels]
+        before, after = map(max, zip(*distances, strict=True))
+        if after <= 2 * before and _slope(moved) < _slope(polynomial):
+            return moved, origin
+    return polynomial, np.zeros(dim)
+
+
+def _stationary_point(polynomial: Polynomial, dim: int) -> Array:
+    """Where the gradient is least, over the variables that the quadratic part holds."""
+    origin = np.zeros(dim)
+    pairs = [monomial for monomial in polynomial if len(monomial) == 2]
+    coupled = {index for pair in pairs if pair[0] != pair[1] for index in pair}
+    for pair in pairs:
+        if pair[0] not in coupled:
+            exact = -polynomial.get(pair[:1], ZERO) / (2 * polynomial[pair])
+            origin[pair[0]] = float(exact) if abs(exact) <= LARGEST else 0.0
+    if any((index,) in polynomial for index in coupled):
+        place = {index: k for k, index in enumerate(sorted(coupled))}
+        hessian = np.zeros((len(place), len(place)))
+        for i, j in pairs:
+            if i in coupled:
+                hessian[place[i], place[j]] = to_float(polynomial[i, j])
+        hessian += hessian.T
+        slope = np.array([_clip(polynomial.get((i,), ZERO)) for i in place])
+        # Equilibrate, so that variables in very different units do not look like a lost rank.
+        scale = np.sqrt(np.abs(hessian).max(axis=0))
+        with np.errstate(all="ignore"):
+            step = np.linalg.lstsq(hessian / scale / scale[:, None], -slope / scale)[0]
+            origin[list(place)] = step / scale
+    return origin
+
+
+def _shift(polynomial: Polynomial, origin: Array) -> Polynomial:
+    """v ↦ polynomial(origin + v), exactly."""
+    offset = [Fraction(value) for value in origin.tolist()]
+    terms = list(polynomial.items())
+    for monomial, value in polynomial.items():
+        if len(monomial) == 1:
+            terms.append(((), value * offset[monomial[0]]))
+        elif len(monomial) == 2:
+            i, j = monomial
+            along_j = value * offset[i]
+            terms += [((j,), along_j), ((i,), value * offset[j]), ((), along_j * offset[j])]
+    return _collect(terms)
+
+
+def _slope(polynomial: Polynomial) -> float:
+    return sum(_clip(abs(value)) for term, value in polynomial.items() if len(term) == 1)
+
+
+def _clip(value: Fraction) -> float:
+    """The nearest float of a size that cannot overflow."""
+    largest = Fraction(LARGEST**2)
+    return float(max(-largest, min(value, largest)))
+
+
+def _collect(terms: Iterable[tuple[Monomial, Fraction]]) -> Polynomial:
+    total: Polynomial = {}
+    for monomial, value in terms:
+        total[monomial] = _bounded(total[monomial] + value if monomial in total else value)
+    return {monomial: value for monomial, value in total.items() if value}
+
+
+def _bounded(value: Fraction) -> Fraction:
+    """`value`, in a number of bits that keeps each operation on it quick."""
+    top, bottom = value.numerator.bit_length(), value.denominator.bit_length()
+    if max(top, bottom) <= _BITS:
+        return value
+    if abs(top - bottom) > _BITS // 2:
+        raise InputError("a number in it is too large or too small")
+    scale = Fraction(2) ** (_BITS // 4 - top + bottom)
+    return round(value * scale) / scale

@@ -1,0 +1,109 @@
+"""The checks on single values of a problem or a result: numbers, arrays and names."""
+
+import reprlib
+import unicodedata
+from collections import Counter
+from itertools import chain
+from numbers import Number
+from typing import Any
+
+import numpy as np
+
+from pmca_sdp.formats import limits
+from pmca_sdp.model.arrays import Array, as_array, frozen
+from pmca_sdp.model.errors import InputError
+
+_LISTS = (list, tuple)
+
+
+def array(value: Any, key: str, shape: tuple[int | None, ...]) -> Array:
+    """A read-only copy of `value`. Unlike NumPy, this does not read `true` as 1."""
+    if isinstance(value, np.ndarray) and value.dtype == object:
+        value = value.tolist()
+    if shape and isinstance(value, _LISTS):
+        _check_entries(value, key, len(shape))
+    return frozen(as_array(value, key, shape))
+
+
+def number(value: Any, key: str) -> float:
+    """One finite number."""
+    if value is None or isinstance(value, (str, *_LISTS)):
+        raise _not_a_number(value, key)
+    return float(as_array(value, key, ()))
+
+
+def is_list(value: Any) -> bool:
+    """Whether `value` is given as a list, and not as a single item."""
+    return isinstance(value, (*_LISTS, range)) or getattr(value, "ndim", 0) > 0
+
+
+def name(value: Any, key: str) -> str:
+    """The name of a variable or a column."""
+    if not isinstance(value, str) or not value.strip():
+        raise InputError(f"{key}: expected a name in quotes, got {reprlib.repr(value)}")
+    if any(unicodedata.category(character) in ("Cc", "Cs") for character in set(value)):
+        raise InputError(f"{key}: {reprlib.repr(value)} holds a control character")
+    return str(value)
+
+
+def names(value: Any, key: str) -> tuple[str, ...]:
+    """Names of variables, of which no two look the same."""
+    if not is_list(value) or not len(value):
+        raise InputError(f"{key}: expected a list of names, got {reprlib.repr(value)}")
+    limits.check(len(value), limits.DIMENSION, key, "variables")
+    checked = tuple(name(item, f"{key}[{index}]") for index, item in enumerate(value))
+    looks = Counter(" ".join(unicodedata.normalize("NFC", item).split()) for item in checked)
+    if len(looks) < len(checked):
+        raise InputError(f"{key}: `{looks.most_common(1)[0][0]}` is given twice")
+    return checked
+
+
+def symmetric(matrix: Array) -> Array:
+    """The symmetric matrix with the same quadratic form."""
+    return matrix if np.array_equal(matrix, matrix.T) else frozen((matrix + matrix.T) / 2)
+
+
+def is_definite(matrix: Array) -> bool:
+    """Whether a symmetric matrix is positive definite beyond rounding, whatever its units."""
+    try:
+        pivots = np.diagonal(np.linalg.cholesky(matrix)) ** 2
+    except np.linalg.LinAlgError:
+        return False
+    return bool(np.all(pivots > 8 * np.finfo(float).eps * np.diagonal(matrix)))
+
+
+def _check_entries(value: Any, key: str, ndim: int) -> None:
+    """Name the first entry of nested lists that is not a number, or the first ragged row."""
+    if ndim == 1:
+        if not all(map(_is_number, set(map(type, value)))):
+            for index, item in enumerate(value):
+                if not _is_number(type(item)):
+                    number(item, f"{key}[{index}]")
+        return
+    if not value:
+        raise InputError(f"{key}: is empty")
+    if not set(map(type, value)) <= set(_LISTS):
+        for index, row in enumerate(value):
+            if not is_list(row):
+                raise InputError(
+                    f"{key}[{index}]: expected a row of numbers in brackets, "
+                    f"got {reprlib.repr(row)}"
+                )
+    if len(set(map(len, value))) > 1:
+        index = next(i for i, row in enumerate(value) if len(row) != len(value[0]))
+        raise InputError(
+            f"{key}[{index}]: has length {len(value[index])}, "
+            f"but the first row has length {len(value[0])}"
+        )
+    if not all(map(_is_number, set(map(type, chain.from_iterable(value))))):
+        for index, row in enumerate(value):
+            _check_entries(row, f"{key}[{index}]", 1)
+
+
+def _is_number(kind: type) -> bool:
+    return kind is not bool and issubclass(kind, Number)
+
+
+def _not_a_number(value: Any, key: str) -> InputError:
+    advice = "; write numbers without quotes" if isinstance(value, str) else ""
+    return InputError(f"{key}: expected a number, got {reprlib.repr(value)}{advice}")

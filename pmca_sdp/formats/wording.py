@@ -1,0 +1,41 @@
+"""Pieces that the messages about users' input share."""
+
+import difflib
+import unicodedata
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+from pmca_sdp.model.errors import InputError
+
+
+def shorten(text: str, most: int = 60) -> str:
+    """`text` on one line of at most `most` characters."""
+    line = " ".join(text.split())
+    return line if len(line) <= most else line[: most - 1] + "…"
+
+
+def listing(names: Iterable[str], most: int = 12) -> str:
+    """The first few of `names`."""
+    every = list(names)
+    return ", ".join([shorten(name) for name in every[:most]] + ["…"] * (len(every) > most))
+
+
+def suggest(word: str, known: Iterable[str], plural: str) -> str:
+    """The end of a message about an unknown `word`: the nearest known one, or else all of them."""
+    names = list(known)
+    folded = {unicodedata.normalize("NFKC", name).casefold(): name for name in names}
+    nearest = difflib.get_close_matches(
+        unicodedata.normalize("NFKC", word[:100]).casefold(), folded, n=1
+    )
+    if nearest:
+        return f"did you mean `{folded[nearest[0]]}`?"
+    return f"the {plural} are {listing(names)}"
+
+
+@contextmanager
+def within(key: str) -> Iterator[None]:
+    """Put `key` before the message of any InputError that the block raises."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{key}: {error}") from None
