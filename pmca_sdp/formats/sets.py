@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from pmca_sdp.formats import formulas, kinds, limits, schema, values
+from pmca_sdp.formats import formulas, kinds, limits, schema, tables, values
+from pmca_sdp.formats.wording import within
 from pmca_sdp.model import features as feature_maps
 from pmca_sdp.model.arrays import Array, frozen
 from pmca_sdp.model.errors import InputError
@@ -65,9 +66,17 @@ def _inline(table: schema.Finite, folder: Path | None, key: str) -> schema.Finit
     """The same table with `points` in place of a `file`."""
     if (table.points is None) == (table.file is None):
         raise InputError(f"{key}.points: a finite set needs exactly one of `points` and `file`")
-    if table.points is not None and not len(table.points):
-        raise InputError(f"{key}.points: has no rows, so the set is empty")
-    return table
+    if table.file is None:
+        if table.points is not None and not len(table.points):
+            raise InputError(f"{key}.points: has no rows, so the set is empty")
+        return table
+    with within(f"{key}.file"):
+        if folder is None:
+            raise InputError("this problem must be self-contained; list the `points` instead")
+        variables, points = tables.read_points(folder / table.file, table.variables)
+        if variables is not None:
+            variables = values.names(variables, "its header")
+    return table.model_copy(update={"file": None, "points": frozen(points), "variables": variables})
 
 
 def _dimension(table: schema.Region, key: str, arms: ArmSet | None) -> int:
