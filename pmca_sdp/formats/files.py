@@ -54,7 +54,8 @@ def parse_document(text: str, name: str) -> dict[str, Any]:
         else:
             document = tomllib.loads(text.replace("\r\n", "\n").replace("\r", "\n"))
     except ValueError as error:
-        raise InputError(f"{name}: is not valid {'JSON' if is_json else 'TOML'}: {error}") from None
+        cause = f"{error}{_invisible(text)}"
+        raise InputError(f"{name}: is not valid {'JSON' if is_json else 'TOML'}: {cause}") from None
     except RecursionError:
         raise InputError(f"{name}: its brackets are nested too deeply") from None
     if not isinstance(document, dict):
@@ -99,6 +100,13 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         repeated = Counter(key for key, _ in pairs).most_common(1)[0][0]
         raise ValueError(f"the key `{repeated}` is given twice")
     return table
+
+
+def _invisible(text: str) -> str:
+    """A hint about the character that pasted text brings along and no editor shows."""
+    before, found, _ = text.partition("\u00a0")
+    line = before.count("\n") + 1
+    return f"; line {line} holds a no-break space, so retype its spaces" if found else ""
 
 
 def _cause(error: Exception) -> str:

@@ -15,7 +15,7 @@ from pmca_sdp.formats.polynomials import Polynomial
 from pmca_sdp.formats.wording import shorten, suggest
 from pmca_sdp.model.errors import InputError
 
-_SIGNS = r"\-+*/^()<>=!−×·≤≥"
+_SIGNS = r"\-+*/^()<>=!−–×·≤≥"
 _FOREIGN = r"`,;:&|%@~'\"\[\]{}\\"
 _TOKEN = re.compile(
     rf"""
@@ -26,7 +26,7 @@ _TOKEN = re.compile(
     """,
     re.VERBOSE,
 )
-_SPELLINGS = {"^": "**", "−": "-", "×": "*", "·": "*", "≤": "<=", "≥": ">="}
+_SPELLINGS = {"^": "**", "−": "-", "–": "-", "×": "*", "·": "*", "≤": "<=", "≥": ">="}
 _COMPARISONS = ("<=", ">=", "==")
 _ADVICE = {
     "<": "a set includes its boundary; write `<=`",

@@ -91,6 +91,12 @@ def test_a_file_wins_over_the_catalogue(tmp_path, monkeypatch):
         load_problem("reacter")
 
 
+def test_an_invisible_space_is_named(tmp_path):
+    (tmp_path / "p.toml").write_text("\nepsilon =\u00a01", encoding="utf-8")
+    with pytest.raises(InputError, match="line 2 holds a no-break space"):
+        load_problem(tmp_path / "p.toml")
+
+
 @pytest.mark.parametrize(
     ("change", "message"),
     [
@@ -122,35 +128,8 @@ def test_messages(change, message):
         load_problem({"epsilon": 0.1, "arms": BALL, **change})
 
 
-KEYS = st.sampled_from(
-    [
-        "epsilon",
-        "theta",
-        "reward",
-        "goal",
-        "noise_sd",
-        "prior",
-        "recommendation",
-        "response",
-        "block",
-        "targets",
-        "kind",
-        "dim",
-        "variables",
-        "features",
-        "constraints",
-        "center",
-        "radius",
-        "matrix",
-        "lower",
-        "upper",
-        "points",
-        "A",
-        "b",
-        "c",
-        "mean",
-    ]
-)
+MODELS = (schema.ProblemTable, schema.ConstraintTable, schema.PriorTable, *schema.KINDS.values())
+KEYS = st.sampled_from(sorted({key for model in MODELS for key in model.model_fields} - {"file"}))
 JUNK = st.recursive(
     st.sampled_from([None, True, 0, 2, -1.5, 10**400, 1j, math.inf, "", "x1", "ball", b"1"])
     | st.sampled_from([np.array(1.0), np.ones(2), np.eye(2), np.zeros((0, 2)), np.array(["a"])]),
