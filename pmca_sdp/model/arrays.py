@@ -11,6 +11,7 @@ from pmca_sdp.model.errors import InputError
 
 Array = NDArray[np.float64]
 Indices = NDArray[np.intp]
+Mask = NDArray[np.bool_]
 
 #: Squares and fourth powers of larger numbers overflow.
 LARGEST = 1e60

@@ -59,6 +59,11 @@ def goal_sign(problem: Problem) -> float:
     return 1.0 if problem.goal == "maximize" else -1.0
 
 
+def recommends(problem: Problem, rule: str) -> bool:
+    """Whether the problem's recommendation is this rule, and not another or a point."""
+    return isinstance(problem.recommendation, str) and problem.recommendation == rule
+
+
 def true_reward(problem: Problem) -> Quadratic:
     """The mean response, in the user's sign, for the calls that cannot work without it."""
     if problem._reward is None:
