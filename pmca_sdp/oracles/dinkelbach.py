@@ -1,0 +1,52 @@
+"""Dinkelbach's method: a ratio of quadratics through a sequence of quadratic oracle calls."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from pmca_sdp.model.arrays import Array
+from pmca_sdp.model.rounding import gamma
+from pmca_sdp.model.settings import Settings
+from pmca_sdp.oracles.objectives import Goal, Optimum, evaluate
+
+#: The certified maximum of a quadratic, given a goal and a point of the set.
+Oracle = Callable[[Array, Goal, Array], Optimum]
+
+
+def dinkelbach(
+    oracle: Oracle,
+    grams: tuple[Array, Array],
+    floor: float,
+    start: Array,
+    goal: Goal,
+    settings: Settings,
+) -> tuple[Optimum, list[float]]:
+    """Maximise A/B, where B ≥ floor > 0, and return the successive values too.
+
+    Each step maximises A − q·B and moves q to the ratio there. If that maximum is at most δ ≥ 0,
+    the ratio is at most q + δ/floor. The last step aims just above the best value, where the
+    maximum is negative and the oracle's own gap is not divided by the floor.
+    """
+    top, bottom = grams
+
+    def ratio(point: Array) -> float:
+        return float(evaluate(top, point[None])[0] / max(evaluate(bottom, point[None])[0], floor))
+
+    best, iterates, bound, lead = start, [ratio(start)], math.inf, 0.0
+    for _ in range(100):
+        value = iterates[-1]
+        level, gap = value + lead, goal.gap(value)
+        rounding = gamma(2) * float(np.linalg.norm(top) + abs(level) * np.linalg.norm(bottom))
+        wanted = Goal(relative=1e-3, absolute=gap * floor / 4, below=-rounding)
+        step = oracle(top - level * bottom, wanted, best)
+        bound = min(bound, level + max(0.0, step.bound + rounding * (1 + len(best))) / floor)
+        found = ratio(step.point)
+        if found > value:
+            best = step.point
+            iterates.append(found)
+        stalled = found <= value + gap / 100
+        if goal.met(iterates[-1], bound) or settings.expired or (stalled and lead > 0):
+            break
+        lead = max(0.7 * gap, math.ulp(value)) if stalled else 0.0
+    return Optimum(best, iterates[-1], max(bound, iterates[-1])), iterates

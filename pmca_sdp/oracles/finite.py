@@ -1,0 +1,180 @@
+"""Finite sets, whose oracles are a scan."""
+
+from functools import cached_property
+
+import numpy as np
+
+from pmca_sdp.model.arrays import Array, Indices, Mask
+from pmca_sdp.model.rounding import EPS, gamma, power_of_two, triangle
+from pmca_sdp.model.settings import Settings
+from pmca_sdp.oracles.frame import Frame
+from pmca_sdp.oracles.geometry import Geometry
+from pmca_sdp.oracles.monomials import monomials
+from pmca_sdp.oracles.objectives import Goal, Objective, Optimum, Score, evaluate
+
+_CHUNK = 1 << 15
+
+
+def scan(objective: Objective, points: Array) -> Array:
+    """The objective at each point, in pieces that stay in the cache."""
+    chunks = range(0, len(points), _CHUNK)
+    return np.concatenate([evaluate(objective, points[i : i + _CHUNK]) for i in chunks])
+
+
+def maximize_among(objective: Objective, points: Array, radius: float) -> Optimum:
+    """The best point of a list, and a bound that allows for rounding."""
+    values = scan(objective, points)
+    index = int(np.argmax(values))
+    value, point = float(values[index]), points[index]
+    if not isinstance(objective, Score):
+        terms = float(np.linalg.norm(objective)) * (1 + radius**2)
+        return Optimum(point, value, value + gamma(len(objective)) * terms)
+    # The certificate allows for the rounding of each difference δ, and so of what depends on it.
+    return Optimum(point, value, value * (1 + 4 * gamma(len(objective.rows))))
+
+
+def highest(objective: Objective, points: Array, count: int) -> Array:
+    """The `count` best points of a list."""
+    if len(points) <= count:
+        return points
+    return points[np.argpartition(scan(objective, points), -count)[-count:]]
+
+
+def pivots(rows: Array) -> Indices:
+    """Rows that span all the others, each the furthest from the span of those before it."""
+    basis, chosen = np.empty((0, rows.shape[1])), []
+    distances = np.einsum("ij,ij->i", rows, rows)
+    for _ in range(min(rows.shape)):
+        index = int(np.argmax(distances))
+        rest = rows[index]
+        for _ in range(2):
+            rest = rest - (basis @ rest) @ basis
+        if (length := np.linalg.norm(rest)) <= EPS * np.linalg.norm(rows[index]):
+            break
+        chosen.append(index)
+        basis = np.vstack([basis, rest / length])
+        distances -= (rows @ basis[-1]) ** 2
+        distances[index] = -np.inf
+    return np.array(chosen, dtype=np.intp)
+
+
+class Finite(Geometry):
+    """A list of distinct settings, in coordinates where they are centred and white."""
+
+    def __init__(self, settings: Array, slack: float = 0.0) -> None:
+        order, repeats = _sorted_with_repeats(settings)
+        self.settings = settings[np.sort(order[~repeats])] if repeats.any() else settings
+        frame = _white_frame(self.settings)
+        self.points = np.empty((len(self.settings), frame.dim))
+        drift = np.zeros_like(frame.origin)
+        for first in range(0, len(self.settings), _CHUNK):
+            chunk = slice(first, first + _CHUNK)
+            self.points[chunk], off_plane, error = frame.from_user(self.settings[chunk])
+            if frame.dim < len(drift):
+                drift = np.maximum(drift, np.abs(off_plane).max(axis=0))
+        self.frame = Frame(frame.origin, frame.axes, frame.inverse, drift)
+        self.radius = float(np.sqrt(np.einsum("ij,ij->i", self.points, self.points).max()))
+        self.slack = error * self.radius + slack * float(np.linalg.norm(frame.inverse))
+
+    def maximize(
+        self, objective: Objective, goal: Goal, settings: Settings, hints: Array | None = None
+    ) -> Optimum:
+        return maximize_among(objective, self.points, self.radius)
+
+    def peaks(self, objective: Objective, starts: Array, settings: Settings) -> Array:
+        return highest(objective, self.points, 20 + 2 * self.dim)
+
+    def corners(self, degree: int) -> Array:
+        return self.points
+
+    def project(self, points: Array) -> Array:
+        return self.points[self.nearest(points)]
+
+    def to_user(self, points: Array) -> Array:
+        return self.settings[self.nearest(points)]
+
+    def nearest(self, points: Array) -> Indices:
+        """The index of the nearest listed point to each row."""
+        order, keys = self._index
+        wanted = _keys(points)
+        width = self.tolerance * (1 + self.dim)
+        starts, stops = np.searchsorted(keys, [wanted - width, wanted + width])
+        found = np.empty(len(points), dtype=np.intp)
+        for row, (point, start, stop) in enumerate(zip(points, starts, stops, strict=True)):
+            for candidates in (order[start:stop], order):
+                distances = np.linalg.norm(self.points[candidates] - point, axis=1)
+                if len(candidates) == len(order) or np.any(distances <= self.tolerance):
+                    found[row] = candidates[np.argmin(distances)]
+                    break
+        return found
+
+    @cached_property
+    def _index(self) -> tuple[Indices, Array]:
+        keys = _keys(self.points)
+        order = np.argsort(keys)
+        return order, keys[order]
+
+    def sample(self, count: int, rng: np.random.Generator) -> Array:
+        return self.points[rng.integers(len(self.points), size=count)]
+
+    def outline(self, count: int, rng: np.random.Generator) -> Array:
+        if len(self.points) <= count:
+            return self.points
+        return self.points[rng.choice(len(self.points), size=count, replace=False)]
+
+    def uniform_factor(self, degree: int) -> Array:
+        chunks = range(0, len(self.points), _CHUNK)
+        parts = [triangle(monomials(self.points[i : i + _CHUNK], degree)) for i in chunks]
+        return triangle(np.vstack(parts) / np.sqrt(len(self.points)))
+
+    def spanning(self, degree: int) -> Array:
+        rows = monomials(self.points, degree)
+        some = self.outline(50 + 4 * rows.shape[1], np.random.default_rng(0))
+        return some if some is self.points else np.vstack([self.points[pivots(rows)], some])
+
+    def spans(self, form: Array, degree: int, settings: Settings) -> Array | None:
+        score = Score.square(form[None], degree)
+        size = np.linalg.norm(form) * (1 + self.radius) ** degree
+        if scan(score, self.points).max() <= (size * self.tolerance) ** 2:
+            return None
+        return highest(score, self.points, 3)
+
+
+def _keys(points: Array) -> Array:
+    """A number for each row that is equal for equal rows, and rarely otherwise."""
+    keys = np.zeros(len(points))
+    for column, values in enumerate(points.T):
+        keys += np.sin(column + 1.0) * values
+    return keys
+
+
+def _sorted_with_repeats(settings: Array) -> tuple[Indices, Mask]:
+    """An order that puts equal rows side by side, and which rows in it repeat the one before."""
+    keys = _keys(settings)
+    order = np.argsort(keys, kind="stable")
+    if not np.any(np.diff(keys[order]) == 0):
+        return order, np.zeros(len(order), dtype=bool)
+    order = np.lexsort(settings.T)
+    return order, np.append(False, np.all(np.diff(settings[order], axis=0) == 0, axis=1))
+
+
+def _white_frame(settings: Array) -> Frame:
+    """Principal axes, without the directions in which the points differ by rounding alone."""
+    lowest, highest_ = settings.min(axis=0), settings.max(axis=0)
+    origin = np.where(lowest == highest_, lowest, settings.mean(axis=0))
+    sizes = np.maximum(np.abs(lowest), np.abs(highest_))
+    varies = highest_ - lowest > 4 * EPS * sizes
+    scale = power_of_two(highest_ - lowest)[varies]
+    centred = (settings[:, varies] - origin[varies]) / scale
+    # The mean's own rounding would pass for a direction, so it is taken out again.
+    centred -= (offset := centred.mean(axis=0))
+    origin[varies] += offset * scale
+    _, spreads, directions = np.linalg.svd(triangle(centred), full_matrices=False)
+    spreads /= np.sqrt(len(settings))
+    noise = 8 * EPS * (np.abs(directions) @ (sizes[varies] / scale)) + gamma(len(scale))
+    keep = spreads > noise
+    lengths = spreads[keep] * np.sqrt(keep.sum())
+    axes, inverse = np.zeros((len(origin), keep.sum())), np.zeros((keep.sum(), len(origin)))
+    axes[varies] = scale[:, None] * directions[keep].T * lengths
+    inverse[:, varies] = directions[keep] / lengths[:, None] / scale
+    return Frame(origin, axes, inverse, np.zeros_like(origin))

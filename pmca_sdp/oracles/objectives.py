@@ -1,0 +1,114 @@
+"""What the oracles maximise, how closely, and what they return. All in a set's own coordinates."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from pmca_sdp.model.arrays import Array
+from pmca_sdp.oracles.monomials import monomials
+
+
+@dataclass(frozen=True, eq=False)
+class Score:
+    """‖rows·δ‖² / (offset + slope·δ)² of δ = anchor − m(u): both Γ and the price take this form.
+
+    `floor` is a proved positive lower bound on the denominator's root. With an offset of zero,
+    the anchor's own point is left out.
+    """
+
+    rows: Array
+    slope: Array
+    offset: float
+    anchor: Array
+    floor: float
+    degree: int
+
+    @staticmethod
+    def square(rows: Array, degree: int) -> "Score":
+        """The score ‖rows·m(u)‖²."""
+        zero = np.zeros(rows.shape[1])
+        return Score(rows, zero, 1.0, zero, 1.0, degree)
+
+    def __call__(self, points: Array) -> Array:
+        """Evaluate at each row of `points`."""
+        return self.of_monomials(monomials(points, self.degree))
+
+    def of_monomials(self, values: Array) -> Array:
+        """Evaluate at each row of monomials."""
+        differences = self.anchor - values
+        images = differences @ self.rows.T
+        roots = np.maximum(self.offset + differences @ self.slope, self.floor)
+        scores: Array = np.einsum("ij,ij->i", images, images) / roots**2
+        return scores
+
+    @cached_property
+    def homogeneous(self) -> tuple[Array, Array]:
+        """N and ℓ such that the score is ‖N·m‖²/(ℓ·m)²."""
+        rows, ell = np.ascontiguousarray(-self.rows), -self.slope
+        rows[:, 0] += self.rows @ self.anchor
+        ell[0] += self.offset + self.slope @ self.anchor
+        return rows, ell
+
+    @property
+    def is_convex(self) -> bool:
+        """Whether the score is quasi-convex in u, and so peaks at an extreme point."""
+        return self.degree == 1
+
+
+#: A score, or the symmetric matrix G of the quadratic zᵀGz in z = (1, u).
+Objective = Score | Array
+
+
+def evaluate(objective: Objective, points: Array) -> Array:
+    """The objective at each row of `points`."""
+    if isinstance(objective, Score):
+        return objective(points)
+    z = monomials(points, 1)
+    values: Array = np.einsum("ij,ij->i", z @ objective, z)
+    return values
+
+
+@dataclass(frozen=True)
+class Goal:
+    """When a search may stop: once the gap is small, or once a threshold has been decided."""
+
+    relative: float = 0.0
+    absolute: float = 0.0
+    #: A bound at or below this is enough.
+    below: float = -math.inf
+    #: A value above this is enough.
+    above: float = math.inf
+    #: The most relaxations to solve.
+    nodes: float = math.inf
+
+    def met(self, value: float, bound: float) -> bool:
+        """Whether value ≤ maximum ≤ bound is all that the caller needs."""
+        if bound <= self.below or value > self.above:
+            return True
+        return math.isfinite(value) and bound - value <= self.gap(value)
+
+    def gap(self, value: float) -> float:
+        """The gap allowed at `value`."""
+        return max(self.relative * abs(value), self.absolute)
+
+
+@dataclass(frozen=True, eq=False)
+class Optimum:
+    """A point of the set, its value, and a proved bound on the maximum."""
+
+    point: Array
+    value: float
+    bound: float
+
+    def bounded_by(self, bound: float) -> "Optimum":
+        """The same point with another bound, which rounding may not put below its value."""
+        return replace(self, bound=max(bound, self.value))
+
+
+def best_of(objective: Objective, points: Array) -> Optimum:
+    """The best of some points, with no bound."""
+    values = evaluate(objective, points)
+    index = int(np.argmax(values))
+    return Optimum(points[index], float(values[index]), math.inf)

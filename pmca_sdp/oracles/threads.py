@@ -1,0 +1,29 @@
+"""Keeping BLAS to one thread where matrices are small.
+
+NumPy and SciPy each bring a BLAS with its own threads. On small matrices the two pools spend their
+time waiting for each other, which can cost a factor of ten.
+"""
+
+from contextlib import AbstractContextManager, nullcontext
+from functools import cache
+from typing import Any
+
+from pmca_sdp.model.sets import ArmSet
+
+_LARGEST_SMALL = 300
+
+
+@cache
+def _controller() -> Any:
+    import scipy.linalg  # noqa: F401  (loads SciPy's BLAS, so that the controller finds it)
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
+
+
+def one_thread_if_small(arms: ArmSet) -> AbstractContextManager[object]:
+    """A context in which BLAS uses one thread, unless the set has many dimensions."""
+    if arms.dim > _LARGEST_SMALL:
+        return nullcontext()
+    limit: AbstractContextManager[object] = _controller().limit(limits=1, user_api="blas")
+    return limit
