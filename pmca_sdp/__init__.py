@@ -1,1 +1,57 @@
-"""Where to sample, and when to stop, to find a near-best setting in a continuous space."""
+"""Where to sample, and when to stop, to find a near-best setting in a continuous space.
+
+Only the names in `__all__` are public. Each is imported on first use, so that importing the
+package, and `pmca --help`, stay fast.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from pmca_sdp.allocation.evaluation import evaluate
+    from pmca_sdp.allocation.ground_truth import reference
+    from pmca_sdp.allocation.solving import solve
+    from pmca_sdp.allocation.verification import verify
+    from pmca_sdp.formats.problems import arm_set, load_problem
+    from pmca_sdp.formats.results import load_result
+    from pmca_sdp.model.errors import InputError, PmcaError
+    from pmca_sdp.oracles.public import maximize_quadratic, maximize_ratio
+
+__all__ = [
+    "InputError",
+    "PmcaError",
+    "arm_set",
+    "evaluate",
+    "load_problem",
+    "load_result",
+    "maximize_quadratic",
+    "maximize_ratio",
+    "reference",
+    "solve",
+    "verify",
+]
+
+_MODULES = {
+    "InputError": "model.errors",
+    "PmcaError": "model.errors",
+    "arm_set": "formats.problems",
+    "evaluate": "allocation.evaluation",
+    "load_problem": "formats.problems",
+    "load_result": "formats.results",
+    "maximize_quadratic": "oracles.public",
+    "maximize_ratio": "oracles.public",
+    "reference": "allocation.ground_truth",
+    "solve": "allocation.solving",
+    "verify": "allocation.verification",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    value = globals()[name] = getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__} - {"Any", "TYPE_CHECKING", "import_module"})

@@ -1,0 +1,132 @@
+"""The certificate on settings as users see them. Solving and verifying both end here."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pmca_sdp.allocation import instance as instances
+from pmca_sdp.allocation.certificate import Interval, gamma_star, tau_floor
+from pmca_sdp.allocation.draft import Draft
+from pmca_sdp.allocation.instance import Instance, Response
+from pmca_sdp.model.arrays import Array, frozen, show_point
+from pmca_sdp.model.problem import Problem
+from pmca_sdp.model.results import Witness
+from pmca_sdp.model.settings import Settings
+from pmca_sdp.oracles.finite import Finite
+from pmca_sdp.oracles.geometry import Geometry
+from pmca_sdp.oracles.objectives import Goal, Optimum
+from pmca_sdp.oracles.space import Space, space_of
+
+
+class OutsideError(Exception):
+    """A point that should lie in a set does not."""
+
+
+@dataclass(frozen=True, eq=False)
+class Checker:
+    """A problem's space, its true response, and the best target with a bound on its response."""
+
+    problem: Problem
+    space: Space
+    response: Response
+    best: Optimum
+
+    @staticmethod
+    def of(problem: Problem, settings: Settings) -> "Checker":
+        """Prepare the sets and find the best target."""
+        space = space_of(problem)
+        response = Response.of(problem, space)
+        return Checker(problem, space, response, response.best(settings.share(0.4)))
+
+    def recommended(self) -> Array:
+        """The given recommendation, checked, or else the greedy one."""
+        return instances.recommended(self.problem, self.response, self.best)
+
+    def candidates(self) -> Array:
+        """Every setting of a finite set of targets that may be ε-optimal, the best first."""
+        geometry, response = self.space.targets.geometry, self.response
+        assert isinstance(geometry, Finite)
+        values = response(geometry.points)
+        least = self.best.value - response.epsilon - 8 * response.doubt(geometry.tolerance)
+        kept = np.flatnonzero(values >= (least if response.epsilon else values.max()))
+        return geometry.settings[kept[np.argsort(-values[kept], kind="stable")]]
+
+    def instance(self, zeta: Array) -> Instance:
+        """The instance for the setting ζ."""
+        point, distance = instances.locate_zeta(self.response, zeta)
+        if not distance <= self.space.targets.geometry.tolerance:
+            raise OutsideError(f"ζ = {show_point(zeta)} is outside the set")
+        return instances.at(self.response, point, self.best, distance)
+
+    def design(self, draft: Draft) -> tuple[Array, Array]:
+        """A draft's settings and weights, heaviest first."""
+        order = np.argsort(-draft.weights, kind="stable")
+        points = self.space.arms.geometry.to_user(draft.arms[order])
+        return frozen(points), frozen(draft.weights[order] / draft.weights.sum())
+
+    def witness(self, instance: Instance, zeta: Array, draft: Draft) -> Witness:
+        """A draft's witness in the user's units, without its weightless challengers."""
+        h = instance.directions(draft.challengers) @ draft.dual
+        used = draft.nu > 1e-12 * draft.nu.max(initial=0.0)
+        nu, h = draft.nu[used] / draft.nu[used].sum(), h[used]
+        h /= np.linalg.norm(h, axis=1).max(initial=0.0) or 1.0
+        challengers = self.space.targets.geometry.to_user(draft.challengers[used])
+        return Witness(zeta, frozen(challengers), frozen(nu), frozen(h @ self.space.whiten))
+
+    def upper(
+        self,
+        instance: Instance,
+        points: Array,
+        weights: Array,
+        goal: Goal,
+        settings: Settings,
+        hints: Array | None = None,
+        claim: float | None = None,
+    ) -> Interval:
+        """Γ* of the design with these settings."""
+        located, distance = _within(self.space.arms.geometry, points, "the design's point")
+        return gamma_star(
+            instance,
+            instance.information(located, weights / weights.sum()),
+            goal,
+            settings,
+            distance=distance,
+            hints=hints,
+            claim=claim,
+            support=instance.arms(located[weights > 0]) if len(located[0]) <= 64 else None,
+        )
+
+    def lower(
+        self,
+        instance: Instance,
+        witness: Witness,
+        goal: Goal,
+        settings: Settings,
+        hints: Array | None = None,
+        claim: float | None = None,
+    ) -> Interval:
+        """The lower bound on τ* that a witness proves."""
+        located, distance = _within(self.space.targets.geometry, witness.challengers, "challenger")
+        h = witness.h @ self.space.colour
+        h /= np.abs(h).max(initial=0.0) or 1.0
+        return tau_floor(
+            instance,
+            located,
+            witness.nu,
+            h,
+            goal,
+            settings,
+            distance=distance,
+            hints=hints,
+            claim=claim,
+        )
+
+
+def _within(geometry: Geometry, settings: Array, what: str) -> tuple[Array, float]:
+    if len(settings) == 0:
+        return np.empty((0, geometry.dim)), 0.0
+    points, distances = geometry.locate(settings)
+    worst = int(np.argmax(distances))
+    if not distances[worst] <= geometry.tolerance:
+        raise OutsideError(f"{what} {show_point(settings[worst])} is outside the set")
+    return points, float(distances[worst])

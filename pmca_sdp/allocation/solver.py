@@ -1,0 +1,119 @@
+"""τ* for one recommendation: propose a draft, certify it, and go on until the interval closes."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from pmca_sdp.allocation.checking import Checker
+from pmca_sdp.allocation.draft import Draft
+from pmca_sdp.allocation.exchange import Exchange
+from pmca_sdp.allocation.instance import Instance
+from pmca_sdp.allocation.symmetry import reduction
+from pmca_sdp.allocation.tidying import tidy
+from pmca_sdp.model.arrays import Array, frozen
+from pmca_sdp.model.results import Witness
+from pmca_sdp.model.settings import Settings
+from pmca_sdp.oracles.objectives import Goal
+
+
+@dataclass(frozen=True, eq=False)
+class Certified:
+    """A design that reaches `upper`, and a witness that proves `lower`."""
+
+    lower: float
+    upper: float
+    points: Array
+    weights: Array
+    witness: Witness
+
+    def closed(self, tol: float) -> bool:
+        """Whether the interval is within the relative tolerance."""
+        return is_closed(self.lower, self.upper, tol)
+
+
+def is_closed(lower: float, upper: float, tol: float) -> bool:
+    """Whether an interval is within a relative tolerance."""
+    return upper == lower or upper - lower <= tol * lower
+
+
+class Proposer:
+    """Drafts for an instance, worked out in the reduced space where symmetry gives one."""
+
+    def __init__(self, instance: Instance) -> None:
+        self.reduction = reduction(instance)
+        self.instance = instance if self.reduction is None else self.reduction.small
+        self.exchange = Exchange(self.instance, mirrored=self.reduction is not None)
+
+    def lift(self, draft: Draft) -> Draft:
+        """A draft of the working instance, as one of the original."""
+        return draft if self.reduction is None else self.reduction.lift(draft)
+
+    def by_exchange(self, tol: float, settings: Settings) -> Draft:
+        """A small design within about `tol` of the best, by the cheap oracles alone."""
+        draft = self.exchange.improve(tol / 2, settings)
+        ceiling = max(self.exchange.upper * (1 + tol / 4), self.exchange.lower * (1 + tol))
+        return self.lift(tidy(self.instance, draft, ceiling, settings))
+
+    def by_single_program(self, settings: Settings) -> Draft | None:
+        """The single SDP's draft, where there is one. Its points join the pools."""
+        from pmca_sdp.allocation.semidefinite import has_single_program, solve_single
+
+        if not has_single_program(self.instance):
+            return None
+        draft = solve_single(self.instance, settings)
+        if draft is None:
+            return None
+        self.exchange.add(draft.arms, draft.challengers)
+        return self.lift(draft)
+
+    def drafts(self, method: str, settings: Settings) -> Iterator[Draft]:
+        """Better and better drafts, each leaving time for its certificate."""
+        if method == "sdp" and (draft := self.by_single_program(settings.share(0.5))):
+            yield draft
+        for attempt in range(50):
+            yield self.by_exchange(settings.tol / 4 / min(1 + attempt, 4), settings.share(0.5))
+            if attempt == 1 and method == "auto":
+                self.by_single_program(settings.share(0.3))
+
+
+def certify(checker: Checker, zeta: Array, method: str, settings: Settings) -> Certified:
+    """The tightest interval for τ* at the setting ζ that the time allows."""
+    instance = checker.instance(zeta)
+    best = _trivial(checker, instance, zeta)
+    if instance.floor <= 0 or best.upper == 0:
+        return best
+    proposer, stale = Proposer(instance), 0
+    # On a ball the kernels check the SDP's answer. Elsewhere "sdp" asks for SDP oracles as well.
+    checking = replace(settings, sdp=False)
+    # The claims keep a little room, so that `verify` can prove them by another search.
+    goal, room = Goal(relative=settings.tol / 4), 1 + settings.tol / 40
+    for draft in proposer.drafts(method, settings):
+        before = best.upper - best.lower
+        (points, weights), witness = checker.design(draft), checker.witness(instance, zeta, draft)
+        above = checker.upper(
+            instance, points, weights, goal, checking.share(0.5), draft.challengers
+        )
+        if above.upper * room < best.upper or math.isinf(best.upper):
+            best = replace(best, upper=above.upper * room, points=points, weights=weights)
+        below = checker.lower(instance, witness, goal, checking, draft.arms)
+        if below.lower / room > best.lower:
+            best = replace(best, lower=below.lower / room, witness=witness)
+        settings.report("certifying", 1 - best.lower / best.upper)
+        stale = 0 if best.upper - best.lower < 0.9 * before else stale + 1
+        if best.closed(settings.tol) or settings.expired or stale >= 3:
+            break
+        if proposer.reduction is None:
+            proposer.exchange.add(below.point[None], above.point[None])
+    return best
+
+
+def _trivial(checker: Checker, instance: Instance, zeta: Array) -> Certified:
+    """Any one arm, with the interval [0, ∞], or [0, 0] when ζ is the only target."""
+    geometry = checker.space.arms.geometry
+    points = frozen(geometry.to_user(geometry.sample(1, np.random.default_rng(0))))
+    nothing = np.empty((0, checker.space.whiten.shape[1]))
+    witness = Witness(zeta, np.empty((0, len(zeta))), np.empty(0), nothing)
+    upper = 0.0 if instance.targets.geometry.dim == 0 else math.inf
+    return Certified(0.0, upper, points, frozen(np.ones(1)), witness)

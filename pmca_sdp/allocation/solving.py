@@ -1,0 +1,70 @@
+"""`solve`: the optimal constant τ* and a design that reaches it, with their proof."""
+
+from typing import Any
+
+from pmca_sdp.allocation.checking import Checker
+from pmca_sdp.allocation.solver import Certified, certify
+from pmca_sdp.formats.problems import load_problem
+from pmca_sdp.formats.results import Result
+from pmca_sdp.model.arrays import as_choice, frozen
+from pmca_sdp.model.problem import Problem, recommends
+from pmca_sdp.model.results import Witness
+from pmca_sdp.model.settings import TIME_LIMIT, TOL, Settings
+from pmca_sdp.oracles.threads import one_thread_if_small
+
+METHODS = ("auto", "sdp", "exchange")
+
+
+def solve(
+    problem: Any,
+    *,
+    method: str = "auto",
+    tol: float = TOL,
+    time_limit: float | None = TIME_LIMIT,
+    solver: str = "auto",
+) -> Result:
+    """Find the design that best tells the recommendation ζ from its challengers.
+
+    τ* is the least, over designs π, of the largest yᵀV(π)⁻¹y, where y = (ζ − ξ)/(ε + θ·(ζ − ξ))
+    runs over the challengers ξ (equation 4 of the paper). The result proves lower ≤ τ* ≤ upper,
+    and is "optimal" if those agree to the relative tolerance `tol`. At `time_limit` it is the best
+    valid interval so far.
+
+    `method` picks how designs are proposed, and has no part in the proof: "sdp" is the single SDP
+    on balls and caps and exchange over SDPs elsewhere; "exchange" is exchange with Newton's
+    method; "auto" is "exchange", with the single SDP behind it.
+
+    >>> round(solve("arc").tau, 3)
+    71.979
+    """
+    method = as_choice(method, "method", METHODS)
+    settings = Settings.start(tol, time_limit, solver, sdp=method == "sdp")
+    return solve_with(load_problem(problem), method, settings)
+
+
+def solve_with(problem: Problem, method: str, settings: Settings) -> Result:
+    """`solve`, on checked arguments."""
+    with one_thread_if_small(problem.arms):
+        checker = Checker.of(problem, settings)
+        if recommends(problem, "best"):
+            from pmca_sdp.allocation.recommendation import best_recommendation
+
+            found, others = best_recommendation(checker, method, settings)
+        else:
+            found, others = certify(checker, frozen(checker.recommended()), method, settings), []
+    return _as_result(problem, found, others, settings.tol)
+
+
+def _as_result(problem: Problem, found: Certified, others: list[Witness], tol: float) -> Result:
+    return Result(
+        problem=problem,
+        status="optimal" if found.closed(tol) else "bounded",
+        tau=found.upper,
+        lower=found.lower,
+        upper=found.upper,
+        zeta=found.witness.zeta,
+        points=found.points,
+        weights=found.weights,
+        witnesses=(found.witness, *others),
+        tol=tol,
+    )
