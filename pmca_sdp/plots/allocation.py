@@ -1,0 +1,113 @@
+"""The figure of a design: where it samples, and each challenger's score against τ*."""
+
+import math
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import ListedColormap, Normalize
+from matplotlib.figure import Figure
+
+from pmca_sdp.formats.results import Result
+from pmca_sdp.model.arrays import Array
+from pmca_sdp.model.problem import Problem
+from pmca_sdp.model.results import Evaluation
+from pmca_sdp.plots import sets, style
+from pmca_sdp.plots.scene import Scene
+
+
+def of_result(result: Result) -> Figure:
+    """A solved design. When it is optimal, the highest scores just touch τ*."""
+    witness = result.witnesses[0]
+    hardest = witness.challengers[witness.nu >= 1e-3 * witness.nu.max(initial=0.0)]
+    scene = Scene(result.problem, result.zeta, result.points, result.weights, hardest)
+    if result.status == "optimal":
+        return _draw(scene, f"Optimal design: τ* ≈ {result.tau:.6g}", result.lower, "τ*")
+    title = f"Best design found, not proved optimal: Γ* ≲ {_number(result.upper)}"
+    return _draw(scene, title, result.lower, "lower bound on τ*")
+
+
+def of_evaluation(problem: Problem, points: Array, weights: Array, score: Evaluation) -> Figure:
+    """Any design. Scores above τ* show the challengers that it neglects."""
+    scene = Scene(problem, score.zeta, points, weights, score.challenger[None])
+    if math.isinf(score.lower):
+        return _draw(scene, "This design cannot tell ζ from some challengers: Γ* = ∞", 0.0, "")
+    title = f"Γ* ≲ {_number(score.upper)}, efficiency ≳ {score.efficiency:.1%}"
+    tau = score.efficiency * score.upper if score.efficiency else 0.0
+    return _draw(scene, f"This design: {title}", tau, "lower bound on τ*")
+
+
+def _number(value: float) -> str:
+    return "∞" if math.isinf(value) else f"{value:.6g}"
+
+
+def _draw(scene: Scene, title: str, tau: float, tau_label: str) -> Figure:
+    dim = scene.problem.arms.dim
+    scores = np.append(scene.scores, [*scene.score(scene.hardest), tau])
+    top = float(scores[np.isfinite(scores)].max()) or 1.0
+    shades = ListedColormap(colormaps["Blues"](np.linspace(0.15, 0.8, 128)))
+    colours = ScalarMappable(Normalize(0.0, top), shades)
+    figure = style.new_figure(10, 7.6 if dim == 3 else 4.3, title)
+    *panels, last = figure.subplots(2 if dim == 3 else 1, 2, squeeze=False).flat
+    if dim == 1:
+        sets.draw_line(panels[0], scene)
+    elif dim <= 3:
+        for axes, pair in zip(panels, ((0, 1), (2, 1), (0, 2)), strict=False):
+            sets.draw_plane(axes, scene, pair, colours)
+        shaded = "; grey is an infinite score" if np.isinf(scores).any() else ""
+        if np.isfinite(scene.scores).mean() > 0.2:
+            shaded = shaded or ", with challengers shaded by score"
+            bar = figure.colorbar(colours, ax=panels[dim == 3], aspect=30)
+            bar.ax.tick_params(labelsize="small")
+        panels[0].set_title(f"The design{shaded}", loc="left", fontsize="medium")
+    else:
+        sets.draw_parallel(panels[0], scene)
+    _draw_scores(last, scene, top)
+    if tau > 0:
+        last.axhline(tau, color=style.GREEN, linestyle="--", label=tau_label)
+    style.legend(figure)
+    return figure
+
+
+def _draw_scores(axes: Axes, scene: Scene, top: float) -> None:
+    """Scores along the set where it is a line or an arc, and elsewhere against the shortfall."""
+    targets, every = scene.problem.targets, np.vstack([scene.targets, scene.hardest, scene.zeta])
+    if targets.dim == 1:
+        x, name = every[:, 0], targets.variables[0]
+    elif targets.kind == "arc":
+        start = targets.to_dict()["start"] - 1e-9
+        x = start + (np.arctan2(every[:, 1], every[:, 0]) - start) % math.tau
+        name = "challenger's angle, in radians"
+    else:
+        x, name = scene.shortfall(every), "how far its response falls short of ζ's"
+        if 0 < (epsilon := scene.problem.epsilon) < x.max() / 30 and len(x) > sets.FEW_POINTS:
+            # The hardest challengers are usually within a few ε of the best.
+            axes.set_xscale("symlog", linthresh=10 ** math.floor(math.log10(epsilon)), linscale=0.5)
+    count, ceiling = len(scene.targets), 1.15 * top
+    scores = np.append(scene.scores, scene.score(scene.hardest))
+    blind, y = np.isinf(scores), np.minimum(scores, ceiling)
+    few = count <= sets.FEW_POINTS
+    if few:
+        axes.vlines(x[:count], 0, y[:count], color=style.PALE, zorder=1)
+    axes.scatter(
+        x[:count],
+        y[:count],
+        45 if few else 5,
+        style.BLUE,
+        alpha=1.0 if few else 0.35,
+        linewidths=0,
+        rasterized=not few,
+        label="challengers",
+    )
+    sets.mark_hardest(axes, x[count:-1], y[count:])
+    sets.mark_zeta(axes, x[-1], 0.0)
+    style.dress(axes, name, "score", "The challengers")
+    axes.set_ylim(-0.06 * top, 1.22 * top if blind.any() else 1.1 * top)
+    if blind.any():
+        seen = np.any(scores[~blind] > 1e-12)
+        ticks = [tick for tick in axes.get_yticks() if 0 <= tick <= top * seen]
+        axes.set_yticks([*ticks, ceiling], [*(f"{tick:g}" for tick in ticks), "∞"])
+    if np.isnan(scores).all():
+        note = "No scores: time ran out before\nζ was proved ε-optimal."
+        axes.text(0.5, 0.5, note, transform=axes.transAxes, ha="center")

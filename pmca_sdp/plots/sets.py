@@ -1,0 +1,148 @@
+"""Panels that show where a design lies: on a line, in a plane, or across many variables."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.collections import LineCollection
+from matplotlib.colors import to_rgba
+
+from pmca_sdp.formats.wording import shorten
+from pmca_sdp.model.arrays import Array
+from pmca_sdp.plots import style
+from pmca_sdp.plots.scene import Raster, Scene
+
+_MOST_VARIABLES = 24
+_MOST_LINES = 60
+#: Up to this many points are drawn large, one by one.
+FEW_POINTS = 60
+
+
+def mark_zeta(axes: Axes, x: Array | float, y: Array | float) -> None:
+    """The recommendation's star."""
+    axes.scatter(
+        x, y, 190, style.YELLOW, marker="*", edgecolors=style.INK, zorder=6, label="recommended ζ"
+    )
+
+
+def mark_hardest(axes: Axes, x: Array, y: Array) -> None:
+    """The crosses of the challengers that decide the value."""
+    if len(x):
+        axes.scatter(x, y, 40, style.INK, marker="x", zorder=5, label="hardest challengers")
+
+
+def draw_line(axes: Axes, scene: Scene) -> None:
+    """One variable: the sets along the axis, and a stem for each weight."""
+    problem, x = scene.problem, scene.points[:, 0]
+    size = 30 if problem.arms.points is not None else 14
+    axes.scatter(
+        scene.arms[:, 0], 0 * scene.arms[:, 0], size, style.GREY, label="arms", rasterized=True
+    )
+    level = 0.0
+    if problem.targets is not problem.arms:
+        level = -0.06 * scene.weights.max()
+        where = scene.targets[:, 0]
+        axes.scatter(where, 0 * where + level, 20, style.BLUE, label="targets", rasterized=True)
+    axes.vlines(x, 0, scene.weights, color=style.ORANGE)
+    _mark_design(axes, x, scene.weights, scene.weights)
+    mark_zeta(axes, scene.zeta[0], level)
+    axes.margins(0.08)
+    style.dress(axes, problem.arms.variables[0], "weight", "The design")
+
+
+def draw_plane(axes: Axes, scene: Scene, pair: tuple[int, int], colours: ScalarMappable) -> None:
+    """Two of the variables, with the targets coloured by their score."""
+    problem, (i, j) = scene.problem, pair
+    if problem.targets is not problem.arms:
+        dots = scene.arms
+        if (raster := Raster.of(problem.arms, scene.arms)) is not None:
+            _fill(axes, raster, np.array(to_rgba(style.PALE)))
+            dots = dots[:0]
+        axes.scatter(dots[:, i], dots[:, j], _size(dots), style.PALE, label="arms", rasterized=True)
+    if (raster := Raster.of(problem.targets, scene.targets)) is not None:
+        _fill(axes, raster, _shades(colours, scene.score(raster.settings[raster.inside])))
+    else:
+        # Where a projection stacks challengers, the highest score lies on top.
+        order = np.argsort(scene.scores)
+        dots, few = scene.targets[order], len(order) <= FEW_POINTS
+        axes.scatter(
+            dots[:, i],
+            dots[:, j],
+            _size(dots),
+            _shades(colours, scene.scores[order]),
+            edgecolors=style.GREY if few else "none",
+            rasterized=not few,
+        )
+    _mark_design(axes, scene.points[:, i], scene.points[:, j], scene.weights)
+    mark_hardest(axes, scene.hardest[:, i], scene.hardest[:, j])
+    mark_zeta(axes, scene.zeta[i], scene.zeta[j])
+    axes.use_sticky_edges = False
+    axes.margins(0.1)
+    spans = np.ptp(np.vstack([scene.arms, scene.targets])[:, [i, j]], axis=0)
+    if problem.arms.kind in ("arc", "ball", "sphere") and spans.max() < 5 * spans.min():
+        axes.set_aspect("equal", adjustable="datalim")
+    style.dress(axes, *(problem.arms.variables[k] for k in pair))
+
+
+def draw_parallel(axes: Axes, scene: Scene) -> None:
+    """Many variables: a line across them for each of the heaviest points of the design."""
+    names = scene.problem.arms.variables
+    shown = min(len(names), _MOST_VARIABLES)
+    every = np.vstack([scene.arms, scene.targets, scene.points, scene.zeta])[:, :shown]
+    low, high, places = every.min(axis=0), every.max(axis=0), np.arange(shown, dtype=float)
+
+    def scaled(settings: Array) -> Array:
+        return np.asarray((settings[..., :shown] - low) / np.where(high > low, high - low, 1.0))
+
+    axes.vlines(places, 0, 1, color=style.PALE, linewidth=5, zorder=0)
+    heaviest = np.argsort(-scene.weights)[:_MOST_LINES]
+    lines = LineCollection(
+        [np.column_stack([places, row]) for row in scaled(scene.points[heaviest])],
+        linewidths=0.3 + min(5, 40 / len(heaviest)) * scene.weights[heaviest] / scene.weights.max(),
+        colors=style.ORANGE,
+        alpha=0.55,
+        label="design (width by weight)",
+    )
+    axes.add_collection(lines)
+    axes.plot(places, scaled(scene.zeta), color=style.INK, linewidth=1, linestyle=":")
+    mark_zeta(axes, places, scaled(scene.zeta))
+    title = "The design"
+    if len(heaviest) < len(scene.weights):
+        title += f": heaviest {len(heaviest)} of {len(scene.weights):,} points"
+    if shown < len(names):
+        title += f", first {shown} of {len(names):,} variables"
+    style.dress(axes, "", "setting, within the range drawn", title)
+    labels = [shorten(name, 14) for name in names[:shown]]
+    upright = sum(map(len, labels)) + shown > 55
+    axes.set_xticks(places, labels, rotation=90 * upright, parse_math=False)
+    axes.set_yticks([0, 1], ["low", "high"])
+
+
+def _mark_design(axes: Axes, x: Array, y: Array, weights: Array) -> None:
+    largest = 520 if len(weights) <= 20 else max(20, 10_000 / len(weights))
+    axes.scatter(
+        x,
+        y,
+        np.maximum(largest * weights / weights.max(), 6),
+        facecolors=(style.ORANGE, 0.25),
+        edgecolors=style.ORANGE,
+        linewidths=1.6,
+        zorder=7,
+        label="design (area by weight)",
+    )
+
+
+def _size(points: Array) -> float:
+    return 70 if len(points) <= FEW_POINTS else 30
+
+
+def _shades(colours: ScalarMappable, scores: Array) -> Array:
+    """A colour for each score, and grey for one that is infinite or unknown."""
+    known = np.isfinite(scores)
+    shades = colours.to_rgba(np.where(known, scores, 0.0))
+    return np.where(known[:, None], shades, to_rgba(style.GREY, 0.6))
+
+
+def _fill(axes: Axes, raster: Raster, shades: Array) -> None:
+    pixels = np.ones((*raster.inside.shape, 4)) * (1, 1, 1, 0)
+    pixels[raster.inside] = shades
+    axes.imshow(pixels, extent=raster.extent, origin="lower", aspect="auto")

@@ -1,0 +1,77 @@
+"""What every figure shares: colours, axes, labels and saving. No global setting is touched."""
+
+import io
+import warnings
+from pathlib import Path
+from typing import Any
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from pmca_sdp.formats import files
+from pmca_sdp.formats.wording import shorten
+from pmca_sdp.model.errors import InputError
+
+# From Okabe and Ito's palette, which readers with colour blindness can tell apart.
+BLUE, ORANGE, GREEN, YELLOW = "#0072b2", "#d55e00", "#009e73", "#f0e442"
+INK, GREY, PALE = "#222222", "#8c8c8c", "#dddddd"
+
+# Without their dates, the same figure gives the same file.
+_METADATA: dict[str, dict[str, None]] = {
+    "png": {},
+    "svg": {"Date": None},
+    "pdf": {"CreationDate": None},
+}
+
+
+def new_figure(width: float, height: float, title: str) -> Figure:
+    """An empty figure of this size in inches, which lays itself out."""
+    figure = Figure(figsize=(width, height), dpi=110, layout="constrained", facecolor="white")
+    figure.suptitle(title, color=INK, parse_math=False)
+    return figure
+
+
+def dress(axes: Axes, x: str, y: str, title: str = "") -> None:
+    """Label a panel and quieten its frame. Labels are plain text, so a `$` in a name is safe."""
+    axes.set_xlabel(shorten(x, 48), parse_math=False)
+    axes.set_ylabel(shorten(y, 40), parse_math=False)
+    axes.set_title(title, loc="left", fontsize="medium", parse_math=False)
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.spines[["left", "bottom"]].set_color(GREY)
+    axes.tick_params(color=GREY, labelsize="small")
+
+
+def legend(figure: Figure) -> None:
+    """One legend below all the panels, with each label once."""
+    entries: dict[str, Any] = {}
+    for axes in figure.axes:
+        handles, labels = axes.get_legend_handles_labels()
+        entries |= dict(zip(labels, handles, strict=True))
+    drawn = figure.legend(
+        entries.values(), entries, loc="outside lower center", ncols=len(entries), frameon=False
+    )
+    for handle in drawn.legend_handles:
+        if handle is not None and hasattr(handle, "set_sizes"):
+            handle.set_sizes([70])
+            if handle.get_alpha() is not None:
+                handle.set_alpha(1.0)
+    for text in drawn.get_texts():
+        text.set(parse_math=False, fontsize="small")
+
+
+def format_of(path: files.PathLike) -> str:
+    """The format that a file's extension stands for."""
+    extension = Path(path).suffix.lower().removeprefix(".")
+    if extension not in _METADATA:
+        raise InputError(f"{path}: a plot's name must end in .png, .svg or .pdf")
+    return extension
+
+
+def save(figure: Figure, path: files.PathLike) -> None:
+    """Write a figure atomically, in the format of the file's extension."""
+    kind, content = format_of(path), io.BytesIO()
+    with warnings.catch_warnings():
+        # A name in a script that the font lacks is drawn as boxes, which says as much.
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        figure.savefig(content, format=kind, metadata=_METADATA[kind])
+    files.write_atomically(path, content.getvalue())
