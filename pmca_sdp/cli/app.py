@@ -1,0 +1,73 @@
+"""The `pmca` program: its commands, and the one place where errors become exit statuses."""
+
+import gc
+import sys
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+from pmca_sdp.cli import evaluate, examples, output, solve, verify
+from pmca_sdp.cli.status import ExitStatus
+from pmca_sdp.model.errors import PmcaError
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    # Help through Rich takes longer to import than the rest of the program does to start.
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command()(examples.examples)
+app.command()(solve.solve)
+app.command()(verify.verify)
+app.command()(evaluate.evaluate)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        output.say(f"pmca {version('pmca-sdp')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _program(
+    version: Annotated[
+        bool,
+        typer.Option(
+            "--version", callback=_print_version, is_eager=True, help="Print the version and exit."
+        ),
+    ] = False,
+) -> None:
+    """Where to sample, and when to stop, to find a near-best setting.
+
+    Start with `pmca examples`, then `pmca solve arc`.
+    """
+
+
+def run(arguments: Sequence[str] | None = None) -> int:
+    """Run one command line, by default the process's own, and return its exit status."""
+    try:
+        app(arguments, prog_name="pmca")
+    except SystemExit as stop:
+        return int(stop.code or ExitStatus.SUCCESS)
+    except PmcaError as error:
+        output.note(f"Error: {error}")
+        return ExitStatus.BAD_INPUT
+    except MemoryError:
+        output.note("Error: the problem is too large for the memory available")
+        return ExitStatus.BAD_INPUT
+    return ExitStatus.SUCCESS
+
+
+def main() -> None:
+    """The entry point."""
+    # Numba and SciPy make a great many lasting objects as they load. Searching those for cycles,
+    # over and over and again at exit, would be a large part of a short command's time.
+    gc.set_threshold(200_000)
+    status = run()
+    gc.freeze()
+    sys.exit(status)

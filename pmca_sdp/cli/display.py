@@ -1,0 +1,91 @@
+"""Bounds, settings and designs as people read them. Rounding never strengthens a claim."""
+
+import math
+from collections.abc import Sequence
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context
+from typing import TYPE_CHECKING
+
+from pmca_sdp.cli import output
+
+if TYPE_CHECKING:
+    from pmca_sdp.model.arrays import Array
+    from pmca_sdp.model.sets import ArmSet
+
+_MOST_ROWS = 30
+_MOST_VARIABLES = 12
+_LONGEST_NAME = 24
+
+
+def interval(lower: float, upper: float) -> str:
+    """An interval rounded outwards, with enough digits to show its width."""
+    digits = 4
+    if math.isfinite(upper) and upper > 0:
+        width = max((upper - lower) / upper, 1e-13)
+        digits = max(digits, math.ceil(-math.log10(width)) + 1)
+    return f"[{_rounded(lower, digits, ROUND_FLOOR)}, {_rounded(upper, digits, ROUND_CEILING)}]"
+
+
+def at_least(share: float) -> str:
+    """A proved lower bound on a share, as a percentage rounded down."""
+    floor = Context(prec=4, rounding=ROUND_FLOOR).create_decimal(share)
+    return f"at least {float(floor.scaleb(2)):g}%"
+
+
+def roughly(count: float) -> str:
+    """An estimated count, rounded up to two significant digits."""
+    whole = Context(prec=2, rounding=ROUND_CEILING).create_decimal(math.ceil(count))
+    return f"{int(whole):,}" if whole < 10**12 else f"{float(whole):.2g}"
+
+
+def counted(count: int, noun: str) -> str:
+    """A count with its noun."""
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def setting(arms: "ArmSet", point: "Array") -> str:
+    """A point, by the names of its variables."""
+    cells = _cells(arms, point[None])[0]
+    pairs = [f"{name} = {cell}" for name, cell in zip(_names(arms), cells, strict=True)]
+    hidden = arms.dim - len(pairs)
+    return ", ".join(pairs) + (f", and {counted(hidden, 'more variable')}" if hidden else "")
+
+
+def print_design(
+    arms: "ArmSet", points: "Array", heading: str, amounts: Sequence[str], whole: str = "--json"
+) -> None:
+    """Print a table of settings with the amount of each. `whole` is the way to see a long one."""
+    cells = _cells(arms, points[:_MOST_ROWS])
+    rows = [[amount, *row] for amount, row in zip(amounts, cells, strict=False)]
+    output.print_table([heading, *_names(arms)], rows)
+    hidden = {"more point": len(points) - _MOST_ROWS, "more variable": arms.dim - _MOST_VARIABLES}
+    if parts := [counted(count, noun) for noun, count in hidden.items() if count > 0]:
+        output.say(f"  … and {' and '.join(parts)}; {whole} gives them all")
+
+
+def _rounded(value: float, digits: int, rounding: str) -> str:
+    if math.isinf(value):
+        return "∞"
+    # Up to 15 digits survive the trip through a float.
+    return f"{float(Context(prec=digits, rounding=rounding).create_decimal(value)):.{digits}g}"
+
+
+def _names(arms: "ArmSet") -> list[str]:
+    """The variables shown. Long names lose their middle, unless that makes two alike."""
+    names = [" ".join(name.split()) for name in arms.variables[:_MOST_VARIABLES]]
+    half = _LONGEST_NAME // 2
+    cut = [n if len(n) <= _LONGEST_NAME else f"{n[:half]}…{n[1 - half :]}" for n in names]
+    return cut if len(set(cut)) == len(cut) else names
+
+
+def _cells(arms: "ArmSet", points: "Array") -> list[list[str]]:
+    """Each value to about a millionth of its variable's range, which hides a solver's noise."""
+    from pmca_sdp.oracles.preparation import prepare
+
+    widths = prepare(arms).frame.widths[:_MOST_VARIABLES].tolist()
+
+    def cell(value: float, width: float) -> str:
+        if arms.points is None and width > 0:
+            value = round(value, 5 - math.floor(math.log10(width / 1.5)))
+        return f"{value + 0.0:.12g}"
+
+    return [list(map(cell, point, widths)) for point in points[:, :_MOST_VARIABLES].tolist()]

@@ -1,0 +1,75 @@
+"""`pmca evaluate`: how good a given design is."""
+
+import math
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from pmca_sdp.cli import display, options, output, paths, progress
+from pmca_sdp.model.errors import InputError
+
+if TYPE_CHECKING:
+    from pmca_sdp.model.problem import Problem
+    from pmca_sdp.model.results import Evaluation
+
+
+def evaluate(
+    problem: options.ProblemName,
+    design: Annotated[
+        Path,
+        typer.Argument(
+            metavar="DESIGN.csv",
+            help="A table with a column for each variable, and a row for each run or a `weight`.",
+        ),
+    ],
+    plot: options.Plot = None,
+    as_json: options.Json = False,
+    tol: options.Tol = options.TOL,
+    time_limit: options.TimeLimit = options.TIME_LIMIT,
+    solver: options.Solver = "auto",
+) -> None:
+    """Score any design against the best one."""
+    from pmca_sdp.allocation import evaluation
+    from pmca_sdp.formats.problems import load_problem
+    from pmca_sdp.formats.tables import read_design
+
+    loaded = load_problem(problem)
+    points, weights = read_design(design, loaded.arms.variables)
+    paths.check_outputs({"--plot": plot}, [design, *paths.problem_files(problem)])
+    try:
+        score = progress.watched(
+            lambda: evaluation.evaluate(
+                loaded, points, weights, tol=tol, time_limit=time_limit, solver=solver
+            ),
+            tol,
+        )
+    except InputError as error:
+        # The library names a point by its index in an argument that this user never typed.
+        key, _, cause = str(error).partition(": ")
+        raise InputError(f"{design}: {cause}") if key.startswith("points[") else error from None
+    if plot is not None:
+        from pmca_sdp.plots import allocation, style
+
+        style.save(allocation.of_evaluation(loaded, points, weights, score), plot)
+    if as_json:
+        output.print_json(asdict(score))
+    else:
+        _print_score(loaded, score)
+
+
+def _print_score(problem: "Problem", score: "Evaluation") -> None:
+    gamma = f"in {display.interval(score.lower, score.upper)}, certified"
+    if math.isinf(score.lower):
+        gamma = "infinite: no number of these runs can tell ζ from the challenger"
+    efficiency = f"{display.at_least(score.efficiency)} of the best design's"
+    output.print_fields(
+        [
+            ("Γ*", gamma),
+            ("Status", score.status),
+            ("Efficiency", "0" if math.isinf(score.lower) else efficiency),
+            ("Recommended ζ", display.setting(problem.targets, score.zeta)),
+            ("Worst challenger", display.setting(problem.targets, score.challenger)),
+        ]
+    )

@@ -1,0 +1,32 @@
+"""The arguments and options that commands share. The library checks their values."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+# The defaults of `model.settings`, which cannot be imported without NumPy.
+TOL = 1e-6
+TIME_LIMIT = 60.0
+
+ProblemName = Annotated[
+    str,
+    typer.Argument(metavar="PROBLEM", help="A TOML or JSON file, or a name from `pmca examples`."),
+]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON instead of text for people.")]
+Plot = Annotated[
+    Path | None,
+    typer.Option("--plot", metavar="FILE", help="Draw a figure: a .png, .svg or .pdf file."),
+]
+Tol = Annotated[
+    float, typer.Option("--tol", metavar="TOL", help="The relative width of interval to reach.")
+]
+TimeLimit = Annotated[
+    float,
+    typer.Option(
+        "--time-limit", metavar="SECONDS", help="When to settle for what is proved; inf is never."
+    ),
+]
+Solver = Annotated[
+    str, typer.Option("--solver", metavar="NAME", help="The SDP solver: auto, clarabel or scs.")
+]

@@ -1,0 +1,49 @@
+"""`pmca verify`: check a saved result."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from pmca_sdp.cli import display, options, output, progress
+from pmca_sdp.cli.status import ExitStatus
+
+_STATUSES = {
+    "confirmed": ExitStatus.SUCCESS,
+    "refuted": ExitStatus.FAILED_CHECK,
+    "inconclusive": ExitStatus.INCONCLUSIVE,
+}
+
+
+def verify(
+    result: Annotated[
+        Path, typer.Argument(metavar="RESULT.json", help="A file from `pmca solve --out`.")
+    ],
+    as_json: options.Json = False,
+    tol: options.Tol = options.TOL,
+    time_limit: options.TimeLimit = options.TIME_LIMIT,
+    solver: options.Solver = "auto",
+) -> None:
+    """Check a saved result's proof.
+
+    The exit status is 0 if it is confirmed, 1 if refuted and 3 if the check is inconclusive.
+    """
+    from pmca_sdp.allocation import verification
+    from pmca_sdp.formats.results import load_result
+
+    claim = load_result(result)
+    found = progress.watched(
+        lambda: verification.verify(claim, tol=tol, time_limit=time_limit, solver=solver), tol
+    )
+    if as_json:
+        output.print_json(asdict(found))
+    else:
+        fields = [
+            ("Verdict", f"{found.verdict}: {found.reason}"),
+            ("Claimed", f"τ* in {display.interval(claim.lower, claim.upper)}, {claim.status}"),
+        ]
+        if found.verdict != "refuted":
+            fields.append(("Proved", f"τ* in {display.interval(found.lower, found.upper)}"))
+        output.print_fields(fields)
+    raise typer.Exit(_STATUSES[found.verdict])
