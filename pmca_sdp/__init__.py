@@ -15,10 +15,17 @@ if TYPE_CHECKING:
     from pmca_sdp.formats.problems import arm_set, load_problem
     from pmca_sdp.formats.results import load_result
     from pmca_sdp.model.errors import InputError, PmcaError
+    from pmca_sdp.online.learner import Learner
+    from pmca_sdp.online.pmca import PMCA
+    from pmca_sdp.online.simulation import simulate
+    from pmca_sdp.online.stopping import Anytime
     from pmca_sdp.oracles.public import maximize_quadratic, maximize_ratio
 
 __all__ = [
+    "PMCA",
+    "Anytime",
     "InputError",
+    "Learner",
     "PmcaError",
     "arm_set",
     "evaluate",
@@ -27,12 +34,16 @@ __all__ = [
     "maximize_quadratic",
     "maximize_ratio",
     "reference",
+    "simulate",
     "solve",
     "verify",
 ]
 
 _MODULES = {
+    "PMCA": "online.pmca",
+    "Anytime": "online.stopping",
     "InputError": "model.errors",
+    "Learner": "online.learner",
     "PmcaError": "model.errors",
     "arm_set": "formats.problems",
     "evaluate": "allocation.evaluation",
@@ -41,6 +52,7 @@ _MODULES = {
     "maximize_quadratic": "oracles.public",
     "maximize_ratio": "oracles.public",
     "reference": "allocation.ground_truth",
+    "simulate": "online.simulation",
     "solve": "allocation.solving",
     "verify": "allocation.verification",
 }

@@ -1,0 +1,1 @@
+"""Learning from runs as they come: posterior, sampling, recommendation, stopping."""
