@@ -5,7 +5,7 @@ probability Φ(−r) at best, and none wins while θ lies in the C-ellipsoid of 
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import logsumexp
@@ -67,7 +67,8 @@ def certified_evidence(
     instance = instances.at(belief.response, zeta, best, distance)
     if instance.floor <= 0:
         return Evidence(belief, ErrorProbability(_log_beaten(belief, zeta, best), 0.0))
-    goal = Goal(relative=settings.tol)
+    # The share tells the certificate how many runs' rounding the information holds.
+    instance, goal = replace(instance, share=max(belief.runs, 1)), Goal(relative=settings.tol)
     found = gamma_star(instance, belief.information, goal, settings, hints=best.point[None])
     if math.isinf(found.lower):
         return nothing

@@ -1,11 +1,21 @@
 """`Learner`: ask for a run, tell its result, and stop when the recommendation can be trusted."""
 
-from typing import Any
+import math
+from typing import Any, cast
 
 import numpy as np
 
+from pmca_sdp.allocation.instance import TYPING
 from pmca_sdp.formats.problems import load_problem
-from pmca_sdp.model.arrays import Array, as_array, as_choice, as_count, as_number
+from pmca_sdp.model.arrays import (
+    LARGEST,
+    Array,
+    as_array,
+    as_choice,
+    as_count,
+    as_number,
+    show_point,
+)
 from pmca_sdp.model.errors import InputError
 from pmca_sdp.model.settings import TIME_LIMIT, TOL, Settings
 from pmca_sdp.online import baselines
@@ -93,6 +103,7 @@ class Learner:
         self._sampler: Sampler | None = None
         if self._model.space.rank > 0:
             self._sampler = policy.start(loaded, random_streams(seed)[0])
+        self._built_in = type(policy) in (PMCA, baselines.Plain)
         self._opening: list[Array] = []
 
     @property
@@ -104,7 +115,8 @@ class Learner:
         """The setting to run next. It may be asked again before the result is told."""
         if self._sampler is None or not self._model.regression.estimable:
             return self._opening_run()
-        return self._setting(self._sampler.ask(self._state), "policy: its setting")
+        setting = self._sampler.ask(self._state)
+        return cast(Array, setting) if self._built_in else self._among_arms(setting)
 
     def tell(self, x: Any, response: float) -> None:
         """Record the response at the setting `x`, whether or not it was asked for.
@@ -116,7 +128,7 @@ class Learner:
     def recommend(self) -> Array:
         """The setting to use, if the experiment ended now."""
         point = self._model.certified()[0]
-        return self._model.space.targets.geometry.to_user(point[None])[0]
+        return np.array(self._model.space.targets.geometry.to_user(point[None])[0])
 
     def error_probability(self) -> ErrorProbability:
         """Bounds on the posterior probability that the recommendation is not ε-optimal."""
@@ -128,9 +140,16 @@ class Learner:
 
     def _setting(self, value: Any, key: str) -> Array:
         plain = type(value) is np.ndarray and value.shape == self._shape and value.dtype == float
-        if plain and value.flags.carray and abs(value.sum()) < 1e50:
-            return value  # type: ignore[no-any-return]
+        if plain and value.flags.carray and math.hypot(*value.tolist()) < LARGEST:
+            return cast(Array, value)
         return as_array(value, key, self._shape)
+
+    def _among_arms(self, value: Any) -> Array:
+        setting = as_array(value, "policy: its setting", self._shape)
+        geometry = self._model.space.arms.geometry
+        if geometry.locate(setting[None])[1][0] > TYPING + geometry.tolerance:
+            raise InputError(f"policy: it asked for {show_point(setting)}, outside the arms")
+        return setting
 
     def _opening_run(self) -> Array:
         """The next of a few arms that together measure every direction still unmeasured."""

@@ -19,7 +19,6 @@ from pmca_sdp.oracles.dense import (
     combine,
     congruence,
     dot,
-    form,
     inner_product,
     scaled,
     transposed,
@@ -69,9 +68,13 @@ def _dearest(side: Side, prices: Array) -> Pick:
     settings, features, normal, level = side
     if len(normal):
         return _on_ball(side, maximize(congruence(prices, features), 1.0, normal, level)[0])
+    # Whole-pool products run several times faster than a loop over the points.
+    pulled = np.dot(prices, features.T)
     best, highest = 0, -math.inf
     for k in range(len(features)):
-        value = form(prices, features[k])
+        value = 0.0
+        for i in range(len(prices)):
+            value += pulled[i, k] * features[k, i]
         if value > highest:
             best, highest = k, value
     return settings[best].copy(), features[best].copy()

@@ -82,7 +82,7 @@ class Regression:
             mean, triangle = self.fit()
         else:
             triangle = self._triangle
-            mean = np.linalg.lstsq(triangle[:, :-1], triangle[:, -1], rcond=1e-8)[0]
+            mean = np.linalg.pinv(triangle[:, :-1], rcond=1e-8) @ triangle[:, -1]
         return Belief(
             self.space,
             self.epsilon,

@@ -105,7 +105,7 @@ def simulate(
         points, rewards, stopped_at = [], [], None
         for t in range(1, rounds + 1):
             drawn = isinstance(sampler, Randomized) and model.regression.estimable
-            points.append(learner.ask().copy())
+            points.append(learner.ask())
             rewards.append(float(reward(points[-1])) + noise_sd * noise.standard_normal())
             learner.tell(points[-1], rewards[-1])
             latest = model.regression.latest

@@ -1,0 +1,142 @@
+"""The error probability's bounds, and the rules that stop on them."""
+
+import math
+
+import numpy as np
+import pytest
+from scipy import integrate, stats
+
+import pmca_sdp as pm
+from pmca_sdp.model.features import expand
+from pmca_sdp.online import tails
+from pmca_sdp.online.planning import planned_runs
+
+
+def replayed(name, rounds, **changes):
+    """A learner that has seen a simulation's runs, for a variant of its problem."""
+    run = pm.simulate(name, rounds=rounds, seed=1)
+    learner = pm.Learner(pm.load_problem(name).to_dict() | changes)
+    for x, y in zip(run.points, run.rewards, strict=True):
+        learner.tell(x, y)
+    return learner
+
+
+@pytest.mark.parametrize("known", [True, False])
+@pytest.mark.parametrize("name", ["arc", "cap", "lens", "simplex", "finite", "targets", "reactor"])
+def test_the_bounds_enclose_a_monte_carlo_estimate(name, known):
+    problem = pm.load_problem(name)
+    rounds = max(12, int(3 * problem.noise_sd**2 * pm.solve(name).tau))
+    noise_sd = problem.noise_sd if known else None
+    learner = replayed(name, rounds, noise_sd=noise_sd)
+    state, rng = learner.state, np.random.default_rng(0)
+    values, vectors = np.linalg.eigh(state.covariance)
+    draws = rng.standard_normal((20_000, len(values))) * np.sqrt(np.abs(values)) @ vectors.T
+    if not known:
+        dof = rounds - len(values)
+        draws /= np.sqrt(rng.chisquare(dof, (len(draws), 1)) / dof)
+    targets = pm.reference(name, size=2000).problem.targets.points
+    leads = expand(problem.arms.features, targets) - expand(
+        problem.arms.features, learner.recommend()
+    )
+    sign = 1 if problem.goal == "maximize" else -1
+    estimate = np.mean((sign * (state.mean + draws) @ leads.T).max(axis=1) > problem.epsilon)
+    error, doubt = learner.error_probability(), 4 * math.sqrt(max(estimate, 1e-4) / len(draws))
+    assert 0 < error.lower <= estimate + doubt
+    assert estimate - doubt <= error.upper
+
+
+def test_two_arms_have_the_exact_probability():
+    learner = pm.Learner(
+        {"epsilon": 0.1, "noise_sd": 1, "arms": {"kind": "finite", "points": np.eye(2)}}
+    )
+    for _ in range(8):
+        learner.tell([1, 0], 1.0)
+        learner.tell([0, 1], 0.2)
+    error, exact = learner.error_probability(), stats.norm.sf(0.9 / 0.5)
+    assert error.lower <= exact <= error.upper
+    assert error.upper == pytest.approx(error.lower, rel=1e-9)
+
+
+def test_the_logarithms_outlast_underflow():
+    error = replayed("arc", 5000, noise_sd=0.01).error_probability()
+    assert error.upper == 0
+    assert -math.inf < error.log_lower <= error.log_upper < -1e4
+    assert error.log_upper == pytest.approx(error.log_lower, rel=1e-3)
+
+
+@pytest.mark.parametrize("dof", [math.inf, 300, 5000])
+@pytest.mark.parametrize("dim", [1, 2, 9])
+@pytest.mark.parametrize("radius", [3.0, 35.0, 45.0, 400.0])
+def test_tails_match_an_integral_of_the_density(radius, dim, dof):
+    law = stats.chi2(dim) if math.isinf(dof) else stats.f(dim, dof, scale=dim)
+    start = law.logpdf(radius**2)
+    rate = (start - law.logpdf(radius**2 + 1)) or 1.0
+    rest = integrate.quad(
+        lambda s: math.exp(law.logpdf(radius**2 + s / abs(rate)) - start), 0, 200
+    )[0]
+    exact = start + math.log(rest / abs(rate))
+    assert exact - 1e-6 <= tails.log_beyond_ball(radius, dim, dof) <= exact + 0.01
+    if dim == 1:
+        low, high = (tails.log_beyond_plane(np.array([radius]), dof, side)[0] for side in (-1, 1))
+        assert exact - 0.01 <= low + math.log(2) <= exact + 1e-6
+        assert exact - 1e-6 <= high + math.log(2) <= exact + 0.01
+
+
+@pytest.mark.parametrize("stopping", ["guarded", "posterior", "covering", "anytime"])
+def test_each_rule_keeps_its_promise_with_theta_from_the_prior(stopping):
+    rng, wrong = np.random.default_rng(0), 0
+    arms = pm.arm_set({"kind": "sphere", "dim": 2})
+    for seed in range(100):
+        theta = rng.standard_normal(2)
+        problem = {
+            "epsilon": 0.1,
+            "noise_sd": 0.3,
+            "prior": "standard",
+            "theta": theta,
+            "arms": arms,
+        }
+        run = pm.simulate(problem, stopping=stopping, delta=0.05, seed=seed, checkpoints=[])
+        assert run.stopped_at
+        wrong += theta @ run.recommendation < np.linalg.norm(theta) - 0.1
+    assert wrong <= 5
+
+
+def test_the_rules_stop_in_order_of_their_caution():
+    problem = pm.load_problem("arc").to_dict() | {"prior": "standard", "noise_sd": 0.3}
+    rules = ["posterior", "guarded", "covering", pm.Anytime(radius=10)]
+    times = [pm.simulate(problem, stopping=rule, delta=0.05).stopped_at for rule in rules]
+    assert times == sorted(set(times))
+
+
+@pytest.mark.parametrize("name", ["arc", "lens", "simplex"])
+def test_the_screen_never_hides_a_stop_that_the_bound_allows(name):
+    run, learner = pm.simulate(name, rounds=25, seed=2), pm.Learner(name, stopping="posterior")
+    for t, (x, y) in enumerate(zip(run.points, run.rewards, strict=True)):
+        learner.tell(x, y)
+        if t % 4 == 0 and 0 < (upper := learner.error_probability().upper) < 0.9:
+            assert learner.should_stop(upper * 1.001)
+            assert not learner.should_stop(upper * 0.999)
+
+
+def test_the_default_rule_waits_for_five_residuals():
+    problem = {"epsilon": 0.1, "arms": {"kind": "finite", "points": np.eye(2)}}
+    learner, rng = pm.Learner(problem), np.random.default_rng(0)
+    while not learner.should_stop():
+        x = learner.ask()
+        learner.tell(x, 100 * x[0] + 1e-3 * rng.standard_normal())
+    assert learner.state.runs == 7
+
+
+def test_no_rule_stops_without_a_certificate():
+    run = pm.simulate("lens", delta=0.05)
+    learner = pm.Learner("lens", time_limit=0)
+    for x, y in zip(run.points, run.rewards, strict=True):
+        learner.tell(x, y)
+    assert learner.error_probability().upper == 1
+    assert not learner.should_stop(0.05)
+
+
+def test_the_plan_forecasts_the_stopping_time():
+    problem = pm.load_problem(pm.load_problem("arc").to_dict() | {"noise_sd": 0.5})
+    times = [pm.simulate(problem, delta=0.05, seed=seed).stopped_at for seed in range(9)]
+    assert np.median(times) == pytest.approx(planned_runs(problem, pm.solve(problem).tau), rel=0.15)
