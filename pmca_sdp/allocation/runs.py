@@ -28,6 +28,8 @@ Fractional = Draft | tuple[Array, Array, Array]
 _RIDGE = 1e-7
 # The search ends within this share of the fractional design's value.
 _NEAR_ENOUGH = 1e-3
+# Fewer settings are easier to run and give replicates, which is worth this share of Γ*.
+_REPLICATION_LOSS = 3e-3
 # The most pairs of a candidate and a challenger to score. Counting these, and not seconds, keeps
 # the answer the same on a slower machine.
 _BUDGET = 1.5e8
@@ -113,7 +115,7 @@ class _Search:
     def run(self, weights: Array, apportioned: Indices) -> tuple[Array, Indices]:
         """The best runs found, which are never worse than the apportioned ones."""
         enough = (1 + _NEAR_ENOUGH) * self._worst(self.support, self.count * weights)
-        best = self._judged(self.support, apportioned)
+        best = start = self._judged(self.support, apportioned)
         if math.isinf(best.value):
             return best.points, best.counts
         # One start leaves a few runs to place greedily, and the others drop some at random.
@@ -135,7 +137,26 @@ class _Search:
             best = replace(best, value=max(best.value, known))
             if trial.value < best.value * (1 - _NEAR_ENOUGH / 10):
                 best = trial
+        best = self._replicated(best, min(start.value, best.value * (1 + _REPLICATION_LOSS)))
         return best.points, best.counts
+
+    def _replicated(self, runs: _Runs, ceiling: float) -> _Runs:
+        """Move runs onto their neighbours, the closest first, until Γ* would pass `ceiling`."""
+        while 1 < len(runs.points) <= _CANDIDATES and not self.settings.expired:
+            rows = self.instance.arms(runs.points)
+            squares = _squares(rows)
+            apart = squares[:, None] + squares - 2 * rows @ rows.T + np.diag(squares + np.inf)
+            trials = []
+            for pair in np.argsort(runs.counts[:, None] * apart, axis=None)[:6]:
+                source, target = divmod(int(pair), len(rows))
+                if source != target:
+                    trials.append(counts := runs.counts.copy())
+                    counts[target], counts[source] = counts[target] + counts[source], 0
+            counts = min(trials, key=lambda c: self._score(runs.points, c)(self.challengers).max())
+            if (trial := self._judged(runs.points, counts)).value > ceiling:
+                break
+            runs = trial
+        return runs
 
     def _spent(self) -> bool:
         return self.work > _BUDGET or self.settings.expired
