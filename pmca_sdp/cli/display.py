@@ -85,7 +85,10 @@ def _cells(arms: "ArmSet", points: "Array") -> list[list[str]]:
 
     def cell(value: float, width: float) -> str:
         if arms.points is None and width > 0:
-            value = round(value, 5 - math.floor(math.log10(width / 1.5)))
+            decimals = 5 - math.floor(math.log10(width / 1.5))
+            value = round(value, decimals)
+            if 0 < decimals <= 10:
+                return f"{value + 0.0:.{decimals}f}".rstrip("0").rstrip(".")
         return f"{value + 0.0:.12g}"
 
     return [list(map(cell, point, widths)) for point in points[:, :_MOST_VARIABLES].tolist()]
