@@ -21,7 +21,6 @@ if TYPE_CHECKING:
 
 Answer = TypeVar("Answer")
 
-_TICK = 0.02
 _FRAME = 0.1
 
 
@@ -84,7 +83,7 @@ def watched(work: Callable[[], Answer], tol: float) -> Answer:
 
     Ctrl-C ends those solves as their time limit would, and a second one ends the process, so
     `work` should write no file. It runs in a thread of its own, which leaves this one free to
-    draw and to hear signals while a solver is busy in compiled code.
+    hear signals while a solver is busy in compiled code.
     """
     from pmca_sdp.model.settings import Monitor, monitored
 
@@ -103,23 +102,28 @@ def watched(work: Callable[[], Answer], tol: float) -> Answer:
         except BaseException as error:
             errors.append(error)
 
-    monitor = Monitor(report)
-    worker = threading.Thread(target=call, daemon=True)
-    listener = _Listener(worker, monitor)
+    def draw() -> None:
+        while not listener.finished.wait(_FRAME):
+            with screen:
+                bar.update(stage, _closed(gap, tol), "" if math.isnan(gap) else f"gap {gap:.1e}")
+
+    monitor, screen = Monitor(report), threading.Lock()
+    listener, painter = _Listener(call, monitor), threading.Thread(target=draw, daemon=True)
     # SCS announces its own interruption on standard output.
     with redirect_stdout(io.StringIO()), Bar() as bar, listener.running():
-        warned = False
-        while worker.is_alive():
+        painter.start()
+        heard = 0
+        while not listener.finished.is_set():
             listener.wait()
-            if listener.presses > 1:
-                bar.clear()
-                output.note("Aborted.")
-                os._exit(ExitStatus.ABORTED)
-            if listener.presses and not warned:
-                bar.clear()
-                output.note("Interrupted: finishing with what is proved. Ctrl-C again aborts.")
-                warned = True
-            bar.update(stage, _closed(gap, tol), "" if math.isnan(gap) else f"gap {gap:.1e}")
+            if listener.presses > heard:
+                heard = listener.presses
+                with screen:
+                    bar.clear()
+                    if heard > 1:
+                        output.note("Aborted.")
+                        os._exit(ExitStatus.ABORTED)
+                    output.note("Interrupted: finishing with what is proved. Ctrl-C again aborts.")
+        painter.join()
     if errors:
         raise errors[0]
     return answers[0]
@@ -133,15 +137,18 @@ def _closed(gap: float, tol: float) -> float | None:
 
 
 class _Listener:
-    """Counts Ctrl-C while a thread works.
+    """Counts Ctrl-C while a call runs in another thread.
 
-    SCS replaces the process's handler while it runs, and keeps the signal to itself. A thread that
-    waits for the signal takes it before any handler can, so this one does where the system allows,
-    and passes it on to stop SCS as well.
+    SCS replaces the process's handler while it runs, and keeps the signal to itself. A main thread
+    that waits for the signal takes it before any handler can, so this one does where the system
+    allows, and passes it on to stop SCS as well. It must wait without a break: it draws nothing,
+    and the worker wakes it with SIGURG, which is otherwise ignored.
     """
 
-    def __init__(self, worker: threading.Thread, monitor: "Monitor") -> None:
-        self.worker, self.monitor, self.presses = worker, monitor, 0
+    def __init__(self, call: Callable[[], None], monitor: "Monitor") -> None:
+        self.monitor, self.presses, self.finished = monitor, 0, threading.Event()
+        self._worker = threading.Thread(target=self._work, args=(call,), daemon=True)
+        self._owner = threading.get_ident()
         self._waits = self._passed_on = False
 
     @contextmanager
@@ -149,37 +156,47 @@ class _Listener:
         """Start the worker, and listen within the block unless the signal is not ours to take."""
         is_main = threading.current_thread() is threading.main_thread()
         if not is_main or signal.getsignal(signal.SIGINT) in (signal.SIG_IGN, None):
-            self.worker.start()
+            self._worker.start()
             yield
             return
         previous = signal.signal(signal.SIGINT, self._handle)
+        self._waits = hasattr(signal, "sigwaitinfo")
         # The worker starts first, so that it does not inherit the mask.
-        self.worker.start()
-        self._waits = hasattr(signal, "sigtimedwait")
+        self._worker.start()
         if self._waits:
-            signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+            mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT, signal.SIGURG})
         try:
             yield
         finally:
             if self._waits:
-                signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGINT})
+                signal.pthread_sigmask(signal.SIG_SETMASK, mask)
             signal.signal(signal.SIGINT, previous)
 
     def wait(self) -> None:
-        """Let a moment pass."""
+        """Return by the time that Ctrl-C is pressed or the call finishes."""
         if not self._waits:
-            self.worker.join(_TICK)
-        elif signal.sigtimedwait({signal.SIGINT}, _TICK) is not None:
+            self.finished.wait(_FRAME)
+        elif signal.sigwaitinfo({signal.SIGINT, signal.SIGURG}).si_signo == signal.SIGINT:
             self._press()
-            if self.presses == 1 and self.worker.is_alive() and self.worker.ident is not None:
+            if self.presses == 1 and not self.finished.is_set() and self._worker.ident is not None:
                 self._passed_on = True
-                signal.pthread_kill(self.worker.ident, signal.SIGINT)
+                signal.pthread_kill(self._worker.ident, signal.SIGINT)
+
+    def _work(self, call: Callable[[], None]) -> None:
+        call()
+        self.finished.set()
+        self._wake()
+
+    def _wake(self) -> None:
+        if self._waits:
+            signal.pthread_kill(self._owner, signal.SIGURG)
 
     def _handle(self, number: int, frame: object) -> None:
         if self._passed_on:
             self._passed_on = False
         else:
             self._press()
+            self._wake()
 
     def _press(self) -> None:
         self.presses += 1

@@ -19,7 +19,7 @@ pty = pytest.importorskip("pty")
 
 PMCA = [sys.executable, "-m", "pmca_sdp"]
 # Only a hung process waits this long.
-PATIENCE = 300
+PATIENCE = 120
 
 BUSY_IN_SCS = """
 import numpy as np, scipy.sparse, scs
@@ -133,7 +133,7 @@ def test_ctrl_c_returns_a_valid_interval(tmp_path):
     assert pm.verify(result, time_limit=2).verdict != "refuted"
 
 
-@pytest.mark.skipif(not hasattr(signal, "sigtimedwait"), reason="SCS keeps the signal here")
+@pytest.mark.skipif(not hasattr(signal, "sigwaitinfo"), reason="SCS keeps the signal here")
 def test_ctrl_c_is_heard_while_scs_holds_the_handler():
     with on_terminal([sys.executable, "-c", BUSY_IN_SCS], "stderr") as (process, read_until):
         read_until(b"gap ")
