@@ -58,16 +58,13 @@ def gamma_star(
     arms, targets = instance.arms, instance.targets
     if instance.floor <= 0:
         return Interval(0.0, math.inf, instance.zeta)
-    identity = np.ones((1, 1))
-    noise = arms.error(identity, distance) * math.sqrt(instance.share)
+    noise = arms.unit_error(distance) * math.sqrt(instance.share)
     rows, null = inverse_root(information, noise)
     if (blind := _blind_spot(instance, null, settings)) is not None:
         seen = np.linalg.norm(null @ instance.directions(blind[None])[0])
         leak = norm2(information @ null.T) + 8 * noise
         singular = support is None or norm2(support @ null.T) <= 8 * noise * len(support)
-        clear = seen * instance.denominators(blind[None])[0] > 1e3 * targets.error(
-            identity, distance
-        )
+        clear = seen * instance.denominators(blind[None])[0] > 1e3 * targets.unit_error(distance)
         lower = math.inf if singular else float(seen / leak / 2) ** 2
         return Interval(lower if clear else 0.0, math.inf, blind)
     score = instance.score(rows)
@@ -84,6 +81,9 @@ def gamma_star(
         below = max(0.0, math.sqrt(claim * max(0.0, 1 - skew)) * (1 - stretch) - added) ** 2
         above = (math.sqrt(claim * (1 + skew)) * (1 + stretch) + added) ** 2
         goal = replace(goal, below=below * (1 - gamma(0)), above=above * (1 + gamma(0)))
+    if instance.response.corners is not None:
+        # The floor may then hold at the corners alone, which is not enough for a relaxation.
+        settings = replace(settings, sdp=False)
     found = targets.geometry.maximize(score, goal, settings, hints)
     lower = (max(0.0, math.sqrt(found.value) - added) / (1 + stretch)) ** 2 / (1 + skew)
     upper = ((math.sqrt(found.bound) + added) / (1 - stretch)) ** 2 / (1 - skew)
@@ -98,7 +98,7 @@ def _blind_spot(instance: Instance, null: Array, settings: Settings) -> Array | 
         return None
     forms[:, 0] -= forms @ instance.anchor
     _, sizes, basis = np.linalg.svd(forms, full_matrices=False)
-    for form in basis[sizes > 16 * targets.error(np.ones((1, 1)), instance.distance)]:
+    for form in basis[sizes > 16 * targets.unit_error(instance.distance)]:
         points = targets.geometry.spans(form, targets.degree, settings)
         if points is not None:
             worst: Array = points[np.argmax(instance.score(null)(points))]
@@ -145,9 +145,7 @@ def tau_floor(
     safe = replace(instance, floor=max(doubt, 1e-300))
     roots = safe.denominators(challengers)
     terms = np.einsum("ij,ij->i", h, safe.directions(challengers)) * roots
-    errors = (
-        np.linalg.norm(h, axis=1) * 2 * targets.error(np.ones((1, 1)), instance.distance + distance)
-    )
+    errors = np.linalg.norm(h, axis=1) * 2 * targets.unit_error(instance.distance + distance)
 
     def total(sign: float) -> float:
         tops = terms + sign * errors
@@ -161,9 +159,8 @@ def tau_floor(
     if claim:
         room = max(0.0, least**2 / (claim * mass * rounding**2) - in_hand) / instance.share
         below = max(0.0, math.sqrt(room) - added) ** 2
-        goal = replace(
-            goal, below=below, above=(most * rounding**2 / math.sqrt(claim) + added) ** 2
-        )
+        root = most * rounding**2 / math.sqrt(claim) + added
+        goal = replace(goal, below=below, above=root * root)
     found = arms.geometry.maximize(score, goal, settings, hints)
     highest = (instance.share * (math.sqrt(found.bound) + added) ** 2 + in_hand) * rounding
     lowest = (instance.share * max(0.0, math.sqrt(found.value) - added) ** 2 + in_hand) / rounding

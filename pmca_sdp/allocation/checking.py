@@ -54,8 +54,10 @@ class Checker:
     def instance(self, zeta: Array) -> Instance:
         """The instance for the setting ζ."""
         point, distance = instances.locate_zeta(self.response, zeta)
-        if not distance <= self.space.targets.geometry.tolerance:
+        geometry = self.space.targets.geometry
+        if not distance <= geometry.tolerance:
             raise OutsideError(f"ζ = {show_point(zeta)} is outside the set")
+        distance += geometry.uncertainty(point[None], zeta[None])
         return instances.at(self.response, point, self.best, distance)
 
     def design(self, draft: Draft) -> tuple[Array, Array]:
@@ -85,15 +87,20 @@ class Checker:
     ) -> Interval:
         """Γ* of the design with these settings."""
         located, distance = _within(self.space.arms.geometry, points, "the design's point")
+        used = weights > 0
+        weights = weights[used] / weights.sum()
+        information = instance.information(located[used], weights)
+        support = information.copy()
+        support[-len(weights) :] /= np.sqrt(weights)[:, None]
         return gamma_star(
             instance,
-            instance.information(located, weights / weights.sum()),
+            information,
             goal,
             settings,
             distance=distance,
             hints=hints,
             claim=claim,
-            support=instance.arms(located[weights > 0]) if len(located[0]) <= 64 else None,
+            support=support,
         )
 
     def lower(
@@ -129,4 +136,4 @@ def _within(geometry: Geometry, settings: Array, what: str) -> tuple[Array, floa
     worst = int(np.argmax(distances))
     if not distances[worst] <= geometry.tolerance:
         raise OutsideError(f"{what} {show_point(settings[worst])} is outside the set")
-    return points, float(distances[worst])
+    return points, float(distances[worst]) + geometry.uncertainty(points, settings)

@@ -67,6 +67,16 @@ class Response:
             self.targets.wobble(distance) + self.targets.geometry.slack
         )
 
+    @cached_property
+    def corners(self) -> Array | None:
+        """The targets' corners, if ε is so small that ζ must be told from them one by one.
+
+        The challenger ξ = ζ scores nothing, but its denominator ε would multiply every margin.
+        """
+        if self.epsilon > 1e8 * self.doubt(0.0):
+            return None
+        return self.targets.geometry.corners(self.targets.degree)
+
     def best(self, settings: Settings, hints: Array | None = None) -> Optimum:
         """The greedy recommendation, with a bound on the best response."""
         geometry = self.targets.geometry
@@ -141,22 +151,24 @@ class Instance:
 def margin(response: Response, zeta: Array, best: Optimum) -> tuple[float, float]:
     """The smallest denominator found, and a proved lower bound on all of them, before rounding.
 
-    At ε = 0 the challenger ξ = ζ is left out, which takes a finite list of challengers.
+    The challenger ξ = ζ is left out where it can be and must be: see `Response.corners`.
     """
-    if response.epsilon > 0:
-        level = response.epsilon + float(response(zeta))
-        return level - best.value, level - best.bound
-    targets = response.targets
-    corners = targets.geometry.corners(targets.degree)
-    if corners is None:
+    corners, epsilon = response.corners, response.epsilon
+    if corners is not None:
+        others = corners[np.any(corners != zeta, axis=1)]
+        if len(others) == 0:
+            return 1.0, 1.0
+        gap = epsilon + float((response(zeta) - response(others)).min())
+        if len(others) < len(corners) or epsilon == 0:
+            return gap, gap
+    if epsilon == 0:
         raise InputError(
             "epsilon: at 0, τ* is infinite or beyond proof, because points of this set come "
             "arbitrarily close to the best one; use a positive epsilon, a finite set, or a small "
             "polytope with linear or affine features"
         )
-    others = corners[np.any(corners != zeta, axis=1)]
-    gap = float((response(zeta) - response(others)).min(initial=math.inf))
-    return (gap, gap) if len(others) else (1.0, 1.0)
+    level = epsilon + float(response(zeta))
+    return level - best.value, level - best.bound
 
 
 def at(response: Response, zeta: Array, best: Optimum, distance: float = 0.0) -> Instance:
@@ -171,7 +183,7 @@ def locate_zeta(response: Response, setting: Array) -> tuple[Array, float]:
     geometry = response.targets.geometry
     points, distances = geometry.locate(setting[None])
     zeta, distance = points[0], float(distances[0])
-    corners = geometry.corners(response.targets.degree) if response.epsilon == 0 else None
+    corners = response.corners
     if corners is not None and math.isfinite(distance):
         gaps = np.linalg.norm(corners - zeta, axis=1)
         if gaps.min() <= geometry.tolerance:

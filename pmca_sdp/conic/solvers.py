@@ -43,7 +43,15 @@ def proposals(program: Program, settings: Settings) -> Iterator[Solution]:
 def _options(name: str, seconds: float, last_resort: bool) -> dict[str, float]:
     limit = {"CLARABEL": "time_limit", "SCS": "time_limit_secs"}[name]
     options = {
-        "CLARABEL": {"tol_gap_abs": 1e-10, "tol_gap_rel": 1e-10, "tol_feas": 1e-10},
+        # Without `accept_unknown`, CVXPY discards the iterate at which Clarabel stalled. Dynamic
+        # regularisation ends the relaxations of ratios in a numerical error, far from the optimum.
+        "CLARABEL": {
+            "tol_gap_abs": 1e-10,
+            "tol_gap_rel": 1e-10,
+            "tol_feas": 1e-10,
+            "accept_unknown": True,
+            "dynamic_regularization_enable": False,
+        },
         "SCS": {"eps_abs": 1e-10, "eps_rel": 1e-10, "max_iters": 3000 if last_resort else 20_000},
     }[name]
     # To SCS, a limit of zero means no limit.

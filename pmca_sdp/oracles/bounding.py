@@ -1,6 +1,8 @@
 """Proving that a set is bounded, and finding a tight box around it."""
 
 import math
+from collections import deque
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -17,12 +19,14 @@ from pmca_sdp.oracles.system import EmptyError, System
 
 Box = tuple[Array, Array]
 
+_MOST_CASES = 200
+
 
 def outer_box(system: System, box: Box, settings: Settings) -> Box:
     """A proved box around the set's part of `box`. Ends that nothing bounds stay infinite."""
     box = contract(system, *box)
     for _ in range(2):
-        for step in (_by_ellipsoids, _by_convex_sides, _by_trace):
+        for step in (_by_ellipsoids, _by_convex_sides, _by_cases, _by_trace):
             if np.isfinite(box).all():
                 return box
             lower, upper = step(system, box, settings)
@@ -174,6 +178,33 @@ def _within_walls(system: System, used: Indices, box: Box, settings: Settings) -
     if not touching.any():
         raise _UndecidedError
     return np.where(touching, np.inf, ends)
+
+
+def _by_cases(system: System, box: Box, settings: Settings) -> Box:
+    """Propagate on each side of a split. So x² = 1 and xy = c bound y, though x = 0 would not."""
+    couples = np.asarray(system.grams[:, 1:, 1:].any(axis=0)) & ~np.eye(system.dim, dtype=bool)
+    pending, done = deque([box]), []
+    for _ in range(_MOST_CASES):
+        if not pending:
+            break
+        lower, upper = pending.popleft()
+        endless = np.isinf(upper - lower)
+        # A factor of an unbounded variable is split, at zero if it has no midpoint.
+        with np.errstate(invalid="ignore"):
+            middle = np.where(endless, 0.0, (lower + upper) / 2)
+        useful = couples[endless].any(axis=0) & (lower < middle) & (middle < upper)
+        if not useful.any():
+            done.append((lower, upper))
+            continue
+        axis = int(np.argmax(np.where(useful, upper - lower, 0.0)))
+        at = np.arange(system.dim) == axis
+        for part in ((lower, np.where(at, middle, upper)), (np.where(at, middle, lower), upper)):
+            with suppress(EmptyError):
+                pending.append(contract(system, *part))
+    parts = np.array([*pending, *done])
+    if len(parts) == 0:
+        raise EmptyError
+    return parts[:, 0].min(axis=0), parts[:, 1].max(axis=0)
 
 
 def _by_trace(system: System, box: Box, settings: Settings) -> Box:

@@ -72,6 +72,10 @@ class Geometry(ABC):
             distances += np.linalg.norm(beyond / np.where(sizes > 0, sizes, 1.0), axis=1)
         return points, np.nan_to_num(distances, nan=np.inf)
 
+    def uncertainty(self, points: Array, settings: Array) -> float:
+        """How much further than `slack` from the declared set these located points can be."""
+        return 0.0
+
     @property
     def tolerance(self) -> float:
         """The distance up to which a point counts as lying in the set."""

@@ -23,9 +23,8 @@ def grid(geometry: Geometry, degree: int, size: int, rng: np.random.Generator) -
         half = math.acos(max(geometry.level, -1.0))
         angles = np.linspace(-half, half, size, endpoint=geometry.cut is not None)
         across = np.array([-geometry.normal[1], geometry.normal[0]])
-        return np.column_stack([np.cos(angles), np.sin(angles)]) @ np.array(
-            [geometry.normal, across]
-        )
+        circle = np.column_stack([np.cos(angles), np.sin(angles)])
+        return np.asarray(circle @ np.array([geometry.normal, across]))
     parts = []
     levels = int((0.7 * size) ** (1 / geometry.dim))
     if degree == 2 and levels >= 3 and isinstance(geometry, Region):

@@ -14,7 +14,14 @@ from pmca_sdp.model.rounding import EPS, gamma
 from pmca_sdp.model.sets import ArmSet
 from pmca_sdp.model.settings import Settings
 from pmca_sdp.oracles.bounding import Box, outer_box, tight_box
-from pmca_sdp.oracles.equalities import eliminate, stated_equalities
+from pmca_sdp.oracles.equalities import (
+    branched_equalities,
+    combined_equalities,
+    eliminate,
+    squared_equalities,
+    stated_equalities,
+    tangent_equalities,
+)
 from pmca_sdp.oracles.finite import Finite
 from pmca_sdp.oracles.geometry import Geometry
 from pmca_sdp.oracles.monomials import as_gram
@@ -73,8 +80,8 @@ def _prepare(arms: ArmSet) -> Geometry:
         ) from None
     except _UndecidedError:
         raise InputError(
-            f"{arms._key}: no point was found that meets all the constraints; the set is empty, "
-            "or so degenerate that rounding decides"
+            f"{arms._key}: the set is empty, or so degenerate that rounding decides which points "
+            "meet all the constraints; state any implied equality as one, or widen the set"
         ) from None
 
 
@@ -113,24 +120,31 @@ class _Preparation:
             system = pull_system(self.constraints, self.frame, radius)
             if self.frame.dim == 0:
                 return self._single_point()
-            if len(rows := stated_equalities(system)):
-                self._eliminate(rows)
+            if self._eliminate(stated_equalities(system)):
+                continue
+            if self._eliminate(*combined_equalities(system)):
                 continue
             if tried_ball != self.frame.dim:
                 tried_ball = self.frame.dim
                 if (ball := as_ball(self.constraints, self.frame, system)) is not None:
                     return ball
+            if self._eliminate(*tangent_equalities(system, self.settings)):
+                continue
             if self._fit(self._bounded(system)):
                 continue
             anchors = self._anchors(system)
             if not until_found:
+                suspects = _flat_rows(anchors)
+                if self._eliminate(*squared_equalities(system, suspects)):
+                    continue
+                if self._eliminate(*branched_equalities(system, suspects, self.settings)):
+                    continue
                 if self._fit(tight_box(system, anchors, self.settings, nodes=8 * turns + 1)):
                     continue
                 if turns < 3 and self._turn(anchors):
                     turns += 1
                     continue
-            bounds = declared_bounds(self.constraints, len(self.scale))
-            return Region(self.frame, system, anchors, bounds=bounds)
+            return Region(self.frame, system, anchors, constraints=self.constraints)
         raise _UndecidedError
 
     def _single_point(self) -> Finite:
@@ -147,9 +161,12 @@ class _Preparation:
             raise _UnboundedError(np.flatnonzero(self.frame.axes[:, endless].any(axis=1)))
         return box
 
-    def _eliminate(self, rows: Array) -> None:
-        self.frame, free = eliminate(self.frame, rows)
-        self.box = (self.box[0][free], self.box[1][free])
+    def _eliminate(self, rows: Array, error: float = 0.0) -> bool:
+        """Drop a variable for each of these equalities. True if there were any."""
+        if len(rows):
+            self.frame, free = eliminate(self.frame, rows, error)
+            self.box = (self.box[0][free], self.box[1][free])
+        return len(rows) > 0
 
     def _fit(self, box: Box) -> bool:
         """Move the frame so that `box` is the unit box, unless it nearly is. True if it moved."""
@@ -194,6 +211,10 @@ class _Preparation:
                     gram = as_gram(np.append(0.0, axis), n, 1)
                     start = best_of(gram, points).point[None]
                     points = np.vstack([local_maxima(system, gram, start, self.settings), points])
+        mentioned = system.rows[:, 1:].any(axis=0) | system.grams[:, 1:].any(axis=(0, 2))
+        if not mentioned.all() or np.abs(points).max() > 1.01:
+            # The sides that proved the unit box have since been lost in rounding.
+            raise _UndecidedError
         points = distinct(points, 1e-9)
         self.known = self.frame.to_user(points[:20])
         return points
@@ -219,6 +240,13 @@ class _Preparation:
         # The margin keeps the old box within the new one through the rounding of the rotation.
         self._move(np.zeros(len(axes)), axes.T, np.abs(axes).sum(axis=1) * (1 + 1e-9))
         return True
+
+
+def _flat_rows(points: Array) -> Array:
+    """Rows r with r·(1, u) ≈ 0 at every point."""
+    spreads, axes = _principal_axes(points)
+    axes = axes[spreads < 1e-6]
+    return np.column_stack([-axes @ points.mean(axis=0), axes])
 
 
 def _principal_axes(points: Array) -> tuple[Array, Array]:

@@ -133,7 +133,7 @@ def _in_one_call(ball: Ball, A: Any, b: Any, c: Any, tol: float) -> Maximum | No
     point, value, bound, terms = secular.maximize_in_units(
         square, linear, chart, ball.inner, ball.normal, ball.level
     )
-    constant = as_number(c, "c")
+    constant = 0.0 if c is None else as_number(c, "c")
     error = 4 * (ball.slack + gamma(d)) * terms + gamma(0) * abs(constant)
     if not bound + error - value <= tol * max(abs(value), abs(value + constant)):
         return None

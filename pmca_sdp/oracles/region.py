@@ -1,27 +1,31 @@
 """Any compact set of quadratic constraints, inside the unit box."""
 
 import math
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
 
 from pmca_sdp.model.arrays import Array
+from pmca_sdp.model.quadratic import Constraint
 from pmca_sdp.model.rounding import gamma
 from pmca_sdp.model.settings import Settings
 from pmca_sdp.oracles import polytope
 from pmca_sdp.oracles.finite import highest, maximize_among
 from pmca_sdp.oracles.frame import Frame
 from pmca_sdp.oracles.geometry import Geometry
+from pmca_sdp.oracles.membership import meets_exactly, sensitivity, side_errors
 from pmca_sdp.oracles.monomials import as_gram, coefficients
-from pmca_sdp.oracles.nearest import linearize, restore_all
+from pmca_sdp.oracles.nearest import restore_all
 from pmca_sdp.oracles.objectives import Goal, Objective, Optimum, Score, best_of
 from pmca_sdp.oracles.sampling import sample_system
 from pmca_sdp.oracles.search import distinct, feasible_near, local_maxima
 from pmca_sdp.oracles.system import System
+from pmca_sdp.oracles.units import declared_bounds
 
 
 class Region(Geometry):
-    """The points of `system`. `anchors` are some of them, and `bounds` the declared ranges of x."""
+    """The points of `system`, which is `constraints` in the frame. `anchors` are some of them."""
 
     def __init__(
         self,
@@ -29,11 +33,31 @@ class Region(Geometry):
         system: System,
         anchors: Array,
         slack: float = 0.0,
-        bounds: tuple[Array, Array] | None = None,
+        constraints: Sequence[Constraint] = (),
     ) -> None:
-        self.frame, self.system, self.anchors, self._bounds = frame, system, anchors, bounds
+        self.frame, self.system, self.anchors = frame, system, anchors
+        self._constraints = constraints
+        self._bounds = declared_bounds(constraints, len(frame.origin))
         self.radius = math.sqrt(frame.dim)
-        self.slack = max(slack, _sensitivity(system, anchors))
+        self._sensitivity = max(sensitivity(system, point) for point in anchors[:60])
+        self.slack = max(slack, float(side_errors(system).max()))
+        if self.is_polytope:
+            # Relaxations allow for the sides' errors themselves. A list of vertices does not.
+            self.slack = max(self.slack, self._sensitivity)
+
+    @property
+    def tolerance(self) -> float:
+        return super().tolerance + 16 * max(0.0, self._sensitivity - self.slack)
+
+    def uncertainty(self, points: Array, settings: Array) -> float:
+        worst = 0.0
+        for point, setting in zip(points, settings, strict=True):
+            more = sensitivity(self.system, point) - self.slack
+            if more > worst and (
+                more < 100 * self.slack or not meets_exactly(self._constraints, setting)
+            ):
+                worst = more
+        return worst
 
     @property
     def is_polytope(self) -> bool:
@@ -118,12 +142,25 @@ class Region(Geometry):
 
     def to_user(self, points: Array) -> Array:
         settings = self.frame.to_user(points)
-        for end in self._bounds or ():
+        for end in self._bounds:
             # A point on a declared bound should print as that bound, and never fall outside it.
             near = self.frame.widths * (self.slack + gamma(self.dim)) * 4 + self.frame.drift
             near = near + 2 * np.spacing(np.abs(self.frame.origin))
             settings = np.where(np.abs(settings - end) <= near, end, settings)
+        if self._constraints and self._sensitivity > 100 * self.slack:
+            for point, setting in zip(np.atleast_2d(points), np.atleast_2d(settings), strict=True):
+                self._sharpen(point, setting)
         return settings
+
+    def _sharpen(self, point: Array, setting: Array) -> None:
+        """Round a setting at a cusp or an apex, in place, if that puts it exactly in the set."""
+        doubt = sensitivity(self.system, point)
+        if doubt > 100 * self.slack:
+            widths = np.where(self.frame.widths > 0, self.frame.widths, 1e-20)
+            digits = -np.ceil(np.log10(4 * doubt * widths)).astype(int)
+            rounded = np.array(list(map(round, setting.tolist(), digits.tolist())))
+            if meets_exactly(self._constraints, rounded):
+                setting[:] = rounded
 
     def sample(self, count: int, rng: np.random.Generator) -> Array:
         return sample_system(self.system, self.anchors, count, rng)
@@ -154,18 +191,3 @@ class Region(Geometry):
 
 def _is_linear(objective: Objective) -> bool:
     return not isinstance(objective, Score) and not objective[1:, 1:].any()
-
-
-def _sensitivity(system: System, anchors: Array) -> float:
-    """How far the sides' errors can move the boundary, judged at the anchors that lie on it."""
-    errors = np.append(system.row_errors, system.gram_errors) + gamma(system.dim)
-    worst = gamma(system.dim)
-    for point in anchors[:60]:
-        values, gradients = linearize(system.rows, system.grams, np.array(point))
-        active = values <= 1e-9
-        if active.any():
-            lengths = np.maximum(np.linalg.norm(gradients[active], axis=1), np.sqrt(errors[active]))
-            spread = np.linalg.svd(gradients[active] / lengths[:, None], compute_uv=False)
-            sharpness = spread[spread > 1e-10].min(initial=1.0)
-            worst = max(worst, float((errors[active] / lengths).max() / sharpness))
-    return worst

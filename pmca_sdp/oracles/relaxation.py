@@ -2,7 +2,8 @@
 
 Order 1 relaxes z·zᵀ to a matrix M ⪰ 0 (Shor), and adds the products of pairs of linear sides and
 the second-order cone of each convex side times each linear one. Order 2 relaxes m·mᵀ for the
-monomials of degree two, localised on the quadratic sides and the products of linear sides.
+monomials of degree two, localised on the quadratic sides and the products of linear sides, and
+adds the products of two of those. A mixture's bounds are rarely tight without the last.
 """
 
 from itertools import combinations
@@ -19,6 +20,8 @@ from pmca_sdp.oracles.system import System
 # Beyond this many entries, products join a relaxation only once they are violated.
 _MOST_ENTRIES = 400_000
 _MOST_CUTS = 1500
+_MOST_LOCALIZED = 30
+_MOST_FACTORS = 400
 
 
 class Relaxation:
@@ -43,7 +46,7 @@ class Relaxation:
         if order == 1:
             self._add_first_order(grams)
         else:
-            self._localize(np.concatenate([self._grams, self._products(self._essential())]))
+            self._add_second_order()
 
     def moment_matrix(self, point: Array) -> Array:
         """The relaxed m·mᵀ at a solver's point."""
@@ -55,11 +58,11 @@ class Relaxation:
         before = len(self.blocks)
         if self.order == 2:
             left, right = np.nonzero(self._unused)
-            products = self._products((left, right), mark=False)
-            local = (coefficients(products, 2) @ moment) @ self._selection().T
+            local = (coefficients(self._products((left, right)), 2) @ moment) @ self._selection().T
             lowest = np.linalg.eigvalsh(local.reshape(-1, self.dim + 1, self.dim + 1))[:, 0]
             chosen = _most_violated(lowest.astype(np.float64), _MOST_CUTS // 10)
-            self._localize(self._products((left[chosen], right[chosen])))
+            self._localize_products((left[chosen], right[chosen]))
+            self._add_quartics(moment)
         else:
             left, right = np.nonzero(self._unused)
             chosen = _most_violated((self._rows @ moment @ self._rows.T)[left, right], _MOST_CUTS)
@@ -128,9 +131,33 @@ class Relaxation:
             )
             self._add(Block.of("nonnegative", rows @ self.moments))
 
-    def _products(self, chosen: tuple[Indices, Indices], mark: bool = True) -> Array:
-        if mark:
-            self._unused[chosen] = False
+    def _add_second_order(self) -> None:
+        self._localize(self._grams)
+        left, right = np.nonzero(self._unused)
+        self._localize_products(
+            (left, right) if len(left) <= _MOST_LOCALIZED else self._essential()
+        )
+
+    def _localize_products(self, chosen: tuple[Indices, Indices]) -> None:
+        self._unused[chosen] = False
+        self._localize(self._products(chosen))
+
+    def _add_quartics(self, moment: Array) -> None:
+        """g(u)·h(u) ≥ 0, where each factor is a quadratic side or a product of linear ones."""
+        left, right = np.triu_indices(len(self._rows), 1)
+        factors = coefficients(np.concatenate([self._grams, self._products((left, right))]), 2)
+        factors /= np.abs(factors).sum(axis=1, keepdims=True)
+        factors = factors[np.argsort(factors @ moment[0], kind="stable")[:_MOST_FACTORS]]
+        left, right = np.triu_indices(len(factors), 1)
+        values = (factors @ moment @ factors.T)[left, right]
+        chosen = _most_violated(10 * values, 4 * self.moments.shape[1])
+        if len(chosen):
+            rows = factors[left[chosen], :, None] * factors[right[chosen], None, :]
+            # No monomial exceeds 1, so this covers the rounding of the products.
+            rows[:, 0, 0] += gamma(0)
+            self._add(Block.of("nonnegative", rows.reshape(len(rows), -1) @ self.moments))
+
+    def _products(self, chosen: tuple[Indices, Indices]) -> Array:
         products: Array = self._rows[chosen[0], :, None] * self._rows[chosen[1], None, :]
         return products
 

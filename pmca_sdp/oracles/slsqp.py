@@ -21,11 +21,7 @@ def minimize_on(
     from scipy.optimize import minimize
 
     equal = np.array(system.equalities, dtype=np.intp).reshape(-1, 2)
-    linear = np.zeros((len(system.rows), system.dim + 1, system.dim + 1))
-    linear[:, 0] = system.rows / 2
-    sides = np.concatenate(
-        [linear + linear.swapaxes(1, 2), np.delete(system.grams, equal.ravel(), axis=0)]
-    )
+    sides = np.delete(system.as_grams(), len(system.rows) + equal.ravel(), axis=0)
 
     def z(move: Array) -> Array:
         return np.append(1.0, start + step * move)

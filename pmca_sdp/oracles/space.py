@@ -59,10 +59,19 @@ class Embedding:
         lipschitz = reach(geometry.dim, self.degree, geometry.radius)[1]
         return lipschitz * (distance + geometry.slack) + gamma(self.matrix.shape[1]) * self.size
 
+    def unit_error(self, distance: float) -> float:
+        """How far ψ can be off, for a point within `distance` of the prepared set."""
+        # The constant monomial never moves, so a far-off centre adds only its own rounding.
+        centre = gamma(self.matrix.shape[1]) * float(np.linalg.norm(self.matrix[:, 0]))
+        return self._stretch * self.wobble(distance) + centre + self.blur * self.size
+
     def error(self, rows: Array, distance: float) -> float:
         """How far rows·ψ can be off, for a point within `distance` of the prepared set."""
-        stretch = norm2(self.matrix) * self.wobble(distance) + self.blur * self.size
-        return norm2(rows) * stretch
+        return norm2(rows) * self.unit_error(distance)
+
+    @cached_property
+    def _stretch(self) -> float:
+        return norm2(self.matrix[:, 1:])
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,11 +135,10 @@ class Coding:
         left, right = features.factors("quadratic", len(scale))
         return full[:, (left == 0) | (left != right)]
 
-    def noise(self, geometry: Geometry) -> float:
-        """The size of the singular values that rounding alone can give φ̂ on a set."""
-        frame = geometry.frame
+    def noise(self, frame: Frame) -> float:
+        """The size of the singular values that rounding alone can give φ̂ on a frame's plane."""
         moved = (EPS * (np.abs(frame.origin) + frame.widths) + frame.drift) / self.scale
-        return 8 * (gamma(len(moved)) + float(np.linalg.norm(moved)) + geometry.slack)
+        return 8 * (gamma(len(moved)) + float(np.linalg.norm(moved)))
 
 
 _spaces: WeakKeyDictionary[ArmSet, Space] = WeakKeyDictionary()
@@ -152,7 +160,7 @@ def _arms_space(geometry: Geometry, kind: str) -> Space:
         return _round_space(geometry, kind)
     coding = Coding.of(kind, frame)
     coded = coding.of_monomials(frame)
-    directions, spreads = _principal_directions(geometry, coded, degree, coding.noise(geometry))
+    directions, spreads = _principal_directions(geometry, coded, kind, coding.noise(frame))
     whiten = directions.T / spreads[:, None]
     matrix, blur = _product(whiten, coded)
     if kind == "interactions":
@@ -180,29 +188,38 @@ def _round_space(ball: Ball, kind: str) -> Space:
 
 
 def _principal_directions(
-    geometry: Geometry, coded: Array, degree: int, noise: float
+    geometry: Geometry, coded: Array, kind: str, noise: float
 ) -> tuple[Array, Array]:
     """The directions that φ̂ spans on the set, as columns, and its spread along each.
 
     A direction is left out only once the set is proved to have no extent in it.
     """
+    degree = features.degree(kind)
     points = geometry.spanning(degree)
-    settings = Settings.start()
-    for _ in range(len(coded) + 2):
+    settings, rank = Settings.start(), -1
+    # Points that miss a curved equality by the set's slack seem to span a direction more.
+    seeming = noise + 8 * geometry.slack * (degree == 2)
+    while not settings.expired:
         rows = triangle(monomials(points, degree) / np.sqrt(len(points)))
         directions, spreads, _ = np.linalg.svd(coded @ rows.T)
-        rank = int(np.sum(spreads > noise))
+        before, rank = rank, int(np.sum(spreads > seeming))
+        if rank <= before or (rank and spreads[rank - 1] < max(_DOUBTFUL * spreads[0], 10 * noise)):
+            break
         _, sizes, forms = np.linalg.svd(directions[:, rank:].T @ coded, full_matrices=False)
-        found = [geometry.spans(form, degree, settings) for form in forms[sizes > noise]]
-        further = [more for more in found if more is not None]
-        if not further:
-            if rank and spreads[rank - 1] < max(_DOUBTFUL * spreads[0], 10 * noise):
+        found = (geometry.spans(form, degree, settings) for form in forms[sizes > noise])
+        further = next((more for more in found if more is not None), None)
+        if further is None:
+            if kind == "quadratic" and _hides_a_square(coded, rows, rank, geometry.dim, noise):
                 break
             return directions[:, :rank], spreads[:rank]
-        if settings.expired:
-            break
-        points = np.vstack([points, *further])
+        points = np.vstack([points, further])
     raise InputError(_IN_DOUBT)
+
+
+def _hides_a_square(coded: Array, rows: Array, rank: int, dim: int, noise: float) -> bool:
+    """Whether φ̂ has lost a monomial in rounding: a width of 1e-8 is clear, its square is not."""
+    widths = np.linalg.svd(coded[:, 1 : dim + 1], compute_uv=False)
+    return bool(np.all(widths > noise) and rank < np.linalg.matrix_rank(rows, tol=1e-6))
 
 
 def _product(whiten: Array, coded: Array) -> tuple[Array, float]:
@@ -223,7 +240,7 @@ def _with_targets(space: Space, geometry: Geometry) -> Space:
         anchor = monomials(geometry.spanning(degree)[0], degree)
         outside[:, 0] -= outside @ anchor
         _, sizes, forms = np.linalg.svd(outside, full_matrices=False)
-        noise = scale * (coding.noise(geometry) + coding.noise(space.arms.geometry))
+        noise = scale * (coding.noise(geometry.frame) + coding.noise(space.arms.geometry.frame))
         for form in forms[sizes > noise]:
             if geometry.spans(form, degree, Settings.start()) is not None:
                 raise InputError(
