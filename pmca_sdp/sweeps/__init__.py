@@ -1,0 +1,1 @@
+"""Many simulations at once: problems × policies × seeds, on processes or a cluster."""

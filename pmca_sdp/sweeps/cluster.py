@@ -1,0 +1,101 @@
+"""Tasks on a Dask cluster that is already running."""
+
+import logging
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache, partial
+from importlib import import_module
+from typing import Any
+
+from pmca_sdp.formats.wording import shorten
+from pmca_sdp.model.errors import InputError, PmcaError
+from pmca_sdp.sweeps.policies import describe
+from pmca_sdp.sweeps.workers import Answer, Given, Pooled, Workers, one_blas_thread
+
+CONNECT_SECONDS = 10.0
+
+
+@contextmanager
+def cluster_workers(address: str, note: Callable[[str], None]) -> Iterator[Workers]:
+    """The workers of the scheduler at `address`. Leaving the block withdraws unfinished tasks."""
+    try:
+        distributed = import_module("distributed")
+    except ImportError:
+        raise InputError(
+            'scheduler: needs Dask, which is not installed; pip install "pmca-sdp[cluster]"'
+        ) from None
+    name = f"scheduler {shorten(address)}"
+    client = _connect(distributed, address, name)
+    try:
+        if not client.nthreads():
+            note(f"The {name} has no workers yet; the sweep waits for them.")
+        lost = f"{name}: the connection was lost, or it withdrew the runs"
+        yield _Cluster(Pooled(client.get_executor(pure=False), lost), name)
+    finally:
+        with _quiet():
+            client.close()
+
+
+def _connect(distributed: Any, address: str, name: str) -> Any:
+    # Given no address, Dask would start a cluster of its own.
+    if not address.strip():
+        raise InputError("scheduler: expected an address, such as tcp://127.0.0.1:8786")
+    try:
+        with _quiet():
+            return distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+    except OSError:
+        raise InputError(
+            f"{name}: no Dask scheduler answered within {CONNECT_SECONDS:g} seconds; "
+            "start one with `dask scheduler`, or use local processes"
+        ) from None
+    except (ValueError, TypeError, RuntimeError) as error:
+        raise InputError(
+            f"{name}: expected an address such as tcp://127.0.0.1:8786 ({describe(error)})"
+        ) from None
+
+
+@dataclass(frozen=True)
+class _Cluster:
+    pooled: Pooled
+    name: str
+
+    def run(
+        self,
+        work: Callable[[Given], Answer],
+        tasks: Iterable[Given],
+        keep: Callable[[Answer], None],
+        tick: Callable[[], None] = lambda: None,
+    ) -> None:
+        try:
+            self.pooled.run(partial(_on_one_thread, work), tasks, keep, tick)
+        except PmcaError:
+            raise
+        except Exception as error:
+            raise PmcaError(
+                f"{self.name}: {describe(error)}; check that the cluster is up, and that its "
+                "scheduler and workers have pmca-sdp installed"
+            ) from error
+
+
+def _on_one_thread(work: Callable[[Given], Answer], task: Given) -> Answer:
+    _limit_for_good()
+    return work(task)
+
+
+@cache
+def _limit_for_good() -> None:
+    """The limit is the whole process's, so lifting it would reach another thread's task."""
+    one_blas_thread()
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """Keep Dask from logging a traceback for a failure that gets a message of ours."""
+    logger = logging.getLogger("distributed")
+    level = logger.level
+    logger.setLevel(logging.CRITICAL)
+    try:
+        yield
+    finally:
+        logger.setLevel(level)

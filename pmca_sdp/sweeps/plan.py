@@ -1,0 +1,133 @@
+"""What a sweep is asked to do, checked before any of it is done."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+from typing import NamedTuple
+
+from pmca_sdp.allocation.checking import Checker
+from pmca_sdp.allocation.solving import solve_with
+from pmca_sdp.formats.problems import load_problem
+from pmca_sdp.formats.wording import shorten, within
+from pmca_sdp.model.arrays import as_choice, as_count
+from pmca_sdp.model.errors import InputError
+from pmca_sdp.model.problem import Problem, goal_sign, true_reward
+from pmca_sdp.model.settings import Settings
+from pmca_sdp.online.stopping import RULES, as_delta
+from pmca_sdp.sweeps.policies import NamedPolicy, find_policy
+
+
+class Key(NamedTuple):
+    """Which run: the problem's label, the policy's name and the seed."""
+
+    problem: str
+    policy: str
+    seed: int
+
+    def __str__(self) -> str:
+        return f"{self.problem}, policy {self.policy}, seed {self.seed}"
+
+
+@dataclass(frozen=True)
+class Protocol:
+    """What all runs share. Runs under different protocols cannot be compared."""
+
+    rounds: int
+    delta: float | None
+    stopping: str | None
+    #: The release of this package, since another may draw other points from the same seed.
+    version: str
+
+
+@dataclass(frozen=True)
+class Truth:
+    """What a problem's runs are measured against: τ* with its interval, and the best response."""
+
+    lower: float
+    tau: float
+    status: str
+    #: In the sign that is maximised.
+    best: float
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """Every policy on every problem, with the seeds 0 to `seeds` − 1."""
+
+    problems: dict[str, Problem]
+    policies: dict[str, NamedPolicy]
+    seeds: int
+    protocol: Protocol
+
+    def runs(self) -> Iterator[Key]:
+        """The runs, in the order of the table."""
+        for problem in self.problems:
+            for policy in self.policies:
+                for seed in range(self.seeds):
+                    yield Key(problem, policy, seed)
+
+    def __len__(self) -> int:
+        return len(self.problems) * len(self.policies) * self.seeds
+
+
+def make_plan(
+    problems: Sequence[str],
+    policies: Sequence[str],
+    *,
+    rounds: int,
+    seeds: int,
+    delta: float | None = None,
+    stopping: str | None = None,
+) -> Plan:
+    """Load the problems, given as files or catalogue names, and find the policies."""
+    if delta is not None:
+        delta, stopping = as_delta(delta), stopping or "guarded"
+        as_choice(stopping, "stopping", tuple(RULES))
+    elif stopping is not None:
+        raise InputError("stopping: needs delta, the error level to stop at")
+    protocol = Protocol(as_count(rounds, "rounds"), delta, stopping, version("pmca-sdp"))
+    for key, names in (("problem", problems), ("policy", policies)):
+        if not names:
+            raise InputError(f"{key}: a sweep needs at least one")
+        name, count = Counter(names).most_common(1)[0]
+        if count > 1:
+            raise InputError(f"{key} {shorten(name)}: is given twice")
+    loaded = {
+        label: _simulable(name) for label, name in zip(_labels(problems), problems, strict=True)
+    }
+    found = {name: find_policy(name) for name in policies}
+    return Plan(loaded, found, as_count(seeds, "seeds"), protocol)
+
+
+def as_text(problem: Problem) -> str:
+    """The problem as self-contained JSON, the same whatever its file's comments and order."""
+    return json.dumps(problem.to_dict(), sort_keys=True)
+
+
+def find_truth(problem: Problem) -> Truth:
+    """Solve a problem."""
+    result = solve_with(problem, "auto", Settings.start())
+    checker = Checker.of(problem, Settings.start())
+    top = checker.space.targets.geometry.to_user(checker.best.point[None])[0]
+    best = goal_sign(problem) * float(true_reward(problem)(top))
+    return Truth(result.lower, result.tau, result.status, best)
+
+
+def _labels(names: Sequence[str]) -> list[str]:
+    """Each file's name without folder and extension, unless that makes two alike."""
+    stems = [Path(name).stem for name in names]
+    return stems if len(set(stems)) == len(stems) else list(names)
+
+
+def _simulable(name: str) -> Problem:
+    try:
+        problem = load_problem(name)
+    except InputError as error:
+        named = str(error).startswith(shorten(name, 300))
+        raise InputError(str(error) if named else f"{name}: {error}") from None
+    with within(name):
+        true_reward(problem)
+    return problem

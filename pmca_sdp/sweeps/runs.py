@@ -1,0 +1,73 @@
+"""One run of a sweep: what a worker is sent, and what it sends back."""
+
+import json
+import traceback
+from dataclasses import dataclass
+from importlib.metadata import version
+
+from pmca_sdp.formats.problems import load_problem
+from pmca_sdp.model.errors import InputError, PmcaError
+from pmca_sdp.model.problem import goal_sign, true_reward
+from pmca_sdp.online.simulation import simulate
+from pmca_sdp.sweeps.plan import Key, Protocol
+from pmca_sdp.sweeps.policies import NamedPolicy, describe
+
+
+@dataclass(frozen=True)
+class Task:
+    """All that decides a run. It refers to no file, so any worker gives the same answer."""
+
+    key: Key
+    problem: str
+    policy: NamedPolicy
+    protocol: Protocol
+
+
+@dataclass(frozen=True)
+class Run:
+    """A finished run, measured at each of its `rounds` as a `Simulation` is."""
+
+    key: Key
+    rounds: tuple[int, ...]
+    gamma: tuple[float, ...]
+    log_error: tuple[float, ...]
+    #: The true response at the recommendation, in the sign that is maximised.
+    response: tuple[float, ...]
+    stopped: bool
+
+
+def perform(task: Task) -> Run:
+    """Simulate one run. Any failure is a `PmcaError` that names the run."""
+    protocol, here = task.protocol, version("pmca-sdp")
+    if here != protocol.version:
+        raise InputError(
+            f"a worker has pmca-sdp {here}, but the sweep has {protocol.version}; "
+            "install the same release on every machine"
+        )
+    try:
+        # The problem is loaded anew, so that no run sees what another left in a cache.
+        problem = load_problem(json.loads(task.problem))
+        run = simulate(
+            problem,
+            policy=task.policy.build(),
+            rounds=protocol.rounds,
+            seed=task.key.seed,
+            delta=protocol.delta,
+            stopping=protocol.stopping or "guarded",
+        )
+    except InputError as error:
+        raise InputError(f"{task.key}: {error}") from error
+    except (Exception, SystemExit) as error:
+        place = traceback.extract_tb(error.__traceback__)[-1]
+        raise PmcaError(
+            f"{task.key}: {describe(error)} ({place.filename}, line {place.lineno})"
+        ) from error
+    reward, sign = true_reward(problem), goal_sign(problem)
+    return Run(
+        task.key,
+        tuple(run.checkpoints.tolist()),
+        tuple(run.gamma.tolist()),
+        tuple(run.log_error.tolist()),
+        tuple(sign * float(reward(zeta)) for zeta in run.recommendations),
+        run.stopped_at is not None,
+    )

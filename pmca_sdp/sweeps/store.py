@@ -1,0 +1,212 @@
+"""A sweep's folder: `sweep.json` says which sweep it is, and each finished run has a file.
+
+Every file is written atomically, so a sweep that is killed leaves only whole runs. No file holds
+a date or anything about the workers, so the same sweep always gives the same folder.
+"""
+
+import json
+import math
+import os
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from pmca_sdp.formats import files
+from pmca_sdp.model.errors import InputError
+from pmca_sdp.sweeps.plan import Key, Plan, Truth, as_text
+from pmca_sdp.sweeps.policies import digest
+from pmca_sdp.sweeps.runs import Run
+
+FORMAT = 1
+MANIFEST, RUNS, TABLE, PLOTS = "sweep.json", "runs", "results.csv", "plots"
+
+_DAMAGE = (KeyError, TypeError, ValueError, AttributeError)
+
+
+class Store:
+    """The folder of one plan. Opening it changes nothing, and refuses another sweep's folder."""
+
+    def __init__(self, folder: Path, plan: Plan) -> None:
+        self.folder, self._plan = folder, plan
+        #: What the problems that have finished runs were measured against.
+        self.truths: dict[str, Truth] = {}
+        self._policies: dict[str, str] = {}
+        self._stored = sum(1 for _ in folder.glob(f"{RUNS}/*/*.json"))
+        if (folder / MANIFEST).exists():
+            manifest = _read(folder / MANIFEST)
+            try:
+                self._adopt(manifest)
+            except InputError:
+                raise
+            except _DAMAGE:
+                raise InputError(f"{folder / MANIFEST}: is damaged; use another folder") from None
+            return
+        for name in (RUNS, TABLE, PLOTS):
+            if os.path.lexists(folder / name):
+                raise InputError(
+                    f"{folder}: holds `{name}` but no {MANIFEST}, and a sweep would write over "
+                    "it; use another folder"
+                )
+
+    def begin(self, truths: dict[str, Truth]) -> None:
+        """Record the plan, before any of its runs."""
+        plan = self._plan
+        problems = {
+            label: {"problem": json.loads(as_text(problem)), **asdict(truths[label])}
+            for label, problem in plan.problems.items()
+        }
+        policies = self._policies | {k: policy.fingerprint for k, policy in plan.policies.items()}
+        manifest = {**asdict(plan.protocol), "problems": problems, "policies": policies}
+        _write(self.folder / MANIFEST, manifest, indent=1)
+
+    def finished(self) -> tuple[dict[Key, Run], int]:
+        """The plan's stored runs, and how many others there are."""
+        paths = {key: self._path(key) for key in self._plan.runs()}
+        runs = {key: _load(path, key) for key, path in paths.items() if path.exists()}
+        return runs, self._stored - len(runs)
+
+    def save(self, run: Run) -> None:
+        """Keep a finished run."""
+        path = self._path(run.key)
+        make_folder(path.parent)
+        measured = {name: value for name, value in vars(run).items() if name != "key"}
+        _write(path, run.key._asdict() | measured)
+
+    def _path(self, key: Key) -> Path:
+        return self._group(key.problem, key.policy) / f"{key.seed}.json"
+
+    def _group(self, problem: str, policy: str) -> Path:
+        # The digest tells apart names that differ only in case or punctuation.
+        unique = digest(json.dumps([problem, policy]).encode())[:8]
+        return self.folder / RUNS / f"{slug(problem)}-{slug(policy)}-{unique}"
+
+    def _adopt(self, manifest: dict[str, Any]) -> None:
+        """Check that the finished runs belong to this plan. What has no runs may change freely."""
+        plan, problems, policies = self._plan, manifest["problems"], manifest["policies"]
+        used = [
+            (label, name)
+            for label in problems
+            for name in policies
+            if any(self._group(label, name).glob("*.json"))
+        ]
+        for key, wanted in asdict(plan.protocol).items():
+            if (used or (self.folder / TABLE).exists()) and manifest[key] != wanted:
+                stored, wanted = ("none" if v is None else v for v in (manifest[key], wanted))
+                raise self._another(f"its runs have {key} = {stored}, not {wanted}")
+        for label, name in used:
+            if label not in plan.problems:
+                raise self._another(f"it has runs of the problem {label}, which this one lacks")
+            entry = problems[label]
+            before, now = entry["problem"], json.loads(as_text(plan.problems[label]))
+            if changed := sorted(k for k in {*before, *now} if before.get(k) != now.get(k)):
+                raise self._another(f"the problem {label} has changed in {', '.join(changed)}")
+            if name in plan.policies and plan.policies[name].fingerprint != policies[name]:
+                raise self._another(f"the module of the policy {name} has been edited")
+            tau = _number(entry["tau"], math.inf)
+            self.truths[label] = Truth(
+                float(entry["lower"]), tau, str(entry["status"]), float(entry["best"])
+            )
+            self._policies[name] = policies[name]
+
+    def _another(self, reason: str) -> InputError:
+        return InputError(
+            f"{self.folder}: holds a different sweep: {reason}; nothing was changed, "
+            "so use another folder or delete this one"
+        )
+
+
+@contextmanager
+def open_store(folder: Path, plan: Plan) -> Iterator[Store]:
+    """The plan's store, made if need be, and closed to other sweeps within the block."""
+    make_folder(folder)
+    with _locked(folder):
+        yield Store(folder, plan)
+
+
+def make_folder(folder: Path) -> None:
+    """Make a folder, unless it is there."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except FileExistsError:
+        raise InputError(f"{folder}: is a file; name a folder") from None
+    except OSError as error:
+        raise InputError(f"{folder}: cannot be made: {str(error.strerror).lower()}") from None
+
+
+def slug(name: str) -> str:
+    """A name as part of a file's name, on any system."""
+    return re.sub(r"[^A-Za-z0-9_.-]+", "_", name).strip("._")[:60] or "_"
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    """The system lifts this lock when the process ends, however it ends."""
+    if sys.platform == "win32":
+        yield
+        return
+    import fcntl
+
+    try:
+        descriptor = os.open(folder, os.O_RDONLY)
+    except OSError as error:
+        raise InputError(f"{folder}: cannot be read: {str(error.strerror).lower()}") from None
+    try:
+        # Some network file systems have no locks, and a sweep still runs there.
+        with suppress(OSError):
+            try:
+                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                raise InputError(f"{folder}: another sweep is running in this folder") from None
+        yield
+    finally:
+        os.close(descriptor)
+
+
+def _write(path: Path, table: dict[str, Any], indent: int | None = None) -> None:
+    """Strict JSON: an infinite measurement is null."""
+
+    def strict(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: strict(item) for key, item in value.items()}
+        if isinstance(value, tuple):
+            return [strict(item) for item in value]
+        return None if isinstance(value, float) and math.isinf(value) else value
+
+    text = json.dumps({"format": FORMAT, **strict(table)}, indent=indent)
+    files.write_atomically(path, text + "\n")
+
+
+def _read(path: Path) -> dict[str, Any]:
+    table = files.read_document(path)
+    if table.get("format") != FORMAT:
+        found = table.get("format", "none")
+        raise InputError(f"{path}: has format {found}, but this release reads sweeps of {FORMAT}")
+    return table
+
+
+def _number(value: Any, infinity: float) -> float:
+    return infinity if value is None else float(value)
+
+
+def _load(path: Path, key: Key) -> Run:
+    try:
+        table = _read(path)
+        run = Run(
+            Key(table["problem"], table["policy"], table["seed"]),
+            tuple(int(t) for t in table["rounds"]),
+            tuple(_number(value, math.inf) for value in table["gamma"]),
+            tuple(_number(value, -math.inf) for value in table["log_error"]),
+            tuple(float(value) for value in table["response"]),
+            bool(table["stopped"]),
+        )
+        lengths = {len(part) for part in (run.rounds, run.gamma, run.log_error, run.response)}
+        if run.key != key or len(lengths) > 1 or not run.rounds:
+            raise ValueError
+    except _DAMAGE as error:
+        cause = error if isinstance(error, InputError) else f"{path}: is damaged"
+        raise InputError(f"{cause}; delete that file to have its run made again") from None
+    return run

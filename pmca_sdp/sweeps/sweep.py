@@ -1,0 +1,71 @@
+"""Carrying out a plan: solve its problems, then make the runs that are not stored yet."""
+
+from collections.abc import Callable
+
+from pmca_sdp.formats.tables import write_csv
+from pmca_sdp.formats.wording import within
+from pmca_sdp.sweeps.plan import Key, Plan, Truth, as_text, find_truth
+from pmca_sdp.sweeps.results import COLUMNS, Results
+from pmca_sdp.sweeps.runs import Run, Task, perform
+from pmca_sdp.sweeps.store import TABLE, Store
+from pmca_sdp.sweeps.workers import InProcess, Workers
+
+
+def sweep(
+    plan: Plan,
+    workers: Workers,
+    store: Store | None = None,
+    *,
+    note: Callable[[str], None] = lambda text: None,
+    progress: Callable[[int], None] = lambda finished: None,
+) -> Results:
+    """Every run of the plan. With a `store`, each is saved as it ends, and the table at the end.
+
+    `note` hears what a user should know, and `progress` the number of runs that are finished.
+    """
+    runs: dict[Key, Run] = {}
+    truths = {} if store is None else dict(store.truths)
+    if store is not None:
+        runs, others = store.finished()
+        if runs:
+            note(f"Reusing {len(runs):,} of {len(plan):,} runs from {store.folder}.")
+        if others:
+            note(
+                f"Runs in {store.folder} with other policies or seeds: {others:,}. They are "
+                "kept, but left out of the table and the plots."
+            )
+    reused = len(runs)
+
+    def solve(label: str) -> tuple[str, Truth]:
+        with within(label):
+            return label, find_truth(plan.problems[label])
+
+    unsolved = [label for label in plan.problems if label not in truths]
+    InProcess().run(solve, unsolved, lambda found: truths.update([found]), lambda: progress(reused))
+    for label, problem in plan.problems.items():
+        if problem.noise_sd is None:
+            note(f"{label}: gives no noise_sd, so noise_sd = 1 is assumed.")
+        if (truth := truths[label]).status != "optimal":
+            note(
+                f"{label}: τ* is only known to lie between {truth.lower:.6g} and {truth.tau:.6g}; "
+                "the ratios use the upper end."
+            )
+    if store is not None:
+        store.begin(truths)
+
+    def keep(run: Run) -> None:
+        if store is not None:
+            store.save(run)
+        runs[run.key] = run
+
+    texts = {label: as_text(problem) for label, problem in plan.problems.items()}
+    # Seed by seed, so that a policy or a problem that cannot run is found at once.
+    missing = sorted((key for key in plan.runs() if key not in runs), key=lambda key: key.seed)
+    tasks = (
+        Task(key, texts[key.problem], plan.policies[key.policy], plan.protocol) for key in missing
+    )
+    workers.run(perform, tasks, keep, lambda: progress(len(runs)))
+    results = Results(plan, {label: truths[label] for label in plan.problems}, runs, reused)
+    if store is not None:
+        write_csv(store.folder / TABLE, COLUMNS, results.rows())
+    return results
