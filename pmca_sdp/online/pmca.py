@@ -51,7 +51,8 @@ class PMCA:
     - `step`: the schedule ηₜ; by default 1/√t.
     - `normalize`: the c in cₜ = 1/max(c, ‖gₜ‖), as in Proposition D.3; None for cₜ = 1.
     - `projection_steps`: the schedule nₜ, the most Frank–Wolfe steps in a round.
-    - `projection_tol`: the schedule of the gap that ends them early; by default 0.1·ηₜ².
+    - `projection_tol`: the schedule of the gap that ends them early. By default they end at a
+      gap of 0.1·ηₜ², or after a step shorter than 0.4·ηₜ/p³, for a model of rank p.
     - `regularization`: λ_V.
     - `exploration`: a design (points, weights) to explore by; by default the uniform distribution.
     - `whiten`: step where the exploration design's V is the identity, not in the user's units.
@@ -104,10 +105,10 @@ def theory_schedule(alpha: float = 0.1) -> PMCA:
 
 
 def _at(schedule: Schedule, t: int, key: str) -> float:
-    value = as_number(schedule(t), key) if callable(schedule) else schedule
+    value = as_number(schedule(t), key) if callable(schedule) else float(schedule)
     if value < 0:
         raise InputError(f"{key}: must not be negative, got {value:g}")
-    return float(value)
+    return value
 
 
 def _exploration(problem: Problem, space: Space, given: Any) -> tuple[Array, Array] | None:
@@ -163,9 +164,11 @@ class _Descent(Randomized):
         config, model = self._config, state._model
         step, share = _at(config.step, t, "step"), 1 - t**-config.alpha
         most = math.ceil(_at(config.projection_steps, t, "projection_steps"))
-        tol = 0.1 * step**2
+        # By the gap alone, the steps in a round would grow like log t. Steps get shorter as
+        # the rank rises, so only a far shorter one then shows that little is left to gain.
+        tols = 0.1 * step**2, 0.4 * step / self._space.rank**3
         if config.projection_tol is not None:
-            tol = _at(config.projection_tol, t, "projection_tol")
+            tols = _at(config.projection_tol, t, "projection_tol"), 0.0
         least = math.nan if config.normalize is None else float(config.normalize)
 
         arms, targets = self._routes or (model.arms.side, model.targets.side)
@@ -190,7 +193,7 @@ class _Descent(Randomized):
                 self._atoms,
                 self._count,
                 (done, most),
-                tol,
+                *tols,
             )
 
     def _make_room(self) -> None:

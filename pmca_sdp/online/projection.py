@@ -77,12 +77,14 @@ def project(
     count: int,
     steps: tuple[int, int],
     tol: float,
+    least_move: float = 0.0,
 ) -> tuple[int, int]:
     """Move `current` and its `count` atoms towards the projection of `target`, in place.
 
-    Takes Frank–Wolfe steps from the first of `steps` to the second, or until the gap is `tol`, or
-    the atoms are full. A negative `tol` asks for the fixed steps 2/(i + 1) in place of the line
-    search. Returns the new count, and the steps done, which are all of them if it converged.
+    Takes Frank–Wolfe steps from the first of `steps` to the second, or until the gap is `tol`, a
+    step is shorter than `least_move`, or the atoms are full. A negative `tol` asks for the fixed
+    steps 2/(i + 1) in place of the line search. Returns the new count, and the steps done, which
+    are all of them if it converged.
     """
     settings, features, weights = atoms
     for i in range(steps[0], steps[1]):
@@ -98,7 +100,8 @@ def project(
         gap = dot(pull.ravel(), move.ravel())
         if tol >= 0 and gap <= tol:
             break
-        length = 2 / (i + 2) if tol < 0 else min(1.0, gap / dot(move.ravel(), move.ravel()))
+        square = dot(move.ravel(), move.ravel())
+        length = 2 / (i + 2) if tol < 0 else min(1.0, gap / square)
         add_to(current.ravel(), length, move.ravel())
         slot = count
         for k in range(count):
@@ -109,6 +112,8 @@ def project(
             settings[slot], features[slot], weights[slot] = setting, point, 0.0
             count += 1
         weights[slot] += length
+        if length * math.sqrt(square) < least_move:
+            break
     return count, steps[1]
 
 
