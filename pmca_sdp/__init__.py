@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from pmca_sdp.online.simulation import simulate
     from pmca_sdp.online.stopping import Anytime
     from pmca_sdp.oracles.public import maximize_quadratic, maximize_ratio
+    from pmca_sdp.study.study import Study
 
 __all__ = [
     "PMCA",
@@ -27,6 +28,7 @@ __all__ = [
     "InputError",
     "Learner",
     "PmcaError",
+    "Study",
     "arm_set",
     "evaluate",
     "load_problem",
@@ -45,6 +47,7 @@ _MODULES = {
     "InputError": "model.errors",
     "Learner": "online.learner",
     "PmcaError": "model.errors",
+    "Study": "study.study",
     "arm_set": "formats.problems",
     "evaluate": "allocation.evaluation",
     "load_problem": "formats.problems",
