@@ -1,0 +1,160 @@
+"""Run each pair in turn, print the table, and plot time against dimension.
+
+Exits with 1 if a speed-up is missed. Run it on an otherwise idle machine.
+"""
+
+import argparse
+import subprocess
+import sys
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+from benchmarks import instances, jobs
+from benchmarks.harness import HEADER, Pair, alone, compare, show_time
+
+
+def oracle_pairs() -> Iterator[Pair]:
+    for dim in (2, 10, 30):
+        work, ours = f"oracle, d = {dim}", partial(jobs.oracle, dim)
+        yield Pair(work, "the SDP in CVXPY", ours, partial(jobs.oracle_by_cvxpy, dim), 100)
+        yield Pair(work, '`method="sdp"`', ours, partial(jobs.oracle, dim, "sdp"), 30)
+    for dim in (100, 1000):
+        ours = partial(jobs.oracle, dim)
+        yield Pair(f"oracle, d = {dim:,}", "one `eigh`", ours, partial(jobs.eigh, dim), 1 / 2)
+
+
+def allocation_pairs() -> Iterator[Pair]:
+    for name, cut in (("ellipsoid", False), ("cap", True)):
+        ours = partial(jobs.solve, jobs.round_problem, 1000, cut)
+        yield Pair(f"τ*, {name}, d = 1,000", "one `eigh`", ours, partial(jobs.eigh, 1000), 1 / 15)
+    for count, dim, name, beside, reach in (
+        (10_000, 10, "tau_by_cvxpy", "one CVXPY solve", 70),
+        (1000, 5, "tau_by_frank_wolfe", "Frank–Wolfe", 1),
+        (1000, 20, "tau_by_frank_wolfe", "Frank–Wolfe", 1),
+    ):
+        ours, theirs = (
+            partial(jobs.solve, instances.cloud, count, dim),
+            partial(jobs.tau_by, name, count, dim),
+        )
+        yield Pair(f"τ*, {count:,} arms, d = {dim}", beside, ours, theirs, reach)
+    ours = partial(jobs.solve, jobs.surface)
+    yield Pair("τ*, quadratic, 3 factors", "CVXPY on 21³ points", ours, jobs.surface_by_grid, 10)
+
+
+def round_pairs() -> Iterator[Pair]:
+    early, theirs = partial(jobs.pmca_round, 0, 100), partial(jobs.pmca_round_by_scipy, 100)
+    yield Pair("PMCA round, t ≤ 100", "SciPy's optimiser", early, theirs, 200)
+    late, middle = partial(jobs.pmca_round, 100_000, 500), partial(jobs.pmca_round, 1000, 500)
+    yield Pair("PMCA round, t = 100,000", "t = 1,000", late, middle, 1)
+
+
+def command_pairs() -> Iterator[Pair]:
+    theirs = partial(jobs.command, "python", "-c", "import cvxpy")
+    for words, reach in ((("--help",), 1 / 0.3), (("solve", "arc"), 1 / 2)):
+        ours = partial(jobs.command, "pmca", *words)
+        yield Pair(f"`pmca {' '.join(words)}`", "`import cvxpy`", ours, theirs, reach)
+
+
+PAIRS = {
+    "oracles": oracle_pairs,
+    "allocations": allocation_pairs,
+    "rounds": round_pairs,
+    "commands": command_pairs,
+}
+
+
+def growth() -> bool:
+    """Print time and memory at ten times the size. True if a million arms fit in 1 GB."""
+    print("\n| Work | Size | Time | Peak MB |\n|---|---|---|---|")
+    series = [
+        (
+            "τ*, arms in 5 dimensions",
+            (10**4, 10**5, 10**6),
+            lambda n: partial(jobs.solve, instances.cloud, n, 5),
+        ),
+        (
+            "τ*, dimensions of 1,000 arms",
+            (5, 50),
+            lambda d: partial(jobs.solve, instances.cloud, 1000, d),
+        ),
+        (
+            "τ*, dimensions of an ellipsoid",
+            (10, 100, 1000),
+            lambda d: partial(jobs.solve, jobs.round_problem, d, False),
+        ),
+        (
+            "`simulate`, rounds on an arc",
+            (10**4, 10**5, 10**6),
+            lambda t: partial(jobs.simulation, t),
+        ),
+    ]
+    fits = True
+    for work, sizes, job in series:
+        timings = [alone(job(size)) for size in sizes]
+        fits &= all(timing.megabytes < 1000 for timing in timings)
+        cells = (
+            [f"{size:,}" for size in sizes],
+            [show_time(timing.seconds) for timing in timings],
+            [f"{timing.megabytes:.0f}" for timing in timings],
+        )
+        print(f"| {work} | " + " | ".join(" → ".join(cell) for cell in cells) + " |", flush=True)
+    simulation = "import pmca_sdp; pmca_sdp.simulate('arc', rounds=100)"
+    for work, words in (
+        ("`pmca solve arc`", ("pmca", "solve", "arc")),
+        ("`simulate`", ("python", "-c", simulation)),
+    ):
+        cold = alone(partial(jobs.command, *words, cold=True))
+        print(f"| first {work}, compiling | | {show_time(cold.seconds)} | {cold.megabytes:.0f} |")
+    return fits
+
+
+def plot(path: Path) -> None:
+    """Time against dimension, for the oracle and for τ* on an ellipsoid."""
+    from matplotlib.figure import Figure
+
+    dims = (2, 5, 10, 30, 100, 300, 1000)
+    curves = [
+        ("the oracle's SDP in CVXPY", "s-", dims[:4], lambda d: partial(jobs.oracle_by_cvxpy, d)),
+        (
+            "solve: τ*, design and proof",
+            "o-",
+            dims,
+            lambda d: partial(jobs.solve, jobs.round_problem, d, False),
+        ),
+        ("maximize_quadratic", "o-", dims, lambda d: partial(jobs.oracle, d)),
+        ("one numpy.linalg.eigh", "k:", dims, lambda d: partial(jobs.eigh, d)),
+    ]
+    figure = Figure(figsize=(6.4, 4), layout="constrained")
+    axes = figure.subplots()
+    for label, style, sizes, job in curves:
+        axes.loglog(sizes, [alone(job(d)).seconds for d in sizes], style, label=label)
+    axes.set(xlabel="dimension", ylabel="seconds", title="On an off-centre ellipsoid")
+    axes.grid(alpha=0.3)
+    axes.legend(loc="lower right")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    figure.savefig(path, dpi=110)
+    print(f"\nThe plot is in {path}")
+
+
+def main() -> int:
+    parts = [*PAIRS, "growth", "plot"]
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("--only", nargs="+", choices=parts, default=parts)
+    parser.add_argument("--boxqp", help="a folder of BoxQP instances, to compare with SCIP")
+    parser.add_argument("--plot", type=Path, default=Path("out/benchmarks.png"))
+    options = parser.parse_args()
+    print(HEADER)
+    met = [compare(pair)[2] for name in PAIRS if name in options.only for pair in PAIRS[name]()]
+    if "growth" in options.only:
+        met.append(growth())
+    if "plot" in options.only:
+        plot(options.plot)
+    if options.boxqp:
+        script = Path(__file__).with_name("boxqp.py")
+        met.append(subprocess.run([sys.executable, script, options.boxqp]).returncode == 0)
+    return 0 if all(met) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

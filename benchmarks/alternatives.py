@@ -1,0 +1,120 @@
+"""What a competent user would write in place of this package."""
+
+import math
+
+import numpy as np
+
+from pmca_sdp.model.arrays import Array
+
+
+def quadratic_by_cvxpy(matrix: Array, center: Array, square: Array, linear: Array) -> float:
+    """The maximum of a quadratic on an ellipsoid, by its Lagrange relaxation."""
+    import cvxpy as cp
+
+    pulled = matrix @ center
+    inside = np.block([[matrix, -pulled[:, None]], [-pulled, center @ pulled - 1]])
+    objective = np.block([[square, linear[:, None] / 2], [linear / 2, 0.0]])
+    moment = cp.Variable(inside.shape, PSD=True)
+    problem = cp.Problem(
+        cp.Maximize(cp.vdot(objective, moment)),
+        [cp.vdot(inside, moment) <= 0, moment[-1, -1] == 1],
+    )
+    return float(problem.solve(solver="CLARABEL"))
+
+
+def directions(features: Array, theta: Array, epsilon: float) -> Array:
+    """y for every arm, against the best one."""
+    differences = features[np.argmax(features @ theta)] - features
+    return np.asarray(differences / (epsilon + differences @ theta)[:, None])
+
+
+def tau_by_cvxpy(features: Array, theta: Array, epsilon: float) -> float:
+    """τ* by one SDP, whose matrix inequality does not grow with the number of arms."""
+    import cvxpy as cp
+
+    count, rank = features.shape
+    y = directions(features, theta, epsilon)
+    scale = np.linalg.norm(y, axis=1).max()
+
+    def squares(rows: Array) -> Array:
+        return np.asarray(np.einsum("ia,ib->iab", rows, rows).reshape(count, -1))
+
+    weights, tau = cp.Variable(count, nonneg=True), cp.Variable()
+    inverse = cp.Variable((rank, rank), symmetric=True)
+    information = cp.reshape(squares(features).T @ weights, (rank, rank), order="C")
+    constraints = [
+        cp.sum(weights) == 1,
+        cp.bmat([[information, np.eye(rank)], [np.eye(rank), inverse]]) >> 0,
+        squares(y / scale) @ cp.vec(inverse, order="C") <= tau,
+    ]
+    return float(cp.Problem(cp.Minimize(tau), constraints).solve(solver="CLARABEL") * scale**2)
+
+
+def tau_by_frank_wolfe(features: Array, theta: Array, epsilon: float, steps: int = 5000) -> float:
+    """The least Γ* met by Frank–Wolfe steps 2/(k + 2) on the worst challenger."""
+    y = directions(features, theta, epsilon)
+    information, least = features.T @ features / len(features), math.inf
+    for k in range(1, steps + 1):
+        pulled = y @ np.linalg.inv(information)
+        scores = np.einsum("ij,ij->i", pulled, y)
+        worst = np.argmax(scores)
+        least = min(least, scores[worst])
+        arm = features[np.argmax((features @ pulled[worst]) ** 2)]
+        information += 2 / (k + 2) * (np.outer(arm, arm) - information)
+    return float(least)
+
+
+def pmca_by_scipy(stop: float, theta: Array, epsilon: float, noise_sd: float, rounds: int) -> Array:
+    """V(π̄) of PMCA on the arc [0, stop], with the oracles and thresholds of appendix G.1.
+
+    Each oracle call is one L-BFGS-B run on the angle, from a random start, with its exact
+    derivative. The steps are normalised every round.
+    """
+    from scipy.optimize import minimize
+
+    rng = np.random.default_rng(0)
+
+    def argmax(square: Array, linear: Array) -> Array:
+        def loss(angle: Array) -> tuple[float, float]:
+            x = np.array([math.cos(angle[0]), math.sin(angle[0])])
+            slope = 2 * square @ x + linear
+            return -(x @ square @ x + linear @ x), slope[0] * x[1] - slope[1] * x[0]
+
+        angle = minimize(loss, rng.uniform(0, stop, 1), jac=True, bounds=[(0, stop)]).x[0]
+        return np.array([math.cos(angle), math.sin(angle)])
+
+    angles = np.linspace(0, stop, 1000)
+    uniform = np.column_stack([np.cos(angles), np.sin(angles)])
+    explored = uniform.T @ uniform / len(uniform)
+    current, total, atoms, weights = explored, np.zeros((2, 2)), [None], np.ones(1)
+    precision, moments = noise_sd**2 * np.eye(2), np.zeros(2)
+    for t in range(1, rounds + 1):
+        x = None if rng.random() < 1 / t else atoms[rng.choice(len(atoms), p=weights)]
+        x = uniform[rng.integers(len(uniform))] if x is None else x
+        precision, moments = (
+            precision + np.outer(x, x),
+            moments + x * rng.normal(theta @ x, noise_sd),
+        )
+        mean = np.linalg.solve(precision, moments)
+        mixed = (1 - 1 / t) * current + explored / t
+        total += mixed
+        inverse, zeta = np.linalg.inv(mixed), argmax(np.zeros((2, 2)), mean)
+        level, ratio = epsilon + mean @ zeta, 0.0
+        for _ in range(30):
+            square = inverse - ratio * np.outer(mean, mean)
+            challenger = argmax(square, 2 * ratio * level * mean - 2 * inverse @ zeta)
+            gap = zeta - challenger
+            previous, ratio = ratio, gap @ inverse @ gap / (level - mean @ challenger) ** 2
+            if abs(ratio - previous) < 1e-5:
+                break
+        v = inverse @ gap
+        target = current + np.outer(v, v) / max(v @ v, 1e-300) / math.sqrt(t)
+        for _ in range(t * t):
+            arm = argmax(target - current, np.zeros(2))
+            move = np.outer(arm, arm) - current
+            length = np.clip(np.sum((target - current) * move) / max(np.sum(move**2), 1e-300), 0, 1)
+            current = current + length * move
+            atoms, weights = [*atoms, arm], np.append((1 - length) * weights, length)
+            if np.abs(length * move).max() < 1e-3:
+                break
+    return total / rounds

@@ -1,0 +1,47 @@
+"""The seeded problems that the benchmarks share."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from pmca_sdp.model.arrays import Array
+
+
+def ellipsoid(dim: int, cut: bool = False) -> dict[str, Any]:
+    """An off-centre ellipsoid with a dense matrix; with `cut`, a cap of it."""
+    rng = np.random.default_rng(dim)
+    root = rng.standard_normal((dim, dim))
+    center = rng.standard_normal(dim) / math.sqrt(dim)
+    matrix = root @ root.T / dim + 0.2 * np.eye(dim)
+    arms: dict[str, Any] = {"kind": "ellipsoid", "matrix": matrix, "center": center}
+    if cut:
+        normal = rng.standard_normal(dim) / math.sqrt(dim)
+        arms["constraints"] = [{"b": normal, "lower": float(normal @ center) + 0.3}]
+    return arms
+
+
+def objective(dim: int) -> tuple[Array, Array]:
+    """An indefinite quadratic."""
+    rng = np.random.default_rng(dim + 1)
+    square = rng.standard_normal((dim, dim))
+    return (square + square.T) / 2, rng.standard_normal(dim)
+
+
+def with_response(arms: dict[str, Any], dim: int) -> dict[str, Any]:
+    """A problem on these arms, with a unit θ."""
+    theta = np.random.default_rng(dim + 2).standard_normal(dim)
+    return {"epsilon": 0.05, "noise_sd": 0.1, "theta": theta / np.linalg.norm(theta), "arms": arms}
+
+
+def cloud(count: int, dim: int) -> dict[str, Any]:
+    """A problem on random arms of about unit length."""
+    points = np.random.default_rng(count).standard_normal((count, dim)) / math.sqrt(dim)
+    return with_response({"kind": "finite", "points": points}, dim)
+
+
+SURFACE = {
+    "epsilon": 0.1,
+    "reward": "0.4*x1 - 0.9*x2 + 0.5*x3 - 2*x1^2 - 0.6*x1*x2 - x2^2 + 0.4*x2*x3 - 1.5*x3^2",
+    "arms": {"kind": "box", "lower": [-1] * 3, "upper": [1] * 3, "features": "quadratic"},
+}

@@ -1,0 +1,129 @@
+"""The timed jobs. Each builds its input, warms up, and times only the work itself."""
+
+import os
+import pickle
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+import pmca_sdp as pm
+from benchmarks import alternatives, instances
+from benchmarks.harness import Timing, timed
+from pmca_sdp.model.features import expand
+
+
+def oracle(dim: int, method: str = "auto") -> Timing:
+    """The public oracle on a set that has been used before."""
+    arms, (square, linear) = pm.arm_set(instances.ellipsoid(dim)), instances.objective(dim)
+    top = pm.maximize_quadratic(arms, square, linear, method=method)
+    seconds = timed(lambda: pm.maximize_quadratic(arms, square, linear, method=method), 2)
+    return Timing(seconds, top.value, top.bound / top.value - 1)
+
+
+def oracle_by_cvxpy(dim: int) -> Timing:
+    """The same SDP, built and solved."""
+    arms = instances.ellipsoid(dim)
+    data = arms["matrix"], arms["center"], *instances.objective(dim)
+    value = alternatives.quadratic_by_cvxpy(*data)
+    return Timing(timed(lambda: alternatives.quadratic_by_cvxpy(*data), 2), value)
+
+
+def eigh(dim: int) -> Timing:
+    """One symmetric eigendecomposition."""
+    square = instances.objective(dim)[0]
+    return Timing(timed(lambda: np.linalg.eigh(square), 2))
+
+
+def solve(make: Any, *arguments: Any) -> Timing:
+    """τ* with its design and certificate, from the problem's dict, with nothing prepared."""
+    problem = make(*arguments)
+    pm.solve("lens")
+    best = pm.solve(problem)
+    if best.status != "optimal":
+        raise RuntimeError(f"the interval did not close: {best}")
+    return Timing(timed(lambda: pm.solve(problem), 3, False), best.tau, best.upper / best.lower - 1)
+
+
+def round_problem(dim: int, cut: bool) -> dict[str, Any]:
+    """A problem on an ellipsoid or a cap."""
+    return instances.with_response(instances.ellipsoid(dim, cut), dim)
+
+
+def surface() -> dict[str, Any]:
+    """A response surface in three factors."""
+    return instances.SURFACE
+
+
+def _once(call: Any, *arguments: Any) -> Timing:
+    start = time.perf_counter()
+    answer = call(*arguments)
+    return Timing(time.perf_counter() - start, answer)
+
+
+def tau_by(name: str, count: int, dim: int) -> Timing:
+    """τ* on a cloud of arms by one of the alternatives."""
+    problem, method = instances.cloud(count, dim), getattr(alternatives, name)
+    method(problem["arms"]["points"][: 5 * dim], problem["theta"], problem["epsilon"])
+    return _once(method, problem["arms"]["points"], problem["theta"], problem["epsilon"])
+
+
+def surface_by_grid() -> Timing:
+    """τ* of the surface on 21 levels a factor."""
+    problem, levels = pm.load_problem(instances.SURFACE), np.linspace(-1, 1, 21)
+    features = expand("quadratic", np.stack(np.meshgrid(*[levels] * 3), axis=-1).reshape(-1, 3))
+    alternatives.tau_by_cvxpy(features[::97], problem.theta, problem.epsilon)
+    return _once(alternatives.tau_by_cvxpy, features, problem.theta, problem.epsilon)
+
+
+def _play(learner: Any, theta: Any, rounds: int) -> None:
+    for noise in (0.1 * np.random.default_rng(0).standard_normal(rounds)).tolist():
+        x = learner.ask()
+        learner.tell(x, float(theta.dot(x)) + noise)
+
+
+def pmca_round(start: int, rounds: int) -> Timing:
+    """One `ask` and `tell` on the catalogue's arc, averaged over the rounds after `start`."""
+    problem = pm.load_problem(pm.load_problem("arc").to_dict() | {"prior": "standard"})
+    learner = pm.Learner(problem)
+    _play(learner, problem.theta, start)
+    saved, times = pickle.dumps(learner), []
+    for _ in range(15):
+        times.append(_once(_play, pickle.loads(saved), problem.theta, rounds).seconds)
+    return Timing(float(np.median(times)) / rounds)
+
+
+def pmca_round_by_scipy(rounds: int) -> Timing:
+    """The same rounds with SciPy's local optimiser for the oracles."""
+    problem = pm.load_problem("arc")
+    data = problem.to_dict()["arms"]["stop"], problem.theta, problem.epsilon, problem.noise_sd
+    alternatives.pmca_by_scipy(*data, 1)
+    # More threads only slow SciPy's optimiser on a problem this small.
+    with threadpool_limits(1):
+        return Timing(timed(lambda: alternatives.pmca_by_scipy(*data, rounds), 3) / rounds)
+
+
+def command(*words: str, cold: bool = False) -> Timing:
+    """A whole command. With `cold`, one run with no compiled kernels on disk."""
+    line = [str(Path(sys.executable).with_name(words[0])), *words[1:]]
+    with tempfile.TemporaryDirectory() as cache:
+        environment = os.environ | ({"NUMBA_CACHE_DIR": cache} if cold else {})
+
+        def call() -> None:
+            subprocess.run(line, check=True, capture_output=True, env=environment)
+
+        seconds = timed(call, 0 if cold else 5, warm_up=not cold)
+    unit = 2**20 if sys.platform == "darwin" else 2**10
+    return Timing(seconds, megabytes=resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / unit)
+
+
+def simulation(rounds: int) -> Timing:
+    """A whole simulation, which keeps every point and reward."""
+    pm.simulate("arc", rounds=100)
+    return Timing(timed(lambda: pm.simulate("arc", rounds=rounds), warm_up=False))
