@@ -1,0 +1,1 @@
+"""A stored experiment: its runs in one file, the fit to them, what to run next and when to stop."""

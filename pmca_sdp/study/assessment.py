@@ -1,0 +1,108 @@
+"""A study's status: the fit to its finished runs, the decision, the forecast and the warnings."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from pmca_sdp.model.settings import Settings
+from pmca_sdp.online.stopping import guarded_log_threshold
+from pmca_sdp.study import diagnostics
+from pmca_sdp.study.batches import Planner
+from pmca_sdp.study.decision import Decision, decide
+from pmca_sdp.study.fit import Fit, fit_runs, unmeasured
+from pmca_sdp.study.records import (
+    DONE,
+    PENDING,
+    WITHDRAWN,
+    Run,
+    block_names,
+    counted,
+    layout_of,
+)
+from pmca_sdp.study.reports import Status, Wording, rule_in_words
+from pmca_sdp.study.surface import Surface
+
+
+def fit_done(surface: Surface, runs: Sequence[Run]) -> Fit:
+    """The fit to the runs that have a response and are not withdrawn."""
+    done = [run for run in runs if run.state == DONE]
+    layout = layout_of(done, surface.problem.arms.dim, block_names(runs))
+    return fit_runs(surface, layout, np.array([run.response for run in done], dtype=np.float64))
+
+
+def assess(fit: Fit, runs: Sequence[Run], delta: float, settings: Settings) -> Status:
+    """The status of a study with these runs, given the fit to those that are done."""
+    surface, belief, problem = fit.surface, fit.belief, fit.surface.problem
+    done, states = [run for run in runs if run.state == DONE], [run.state for run in runs]
+    warnings = diagnostics.outside_arms(surface, done)
+    decision = best = predicted = more = None
+    if belief.estimable:
+        decision = decide(fit, delta, settings)
+        best = dict(zip(problem.arms.variables, (decision.setting + 0.0).tolist(), strict=True))
+        predicted = float(fit.predict(decision.setting[None])[0])
+        warnings += _weak_evidence(fit, decision, settings)
+        warnings += diagnostics.misfits(fit, done)
+        warnings += diagnostics.far_from_runs(fit, decision.setting)
+        if decision.stop:
+            more = 0
+        elif decision.evidence.margin > 0:
+            more = Planner(fit, None, settings).forecast(delta)
+    else:
+        warnings.insert(0, _not_estimable(fit))
+    stop = decision is not None and decision.stop
+    threshold = guarded_log_threshold(delta, belief.runs, belief.parameters, belief.dof)
+    listed = problem.targets.points is not None
+    wording = Wording(
+        response=problem.response,
+        epsilon=problem.epsilon,
+        withdrawn=states.count(WITHDRAWN),
+        sizes=tuple((surface.ranges * (not listed)).tolist()),
+        predicted=", in an average block" * (len(block_names(done)) > 1),
+        noise="as given"
+        if problem.noise_sd is not None
+        else f"estimated on {counted(int(belief.dof), 'degree')} of freedom",
+        rule=rule_in_words(threshold, delta, stop),
+    )
+    return Status(
+        runs=len(done),
+        pending=states.count(PENDING),
+        estimable=bool(belief.estimable),
+        best=best,
+        predicted=predicted,
+        noise_sd=None if math.isnan(belief.noise_sd) else belief.noise_sd,
+        error_lower=0.0 if decision is None else decision.evidence.error.lower,
+        error_upper=1.0 if decision is None else decision.evidence.error.upper,
+        stop=stop,
+        more_runs=more,
+        warnings=tuple(warnings),
+        _wording=wording,
+    )
+
+
+def _not_estimable(fit: Fit) -> str:
+    missing, total = unmeasured(fit.surface, fit.layout), fit.belief.parameters
+    blocks = ", those of blocks included" * (total > fit.surface.space.rank)
+    return (
+        f"the model is not yet estimable: the runs that are done determine {total - missing} of "
+        f"its {counted(total, 'coefficient')}{blocks}; `ask` gives runs that determine the rest"
+    )
+
+
+def _weak_evidence(fit: Fit, decision: Decision, settings: Settings) -> list[str]:
+    """Why the upper bound is 1, or looser than it need be, where that is not for want of runs."""
+    belief, problem = fit.belief, fit.surface.problem
+    if belief.dof <= 0:
+        return ["σ cannot be estimated yet, since the model has a coefficient for every run"]
+    if belief.noise_sd == 0:
+        return [
+            "the model fits the runs exactly, so σ cannot be estimated and the rule never stops; "
+            "if the response has no noise, give its precision as `noise_sd`"
+        ]
+    if settings.expired:
+        return ["time ran out, so the error bounds are valid but may be wider than they need be"]
+    if decision.evidence.margin > 0:
+        return []
+    if isinstance(problem.recommendation, str):
+        return ["the fit does not show the best setting to be ε-optimal by more than rounding"]
+    return ["the problem's `recommendation` is not ε-optimal under the present fit"]

@@ -1,0 +1,156 @@
+"""The next runs, and a forecast of how many the stopping rule still needs. Neither is a proof."""
+
+import math
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from pmca_sdp.allocation.certificate import inverse_root
+from pmca_sdp.allocation.draft import Draft
+from pmca_sdp.allocation.exchange import Exchange
+from pmca_sdp.allocation.instance import Instance
+from pmca_sdp.allocation.runs import choose_runs
+from pmca_sdp.allocation.schedule import clean_settings
+from pmca_sdp.model.arrays import Array
+from pmca_sdp.model.rounding import triangle
+from pmca_sdp.model.settings import Settings
+from pmca_sdp.online.planning import runs_to_stop
+from pmca_sdp.oracles.space import Embedding
+from pmca_sdp.study.decision import working_instance
+from pmca_sdp.study.fit import Fit, Layout, column_basis, unmeasured, without
+from pmca_sdp.study.opening import d_optimal
+
+# The fit's own error is far larger than this relative gap to the best design for it.
+_TOLERANCE = 0.03
+# The guarded rule wants five residuals before it trusts an estimate of σ.
+_SPARE_RUNS = 5
+
+
+class Planner:
+    """Plans runs to add to those of a fit and those `pending`.
+
+    If the problem has blocks, the added runs are in `block`, by default a new one. The level of
+    that block is then one more coefficient for them to measure.
+    """
+
+    def __init__(
+        self, fit: Fit, pending: Layout | None, settings: Settings, block: int | None = None
+    ) -> None:
+        self.fit, self.surface, self.settings = fit, fit.surface, settings.within(_TOLERANCE)
+        self.layout = fit.layout if pending is None else fit.layout.then(pending)
+        self.block = int(self.layout.blocks.max(initial=-1)) + 1 if block is None else block
+        self._blocked = self.surface.problem.block is not None
+        self._opens_block = self._blocked and self.block not in self.layout.blocks
+        self._exchange: Exchange | None = None
+
+    @cached_property
+    def targeted(self) -> bool:
+        """Whether the fit says enough about the response for runs to aim at its best setting."""
+        belief = self.fit.belief
+        if not belief.estimable or belief.dof <= 0:
+            return False
+        slope = float(np.linalg.norm(belief.response.slope))
+        return slope > 1e-10 * float(np.linalg.norm(belief.mean)) and self._instance.floor > 0
+
+    @cached_property
+    def lacking(self) -> int:
+        """The fewest runs to add for the model to be estimable."""
+        if self.fit.belief.estimable:
+            return 0
+        missing = unmeasured(self.surface, self.layout)
+        # A new block costs a run, unless it is the first and its level is the model's constant.
+        first = not len(self.layout) and self.surface.level is not None
+        return missing + (missing > 0 and self._opens_block and not first)
+
+    def default_count(self, delta: float) -> int:
+        """A batch that does not stake too much on the present fit."""
+        rank, made = self.surface.space.rank, len(self.layout)
+        least = max(3, math.ceil(rank / 2))
+        if not self.targeted:
+            return max(self.lacking + _SPARE_RUNS, least)
+        return int(np.clip(self.forecast(delta) or least, least, max(least, rank, made // 2)))
+
+    def choose(self, count: int) -> Array:
+        """The settings of `count` runs, with few decimals."""
+        if self.targeted:
+            instance, draft = self._solved(count)
+            points = choose_runs(instance, draft, count, self.settings)
+        else:
+            candidates = self.surface.candidates
+            rows = self._embedded(self.surface.space.arms)(candidates)
+            points = candidates[d_optimal(rows, self._in_hand, count)]
+        distinct, labels = np.unique(points, axis=0, return_inverse=True)
+        return clean_settings(self.surface.space.arms.geometry, distinct, 2)[labels.ravel()]
+
+    def forecast(self, delta: float) -> int | None:
+        """The well-placed runs to add before the rule stops, if the fit is the truth."""
+        if not self.fit.belief.decisive or not self.targeted:
+            return None
+        planned = max(len(self.layout) // 2, self.surface.space.rank)
+        more = self._needed(*self._solved(planned), delta)
+        if math.isfinite(more) and not planned / 3 <= more <= 3 * planned:
+            # The best few runs patch holes, and the best many do not care for those in hand.
+            more = min(more, self._needed(*self._solved(more), delta))
+        return int(more) if math.isfinite(more) else None
+
+    def _needed(self, instance: Instance, draft: Draft, delta: float) -> float:
+        assert self._exchange is not None
+        belief, made = self.fit.belief, len(self.layout)
+        pool = self.surface.pool
+        challengers = [self._exchange.challengers] + ([] if pool.is_ball else [pool.points])
+        directions = instance.directions(np.vstack(challengers))
+
+        def radius(runs: int) -> float:
+            information = replace(instance, share=runs - made).information(
+                draft.arms, draft.weights
+            )
+            scores = np.sum((directions @ inverse_root(information)[0].T) ** 2, axis=1)
+            return 1 / (belief.noise_sd * math.sqrt(scores.max()))
+
+        levels = self.surface.nuisance(np.append(self.layout.blocks, self.block)).shape[1]
+        parameters, known = belief.space.rank + levels, math.isinf(belief.dof)
+        return runs_to_stop(belief.space, radius, delta, parameters, known, made + 1) - made
+
+    def _solved(self, count: float) -> tuple[Instance, Draft]:
+        """The best fractional design for `count` added runs. V is scaled to one run in all."""
+        total = len(self.layout) + count
+        instance = replace(self._instance, base=self._in_hand, share=float(count))
+        scaled = replace(instance, base=self._in_hand / math.sqrt(total), share=count / total)
+        if self._exchange is None:
+            self._exchange = Exchange(scaled)
+        else:
+            self._exchange.retarget(scaled)
+        return instance, self._exchange.improve(_TOLERANCE, self.settings.share(0.4))
+
+    @cached_property
+    def _instance(self) -> Instance:
+        instance = working_instance(self.fit)
+        arms = self._embedded(instance.arms)
+        targets = arms if instance.targets is instance.arms else self._embedded(instance.targets)
+        return replace(instance, response=replace(instance.response, arms=arms, targets=targets))
+
+    def _embedded(self, embedding: Embedding) -> Embedding:
+        """The features, with a constant for the added runs' block if they have none."""
+        if not self._blocked or self.surface.level is not None:
+            return embedding
+        constant = np.eye(1, embedding.matrix.shape[1])
+        return replace(embedding, matrix=np.vstack([embedding.matrix, constant]))
+
+    @cached_property
+    def _in_hand(self) -> Array:
+        """Rows F with FᵀF the information so far. The constant is the added runs' block's level."""
+        surface, blocks = self.surface, self.layout.blocks
+        rows, prior = surface.features(self.layout.settings), np.empty((0, surface.space.rank))
+        if surface.prior is not None and self.fit.belief.estimable:
+            prior = self.fit.prior_weight * surface.prior[:, :-1]
+        if self._blocked:
+            if surface.level is None:
+                rows = np.column_stack([rows, np.ones(len(rows))])
+                prior = np.column_stack([prior, np.zeros(len(prior))])
+            else:
+                # The prior is about the average block, so it says nothing of this one's level.
+                prior = without(column_basis(prior @ surface.level[:, None]), prior)
+            others = blocks[:, None] == np.setdiff1d(blocks, [self.block])
+            rows = without(column_basis(others.astype(np.float64)), rows)
+        return triangle(np.vstack([rows, prior, np.zeros((1, rows.shape[1]))]))

@@ -1,0 +1,83 @@
+"""A run as a study remembers it, and the names of the columns that a study keeps for itself."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from pmca_sdp.model.arrays import Array
+from pmca_sdp.study.fit import Layout
+
+#: The column of the study's own run numbers.
+RUN = "run"
+#: The column in which an export says whether a run is done, pending or withdrawn.
+STATE = "run_status"
+#: The column that keeps a table's own run names, where they are not the study's numbers.
+LABEL = "run_as_told"
+
+DONE, PENDING, WITHDRAWN = "done", "pending", "withdrawn"
+
+
+@dataclass(frozen=True)
+class Run:
+    """One run. Its setting is the one asked for until a table gives the one really used."""
+
+    number: int
+    setting: tuple[float, ...]
+    response: float | None = None
+    block: str | None = None
+    withdrawn: bool = False
+    #: The other columns of its row, as text.
+    cells: Mapping[str, str] = field(default_factory=dict)
+    #: The change in which the table that brought its response was first told.
+    told_in: int | None = None
+
+    @property
+    def state(self) -> str:
+        """Done, pending or withdrawn."""
+        return WITHDRAWN if self.withdrawn else PENDING if self.response is None else DONE
+
+
+def folded(name: str) -> str:
+    """A name without its case and stray spaces."""
+    return " ".join(name.casefold().split())
+
+
+def settings_of(runs: Sequence[Run], dim: int) -> Array:
+    """One row for each run."""
+    return np.array([run.setting for run in runs], dtype=np.float64).reshape(len(runs), dim)
+
+
+def block_names(runs: Iterable[Run]) -> list[str]:
+    """The blocks in order of their first run."""
+    return list(dict.fromkeys(run.block for run in runs if run.block is not None))
+
+
+def layout_of(runs: Sequence[Run], dim: int, blocks: Sequence[str]) -> Layout:
+    """Where the runs are made. Those with no block yet share one that is not among `blocks`."""
+    index: dict[str | None, int] = {name: k for k, name in enumerate(blocks)}
+    members = [index.get(run.block, len(blocks)) for run in runs]
+    return Layout(settings_of(runs, dim), np.array(members, dtype=np.intp))
+
+
+def extra_columns(runs: Iterable[Run]) -> list[str]:
+    """The names of the runs' other columns, in order of appearance."""
+    return list(dict.fromkeys(name for run in runs for name in run.cells))
+
+
+def name_runs(numbers: Iterable[int], noun: str = "run", most: int = 8) -> str:
+    """Numbers as messages give them, such as "runs 1-4, 7"."""
+    ordered = sorted(set(numbers))
+    spans: list[list[int]] = []
+    for number in ordered:
+        if spans and number == spans[-1][1] + 1:
+            spans[-1][1] = number
+        else:
+            spans.append([number, number])
+    shown = [str(a) if a == b else f"{a}{', ' if b == a + 1 else '-'}{b}" for a, b in spans[:most]]
+    return f"{noun}{'s' * (len(ordered) != 1)} " + ", ".join(shown + ["…"] * (len(spans) > most))
+
+
+def counted(count: int, noun: str) -> str:
+    """A count with its noun."""
+    return f"{count:,} {noun}{'s' * (count != 1)}"

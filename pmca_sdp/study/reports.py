@@ -1,0 +1,194 @@
+"""What a study's methods return. Each prints as the matching command does."""
+
+import math
+from dataclasses import dataclass, field, fields
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context
+from typing import Any
+
+from pmca_sdp.model.arrays import Array
+from pmca_sdp.study.records import counted, name_runs
+
+_MOST_ROWS = 40
+
+
+class _Report:
+    warnings: tuple[str, ...]
+
+    def _lines(self) -> list[tuple[str, str]]:
+        """Labels and values for people."""
+        raise NotImplementedError
+
+    def __repr__(self) -> str:
+        lines = self._lines() + [("Warning", text) for text in self.warnings]
+        width = max((len(label) for label, _ in lines), default=0)
+        return "\n".join(f"{label:{width}}  {text}".strip() for label, text in lines)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Batch:
+    """Runs to make, in the order to make them: their numbers, and a row of `points` for each."""
+
+    runs: tuple[int, ...]
+    points: Array
+    warnings: tuple[str, ...]
+    _header: tuple[str, ...]
+    _cells: tuple[tuple[Any, ...], ...]
+    #: What the runs were chosen for.
+    _purpose: str
+
+    def __len__(self) -> int:
+        return len(self.runs)
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `pmca study ask --json` prints."""
+        return _as_json(self) | {"points": self.points.tolist()}
+
+    def to_rows(self) -> list[dict[str, Any]]:
+        """The run sheet as a new list of dicts. Fill in each response, and give it to `tell`."""
+        return [dict(zip(self._header, cells, strict=True)) for cells in self._cells]
+
+    def __repr__(self) -> str:
+        shown = [self._header, *self._cells[:_MOST_ROWS]]
+        table = [[shown_cell(cell) for cell in row] for row in shown]
+        widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+        lines = ["  ".join(map(str.rjust, row, widths)).rstrip() for row in table]
+        lines += [f"… and {len(self) - _MOST_ROWS:,} more"] * (len(self) > _MOST_ROWS)
+        return "\n".join([*lines, *(f"Warning: {text}" for text in self.warnings)])
+
+
+@dataclass(frozen=True, repr=False)
+class Receipt(_Report):
+    """The numbers of the runs whose rows `tell` added, replaced, knew already, or left pending."""
+
+    added: tuple[int, ...]
+    replaced: tuple[int, ...]
+    repeated: tuple[int, ...]
+    pending: tuple[int, ...]
+    warnings: tuple[str, ...]
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `pmca study tell --json` prints."""
+        return _as_json(self)
+
+    def _lines(self) -> list[tuple[str, str]]:
+        def some(numbers: tuple[int, ...], noun: str) -> str:
+            return f"{counted(len(numbers), noun)} ({name_runs(numbers)})"
+
+        lines = [("Added", some(self.added, "result") if self.added else "no new results")]
+        if self.replaced:
+            lines.append(("Replaced", some(self.replaced, "result")))
+        if self.repeated:
+            lines.append(("Already told", f"{some(self.repeated, 'row')}, not added again"))
+        if self.pending:
+            lines.append(("Pending", f"{some(self.pending, 'row')}, with no response yet"))
+        return lines
+
+
+@dataclass(frozen=True, repr=False)
+class Status(_Report):
+    """Where a study stands. What the runs cannot tell yet is None.
+
+    error_lower ≤ P(`best` is not ε-optimal) ≤ error_upper under the posterior. `more_runs` is a
+    forecast of the results still needed, those of pending runs included.
+    """
+
+    runs: int
+    pending: int
+    estimable: bool
+    best: dict[str, float] | None
+    predicted: float | None
+    noise_sd: float | None
+    error_lower: float
+    error_upper: float
+    stop: bool
+    more_runs: int | None
+    warnings: tuple[str, ...]
+    _wording: "Wording" = field(compare=False)
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `pmca study status --json` prints."""
+        return _as_json(self)
+
+    def _lines(self) -> list[tuple[str, str]]:
+        words = self._wording
+        counts = {"done": self.runs, "pending": self.pending, "withdrawn": words.withdrawn}
+        shown = [f"{count:,} {name}" for name, count in counts.items() if count or name == "done"]
+        lines = [("Runs", ", ".join(shown))]
+        if self.best is None or self.predicted is None:
+            return [*lines, ("Stop", "no: the runs do not determine the model yet")]
+        settings = (
+            f"{name} = {_to_scale(value, size)}"
+            for (name, value), size in zip(self.best.items(), words.sizes, strict=True)
+        )
+        predicted = _to_scale(self.predicted, min(words.epsilon or math.inf, 10.0) * 10)
+        lines += [
+            ("Best setting", ", ".join(settings)),
+            ("Predicted", f"{words.response} = {predicted}{words.predicted}"),
+        ]
+        if self.noise_sd is not None:
+            lines.append(("Noise σ", f"{self.noise_sd:.3g}, {words.noise}"))
+        low, high = (
+            _percent(self.error_lower, ROUND_FLOOR),
+            _percent(self.error_upper, ROUND_CEILING),
+        )
+        chance = f"between {low} and {high}" if self.error_upper > 1e-9 else "below 1e-07%"
+        lines.append(
+            ("Chance of error", f"{chance} that another is better by over {words.epsilon:g}")
+        )
+        lines.append(("Stop", f"{'yes' if self.stop else 'no'}: {words.rule}"))
+        if self.more_runs:
+            among = ", counting those pending" * bool(self.pending)
+            lines.append(("More runs", f"about {_roughly(self.more_runs)}{among} (estimate)"))
+        return lines
+
+
+@dataclass(frozen=True)
+class Wording:
+    """What a status needs for its text, beyond its own figures."""
+
+    response: str
+    epsilon: float
+    withdrawn: int
+    #: The size on which to round each variable; 0 keeps its digits.
+    sizes: tuple[float, ...]
+    predicted: str
+    noise: str
+    rule: str
+
+
+def rule_in_words(log_threshold: float, delta: float, stop: bool) -> str:
+    """Why the guarded rule stops or does not."""
+    if math.isinf(log_threshold):
+        return "an estimate of σ needs 5 more runs than the model has coefficients"
+    limit = f"{100 * math.exp(log_threshold):.2g}%, the rule's limit for δ = {delta:g}"
+    return f"the upper bound {'is' if stop else 'must fall'} below {limit}"
+
+
+def shown_cell(value: Any) -> str:
+    """A cell of a run sheet, for people."""
+    return "" if value is None else f"{value:.12g}" if isinstance(value, float) else str(value)
+
+
+def _as_json(report: Any) -> dict[str, Any]:
+    items = {f.name: getattr(report, f.name) for f in fields(report) if not f.name.startswith("_")}
+    return {
+        key: list(item)
+        if isinstance(item, tuple)
+        else item.copy()
+        if isinstance(item, dict)
+        else item
+        for key, item in items.items()
+    }
+
+
+def _to_scale(value: float, size: float) -> str:
+    """A number to about a thousandth of `size`."""
+    return f"{(round(value, 3 - math.floor(math.log10(size))) if size else value) + 0.0:.12g}"
+
+
+def _percent(share: float, rounding: str) -> str:
+    return f"{float(Context(prec=2, rounding=rounding).create_decimal(share).scaleb(2)):g}%"
+
+
+def _roughly(count: int) -> str:
+    return f"{int(Context(prec=2, rounding=ROUND_CEILING).create_decimal(count)):,}"

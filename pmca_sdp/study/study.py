@@ -1,0 +1,193 @@
+"""`Study`: an experiment in one file, which any number of people and processes may work on."""
+
+from dataclasses import replace as changed
+from importlib import import_module
+from typing import Any
+
+from pmca_sdp.formats.files import PathLike, parse_document
+from pmca_sdp.formats.problems import ProblemSource, build_problem, load_problem
+from pmca_sdp.formats.wording import within
+from pmca_sdp.model.arrays import as_count
+from pmca_sdp.model.errors import InputError
+from pmca_sdp.model.problem import Problem
+from pmca_sdp.model.settings import TIME_LIMIT, TOL, Settings
+from pmca_sdp.online.stopping import as_delta
+from pmca_sdp.oracles.threads import one_thread_if_small
+from pmca_sdp.study import sheets
+from pmca_sdp.study.asking import next_runs
+from pmca_sdp.study.assessment import assess, fit_done
+from pmca_sdp.study.intake import as_table, read_rows
+from pmca_sdp.study.merging import Merge
+from pmca_sdp.study.records import DONE, LABEL, RUN, STATE, Run, counted, folded, name_runs
+from pmca_sdp.study.reports import Batch, Receipt, Status
+from pmca_sdp.study.storage import Store
+from pmca_sdp.study.surface import Surface
+
+DELTA = 0.05
+#: The most runs in one batch.
+LARGEST_BATCH = 100_000
+
+
+class Study:
+    """A stored experiment. Make one with `Study.create`, or `Study.open` an existing one.
+
+    Every method reads the file afresh, and changes it wholly or not at all. There is nothing to
+    save or to close.
+    """
+
+    def __init__(self, path: PathLike) -> None:
+        self._store = Store(path)
+        with self._store.transaction() as view:
+            self._source = view.problem()
+        with within(f"{self._store.name}: its problem cannot be read"):
+            problem = build_problem(parse_document(self._source, "problem.json"), None)
+        self._surface = Surface(problem)
+
+    @classmethod
+    def create(cls, path: PathLike, problem: ProblemSource) -> "Study":
+        """Start a study in a new file. The problem must state its `features`, and needs no θ."""
+        store, loaded = Store(path), load_problem(problem)
+        _check_problem(loaded)
+        store.create(loaded.to_dict())
+        return cls(path)
+
+    @classmethod
+    def open(cls, path: PathLike) -> "Study":
+        """Open a study. Any other file is refused, and left as it is."""
+        return cls(path)
+
+    @property
+    def problem(self) -> Problem:
+        """The problem that the study was created with."""
+        return self._surface.problem
+
+    def ask(self, n: int | None = None, *, sheet: PathLike | None = None) -> Batch:
+        """Choose `n` runs that best add to those done or pending, and record them as pending.
+
+        By default, the first batch has five runs more than the model has coefficients, and a later
+        one follows the forecast. `sheet` names a CSV file to write them to. An existing file is
+        replaced only if the study holds all that it does.
+        """
+        count = None if n is None else as_count(n, "n")
+        if (count or 0) > LARGEST_BATCH:
+            raise InputError(f"n: {count:,} runs are more than the limit of {LARGEST_BATCH:,}")
+        if sheet is not None:
+            sheets.check_output(sheet, "sheet", self._store.path)
+        while True:
+            # Planning takes time, so others may write meanwhile. If one has, plan again.
+            change, runs = self._read(write=True)
+            if sheet is not None:
+                sheets.check_sheet(sheet, self._surface, runs)
+            with one_thread_if_small(self.problem.arms):
+                asked, batch = next_runs(self._surface, runs, count, DELTA, Settings.start())
+            with self._store.transaction(self._source, write=True) as study:
+                if study.change == change:
+                    study.record("ask", asked)
+                    if sheet is not None:
+                        sheets.check_sheet(sheet, self._surface, runs)
+                        sheets.write_sheet(sheet, batch)
+                    return batch
+
+    def tell(self, table: Any, *, replace: bool = False, append: bool = False) -> Receipt:
+        """Store the rows of a table: all that are new, or on any error none.
+
+        `table` is a CSV or .xlsx file, a list of dicts, a dict of columns, or a data frame. Rows
+        that the study has already are not added again, unless `append` says that all are new runs.
+        A row that contradicts its run is refused, unless `replace` says that it is a correction.
+        """
+        if replace and append:
+            raise InputError("replace: corrects old runs and append adds new ones; choose one")
+        given = as_table(table, self.problem)
+        self._surface.prepare()
+        with self._store.transaction(self._source, write=True) as study:
+            runs = study.runs(self.problem.arms.dim)
+            rows = read_rows(given, self._surface, runs)
+            merge = Merge(
+                self._surface, runs, rows, given.name, study.change, replace=replace, append=append
+            )
+            study.record("tell", merge.entries)
+            return merge.receipt()
+
+    def withdraw(self, *runs: int) -> tuple[int, ...]:
+        """Take runs out of the fit, or cancel pending ones. They stay in the file and the export.
+
+        Returns the numbers of those that were not withdrawn before.
+        """
+        numbers = sorted({as_count(number, "run") for number in runs})
+        if not numbers:
+            raise InputError("run: name at least one run to withdraw")
+        with self._store.transaction(self._source, write=True) as study:
+            known = {run.number: run for run in study.runs(self.problem.arms.dim)}
+            if unknown := [number for number in numbers if number not in known]:
+                raise InputError(
+                    f"{name_runs(unknown)}: not in the study, which has "
+                    f"{name_runs(known) if known else 'no runs'}; nothing was withdrawn"
+                )
+            out = [changed(known[k], withdrawn=True) for k in numbers if not known[k].withdrawn]
+            study.record("withdraw", out)
+        return tuple(run.number for run in out)
+
+    def status(
+        self,
+        *,
+        delta: float = DELTA,
+        plot: PathLike | None = None,
+        tol: float = TOL,
+        time_limit: float | None = TIME_LIMIT,
+        solver: str = "auto",
+    ) -> Status:
+        """The best setting, bounds on the chance that it is not ε-optimal, and whether to stop.
+
+        It stops by the guarded rule at the error level `delta`, on certified bounds alone. `plot`
+        names a .png, .svg or .pdf file for a figure of the fitted surface and the runs.
+        """
+        delta, settings = as_delta(delta), Settings.start(tol, time_limit, solver)
+        if plot is not None:
+            sheets.check_output(plot, "plot", self._store.path)
+        runs = self._read()[1]
+        with one_thread_if_small(self.problem.arms):
+            fit = fit_done(self._surface, runs)
+            status = assess(fit, runs, delta, settings)
+            if plot is not None:
+                # Figures are built on studies, so this one call the other way is made by name.
+                import_module("pmca_sdp.plots.study").draw(fit, runs, status, plot)
+        return status
+
+    def export(self) -> str:
+        """Every run as CSV text, pending and withdrawn ones too, with every column told."""
+        return sheets.export_text(self.problem, self._read()[1])
+
+    def __repr__(self) -> str:
+        try:
+            done = counted(sum(run.state == DONE for run in self._read()[1]), "run") + " done"
+        except InputError:
+            done = "unreadable"
+        return f"Study({self._store.name!r}, {done}, {self.problem!r})"
+
+    def _read(self, *, write: bool = False) -> tuple[int, list[Run]]:
+        with self._store.transaction(self._source, write=write) as view:
+            return view.change, view.runs(self.problem.arms.dim)
+
+
+def _check_problem(problem: Problem) -> None:
+    """Refuse now what could only fail after runs were made."""
+    if "features" not in problem.arms.to_dict():
+        raise InputError(
+            'arms.features: a study must state its model: "quadratic" for a curved response, or '
+            '"interactions", "affine" or "linear"'
+        )
+    if problem.response in problem.arms.variables:
+        raise InputError(f"response: `{problem.response}` is a variable, so give it another name")
+    for name in sheets.header(problem)[1:]:
+        if folded(name) in (RUN, STATE, LABEL):
+            raise InputError(f"`{name}`: a study uses this column itself, so choose another name")
+    surface = Surface(problem)
+    surface.prepare()
+    targets = surface.space.targets
+    if targets.geometry.dim == 0:
+        raise InputError(f"{problem.targets._key}: holds one setting, so there is nothing to learn")
+    if problem.epsilon == 0 and targets.geometry.corners(targets.degree) is None:
+        raise InputError(
+            "epsilon: at 0 no number of runs is enough, because points of this set come "
+            "arbitrarily close to the best one; use a positive epsilon"
+        )
