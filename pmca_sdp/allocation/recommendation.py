@@ -25,6 +25,9 @@ from pmca_sdp.oracles.objectives import Goal, Optimum
 from pmca_sdp.oracles.region import Region
 from pmca_sdp.oracles.slsqp import minimize_on
 
+# The relative accuracy of τ* while comparing starts, and in the last descent.
+_ROUGH, _FINE = 3e-4, 1e-6
+
 
 def best_recommendation(
     checker: Checker, method: str, settings: Settings
@@ -114,8 +117,8 @@ def loss_gradient(instance: Instance, challengers: Array, nu: Array, h: Array) -
     return np.asarray(2 * gram[1:] @ monomials(instance.zeta, 1))
 
 
-class _TimeUpError(Exception):
-    """Ends SciPy's iteration."""
+class _SpentError(Exception):
+    """Ends SciPy's iteration, once the time or a descent's budget has run out."""
 
 
 class _Search:
@@ -126,16 +129,25 @@ class _Search:
         self.start = checker.instance(greedy.witness.zeta)
         self.exchange = Exchange(self.start)
         self.best, self.value = self.start.zeta, greedy.upper
+        self.accuracy, self.budget = _ROUGH, 0
 
     def run(self) -> Array:
-        checker, geometry = self.checker, self.start.targets.geometry
-        assert isinstance(geometry, Ball | Region)
+        checker = self.checker
         points = near_best(checker.response, checker.best, 60, self.settings)
         step = float(np.median(np.linalg.norm(points - self.start.zeta, axis=1))) or 1e-3
-        with suppress(_TimeUpError):
-            for start in (self.start.zeta, *self._promising(points, step)):
-                minimize_on(geometry.system, self._loss, start, 1e-7, step / 3, 30)
+        for start in (self.start.zeta, *self._promising(points, step)):
+            self._descend(start, step / 3, _ROUGH)
+        if self.best is not self.start.zeta:
+            self._descend(self.best, step / 10, _FINE)
         return self.best
+
+    def _descend(self, start: Array, step: float, accuracy: float) -> None:
+        geometry = self.start.targets.geometry
+        assert isinstance(geometry, Ball | Region)
+        # τ* has kinks, where SLSQP's line searches would go on and on.
+        self.accuracy, self.budget = accuracy, 20 + 3 * geometry.dim
+        with suppress(_SpentError):
+            minimize_on(geometry.system, self._loss, start, accuracy, step)
 
     def _promising(self, points: Array, step: float) -> list[Array]:
         """The starts, well apart, that do best under the greedy design."""
@@ -154,8 +166,9 @@ class _Search:
         return instances.at(self.checker.response, zeta, self.checker.best)
 
     def _loss(self, point: Array) -> tuple[float, Array]:
-        if self.settings.expired:
-            raise _TimeUpError
+        if self.settings.expired or self.budget == 0:
+            raise _SpentError
+        self.budget -= 1
         response = self.checker.response
         near = grids.found(response.targets.geometry.project(point[None]))
         instance = self._at(near[0] if len(near) else point)
@@ -166,11 +179,11 @@ class _Search:
         if reduction(instance) is None:
             exchange = self.exchange
             exchange.retarget(instance)
-            draft = exchange.improve(1e-7, self.settings)
+            draft = exchange.improve(self.accuracy, self.settings)
         else:
             proposer = Proposer(instance)
             exchange = proposer.exchange
-            draft = proposer.lift(exchange.improve(1e-7, self.settings))
+            draft = proposer.lift(exchange.improve(self.accuracy, self.settings))
         if exchange.upper < self.value:
             self.best, self.value = instance.zeta, exchange.upper
         h = instance.directions(draft.challengers) @ draft.dual

@@ -44,6 +44,8 @@ def solve(
 
 def solve_with(problem: Problem, method: str, settings: Settings) -> Result:
     """`solve`, on checked arguments."""
+    # A solver overruns its own limit by up to an iteration, so a little time is held back.
+    settings = settings.share(0.96)
     with one_thread_if_small(problem.arms):
         checker = Checker.of(problem, settings)
         if recommends(problem, "best"):
