@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from pmca_sdp.cli import evaluate, examples, output, solve, study, verify
+from pmca_sdp.cli import evaluate, examples, output, simulate, solve, study, verify
 from pmca_sdp.cli.status import ExitStatus
 from pmca_sdp.model.errors import PmcaError
 
@@ -23,6 +23,7 @@ app.command()(examples.examples)
 app.command()(solve.solve)
 app.command()(verify.verify)
 app.command()(evaluate.evaluate)
+app.command()(simulate.simulate)
 app.add_typer(study.app, name="study")
 
 

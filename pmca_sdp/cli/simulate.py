@@ -125,7 +125,8 @@ def _write_plots(results: "Results", out: Path) -> dict[str, str]:
     from pmca_sdp.sweeps.store import PLOTS, make_folder, slug
 
     make_folder(out / PLOTS)
-    labels, written = list(results.plan.problems), {}
+    labels = list(results.plan.problems)
+    written: dict[str, str] = {}
     uses = Counter(slug(label).lower() for label in labels)
     with Bar() as bar:
         for label in labels:
