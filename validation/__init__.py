@@ -1,0 +1,1 @@
+"""Scripts that hold the paper's theory against measurement. See docs/validation.md."""

@@ -1,0 +1,31 @@
+"""Run every script. The exit status is 1 if any of them disagrees with the theory."""
+
+import sys
+
+from validation import (
+    convergence,
+    corrections,
+    dinkelbach,
+    discretisation,
+    experiments,
+    exponent,
+    projection,
+    recommendation,
+    stopping,
+)
+from validation.support.bench import Script, main
+
+SCRIPTS: dict[str, Script] = {
+    "convergence": convergence.validate,
+    "exponent": exponent.validate,
+    "recommendation": recommendation.validate,
+    "projection": projection.validate,
+    "dinkelbach": dinkelbach.validate,
+    "discretisation": discretisation.validate,
+    "experiments": experiments.validate,
+    "corrections": corrections.validate,
+    "stopping": stopping.validate,
+}
+
+if __name__ == "__main__":
+    sys.exit(main(SCRIPTS))

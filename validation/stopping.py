@@ -1,0 +1,229 @@
+"""The stopping rules' error rates, and the stopping time against the planning formula.
+
+Each rule is tried under the assumptions that it states: θ drawn from the prior for `posterior` and
+`covering`, a fixed θ within the radius for `anytime`, and any fixed θ for the default, `guarded`.
+A few trials break those assumptions on purpose. They are reported and not judged.
+"""
+
+import math
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy.stats import binom, binomtest
+
+if not __package__:
+    import _alone  # noqa: F401
+
+import pmca_sdp as pm
+from pmca_sdp.model import features
+from pmca_sdp.model.arrays import Array
+from pmca_sdp.model.problem import Problem, goal_sign, true_reward
+from pmca_sdp.online.planning import planned_runs
+from pmca_sdp.plots import style
+from validation.support import drawing, problems
+from validation.support.bench import Bench, main
+from validation.support.checks import Check, at_least, at_most, near, reported
+
+DELTA = 0.05
+FULL_RUNS = 1000
+# The formula takes μ = θ and an optimal design from the first run on, so it is only a forecast.
+PLANNING_TOLERANCE = 0.3
+_BATCH = 20
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A rule on a problem whose `noise_sd` is the true σ, for at most `cap` runs."""
+
+    name: str
+    problem: Problem
+    rule: Any
+    cap: int
+    draws_theta: bool = False
+    knows_noise: bool = True
+    #: Whether the rule's assumptions hold, so that it makes a promise.
+    promised: bool = True
+    delta: float = DELTA
+
+
+def standard_trials() -> list[Trial]:
+    """Each rule where it is hardest pressed, and two misuses."""
+    arms = {"kind": "finite", "points": [[1, 0], [0, 1]]}
+    close = pm.load_problem({"epsilon": 1, "noise_sd": 10, "theta": [1.01, 0], "arms": arms})
+    disc = {"kind": "ball", "dim": 2, "center": [3, 2], "features": "affine"}
+    level = pm.load_problem({"epsilon": 0.5, "noise_sd": 3, "theta": [80, -1, 0.5], "arms": disc})
+    arc = problems.arc(0.2, 1.0, epsilon=0.05, noise_sd=0.5)
+    pair = problems.varied(close, epsilon=0.1, noise_sd=0.5, theta=[0.101, 0], prior="standard")
+    return [
+        Trial("guarded, two close arms", close, "guarded", 20_000),
+        Trial("guarded, two close arms, σ estimated", close, "guarded", 20_000, knows_noise=False),
+        Trial("guarded, level 80", level, "guarded", 5000),
+        Trial("guarded, level 80, σ estimated", level, "guarded", 5000, knows_noise=False),
+        Trial("posterior, arc, θ from the prior", arc, "posterior", 5000, draws_theta=True),
+        Trial("posterior, two arms, θ from the prior", pair, "posterior", 5000, draws_theta=True),
+        Trial("covering, arc, θ from the prior", arc, "covering", 20_000, draws_theta=True),
+        Trial("anytime, two arms, σ = 5ε", pair, _anytime(pair), 5000),
+        Trial("posterior, two close arms", close, "posterior", 20_000, promised=False),
+        Trial(
+            "guarded, level 80, prior N(0, I)",
+            problems.varied(level, prior="standard"),
+            "guarded",
+            5000,
+            promised=False,
+        ),
+    ]
+
+
+def trials_for(problem: Problem, tau: float) -> list[Trial]:
+    """The default rule on a user's problem, and the others if it has a prior."""
+    cap = math.ceil(20 * planned_runs(problem, tau, DELTA)) + 1000
+    flat = problems.varied(problem, prior="flat")
+    trials = [
+        Trial("guarded", flat, "guarded", cap),
+        Trial("guarded, σ estimated", flat, "guarded", cap, knows_noise=False),
+    ]
+    if problem.prior is not None:
+        greedy = problems.varied(problem, recommendation="greedy")
+        for rule in ("posterior", "covering"):
+            trials.append(Trial(f"{rule}, θ from the prior", greedy, rule, 10 * cap, True))
+        trials.append(Trial("anytime", problem, _anytime(problem), 10 * cap))
+    return trials
+
+
+def _anytime(problem: Problem) -> Any:
+    """The rule with the smallest radius that holds the true θ."""
+    assert problem.prior is not None
+    offset = problem.theta - problem.prior.mean
+    return pm.Anytime(math.sqrt(offset @ np.linalg.solve(problem.prior.covariance, offset)))
+
+
+def experiments(trial: Trial, seeds: range) -> list[tuple[float, bool]]:
+    """For each seed: the stopping time, infinite at the cap, and whether it stopped wrongly."""
+    problem, outcomes = trial.problem, []
+    told = replace(problem, noise_sd=problem.noise_sd if trial.knows_noise else None)
+    reward, sign = true_reward(problem), goal_sign(problem)
+    best = None
+    for seed in seeds:
+        rng = np.random.default_rng([seed, 1])
+        if trial.draws_theta:
+            assert problem.prior is not None
+            theta = rng.multivariate_normal(problem.prior.mean, problem.prior.covariance)
+            reward, best = features.as_quadratic(told.arms.features, told.arms.dim, theta), None
+        if best is None:
+            best = sign * float(reward(problems.best_setting(problem, reward)))
+        learner = pm.Learner(told, stopping=trial.rule, seed=seed)
+        for t in range(1, trial.cap + 1):
+            x = learner.ask()
+            learner.tell(x, float(reward(x)) + problem.noise_sd * rng.standard_normal())
+            if learner.should_stop(trial.delta):
+                regret = best - sign * float(reward(learner.recommend()))
+                outcomes.append((float(t), regret > problem.epsilon + 1e-12 * abs(best)))
+                break
+        else:
+            outcomes.append((math.inf, False))
+    return outcomes
+
+
+def measure(bench: Bench, trial: Trial, runs: int) -> tuple[Array, int]:
+    """The stopping times of so many seeded runs, and how many stopped wrongly."""
+    batches = [range(k, min(k + _BATCH, runs)) for k in range(0, runs, _BATCH)]
+    outcomes = [row for batch in bench.map(partial(experiments, trial), batches) for row in batch]
+    return np.array([time for time, _ in outcomes]), sum(wrong for _, wrong in outcomes)
+
+
+def judge(trial: Trial, times: Array, wrong: int) -> list[Check]:
+    """The promise on errors, and that the rule does not keep it by never stopping."""
+    runs, median = len(times), f"median {np.median(times):g} runs"
+    if not trial.promised:
+        return [reported(f"{trial.name}: wrong ({median})", f"{wrong / runs:.1%}", "no promise")]
+    # At full size the limit is δ itself. A small sample exceeds δ by chance, up to this quantile.
+    limit = DELTA if runs >= FULL_RUNS else binom.ppf(0.999, runs, DELTA) / runs
+    stopped = float(np.isfinite(times).mean())
+    return [
+        at_most(f"{trial.name}: wrong of {runs:,}", wrong / runs, limit, ".1%"),
+        at_least(f"{trial.name}: stopped by {trial.cap:,} ({median})", stopped, 0.99, ".1%"),
+    ]
+
+
+def planning(
+    bench: Bench, problem: Problem, tau: float, forecast: Callable[..., float]
+) -> list[tuple[float, float, Array]]:
+    """For several δ: that δ, the forecast and the stopping times, with σ set so that σ²τ* = 10."""
+    problem = problems.varied(problem, noise_sd=math.sqrt(10 / tau), prior="flat")
+    rows = []
+    for delta in bench.size((DELTA, 1e-4, 1e-8, 1e-16, 1e-32), (DELTA, 1e-16)):
+        planned = forecast(problem, tau, delta)
+        trial = Trial("planning", problem, "guarded", math.ceil(20 * planned), delta=delta)
+        rows.append((delta, planned, measure(bench, trial, bench.size(60, 9))[0]))
+    return rows
+
+
+def validate(
+    bench: Bench,
+    problem: Problem | None = None,
+    *,
+    trials: list[Trial] | None = None,
+    forecast: Callable[..., float] = planned_runs,
+) -> list[Check]:
+    """Run the trials and the planning formula, or the given ones in their place."""
+    subject, checks = problems.or_default(problem), []
+    tau = problems.solved(subject).tau
+    if trials is None and problem is not None:
+        subject, checks = problems.within_reach(subject, tau, 10.0)
+        trials = trials_for(subject, tau)
+    trials = standard_trials() if trials is None else trials
+    runs = bench.size(FULL_RUNS, 20)
+    measured = [(trial, *measure(bench, trial, runs)) for trial in trials]
+    for row in measured:
+        checks += judge(*row)
+    plans = planning(bench, subject, tau, forecast)
+    for delta, planned, times in plans:
+        claim, median = f"median stopping time at δ = {delta:g}", float(np.median(times))
+        if delta == plans[-1][0]:
+            checks.append(near(claim, median, planned, PLANNING_TOLERANCE, ".0f"))
+        else:
+            checks.append(reported(claim, f"{median:.0f}", f"about {planned:.0f}"))
+    _draw(bench, measured, plans)
+    return checks
+
+
+def _draw(
+    bench: Bench, measured: list[tuple[Trial, Array, int]], plans: list[tuple[float, float, Array]]
+) -> None:
+    figure, (errors, stops) = drawing.panels(
+        "Stopping rules",
+        [
+            ("wrong stops, %", "", "Errors at δ = 0.05, with 95% intervals"),
+            ("log₁₀(1/δ)", "runs until guarded stops", "Stopping time, σ²τ* = 10"),
+        ],
+    )
+    figure.set_figwidth(11)
+    for row, (trial, times, wrong) in enumerate(measured):
+        interval = 100 * np.array(binomtest(wrong, len(times)).proportion_ci())
+        colour = style.BLUE if trial.promised else style.ORANGE
+        label = "assumptions hold" if trial.promised else "assumptions broken"
+        errors.plot(interval, [row, row], color=colour)
+        errors.plot(100 * wrong / len(times), row, "o", color=colour, label=label, clip_on=False)
+    errors.axvline(100 * DELTA, **drawing.THEORY)
+    errors.set_xscale("symlog", linthresh=5)
+    errors.set_xlim(0, 100)
+    errors.set_xticks([0, 2.5, 5, 20, 100], ["0", "2.5", "5", "20", "100"])
+    errors.set_yticks(range(len(measured)), [trial.name for trial, _, _ in measured])
+    errors.invert_yaxis()
+    digits = [-math.log10(delta) for delta, _, _ in plans]
+    low, middle, high = np.array(
+        [np.quantile(times, [0.1, 0.5, 0.9], method="nearest") for _, _, times in plans]
+    ).T
+    stops.fill_between(digits, low, high, color=style.GREEN, alpha=0.2, linewidth=0)
+    stops.plot(digits, middle, "o-", color=style.GREEN, label="median, with the middle 80%")
+    stops.plot(digits, [planned for _, planned, _ in plans], label="theory", **drawing.THEORY)
+    style.legend(figure)
+    bench.save(figure, "stopping")
+
+
+if __name__ == "__main__":
+    sys.exit(main({"stopping": validate}))

@@ -1,0 +1,1 @@
+"""What the scripts share: checks, the command line, problems, fitting and drawing."""
