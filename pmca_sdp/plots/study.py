@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
 from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
@@ -23,6 +24,7 @@ from pmca_sdp.study.records import DONE, PENDING, Run, counted, settings_of
 from pmca_sdp.study.reports import Status
 
 _STEPS = 161
+_DOTS = 4000
 _MOST_PROFILES = 12
 #: The corners of the triangle in which a mixture of three is drawn.
 _CORNERS = np.array([[0.0, 0.0], [1.0, 0.0], [0.5, math.sqrt(3) / 2]])
@@ -41,7 +43,7 @@ def of_study(fit: Fit, runs: Sequence[Run], status: Status) -> Figure:
     """
     view = _View(fit, runs, status)
     dim = view.problem.arms.dim
-    if dim == 2 or view.total is not None:
+    if dim == 2 or view.ternary:
         figure = style.new_figure(10.4, 4.6, view.title)
         first, last = figure.subplots(1, 2, width_ratios=(1.35, 1))
         view.draw_map(figure, [(first, (0, 1))])
@@ -83,33 +85,38 @@ class _View:
         verdict = "stop" if status.stop else "go on" if status.estimable else "not yet estimable"
         response = shorten(self.problem.response, 40)
         self.title = f"{response} after {counted(status.runs, 'run')}: {verdict}"
-        #: What three variables sum to, if they are the shares of a mixture.
+        #: What the variables sum to, if they are the shares of a mixture.
         self.total: float | None = None
         cloud = geometry.to_user(self.surface.candidates)
         sums = cloud.sum(axis=1)
-        plane = (arms.dim, geometry.dim) == (3, 2) and np.ptp(sums) < 1e-9 * sums.max()
+        plane = geometry.dim == arms.dim - 1 and np.ptp(sums) < 1e-9 * sums.max()
         if plane and cloud.min() > -1e-9 * sums.max():
             self.total = float(sums.mean())
+        self.ternary = self.total is not None and arms.dim == 3
 
     def draw_map(self, figure: Figure, panels: list[tuple[Axes, tuple[int, int]]]) -> None:
         """Contours over pairs of variables, with any other at its best, on one scale of colour."""
-        names, drawn = self.problem.arms.variables, None
+        names = self.problem.arms.variables
+        drawn: ScalarMappable | None = None
         meshes = [self._mesh(pair) for _, pair in panels] if self.best is not None else []
-        shown = np.concatenate([values[inside] for _, values, inside in meshes] or [np.empty(0)])
         shades = colormaps["Blues"](np.linspace(0.05, 0.8, 128))
+        colours = ListedColormap(shades[:: int(goal_sign(self.problem))])
+        sliced = bool(meshes) and all(inside.any() for _, _, inside in meshes)
         for k, (axes, pair) in enumerate(panels):
-            if len(shown) and np.ptp(shown) > 1e-9 * np.abs(shown).max() and meshes[k][2].any():
-                mesh, values, inside = meshes[k]
-                levels = np.linspace(shown.min(), shown.max(), 15)
-                colours = ListedColormap(shades[:: int(goal_sign(self.problem))])
-                drawn = axes.tricontourf(mesh, values, levels, cmap=colours)
-                self._draw_near_best(axes, mesh, values, inside)
+            if sliced:
+                shown = np.concatenate([values[inside] for _, values, inside in meshes])
+                if np.ptp(shown) > 1e-9 * np.abs(shown).max():
+                    levels = np.linspace(shown.min(), shown.max(), 15)
+                    drawn = axes.tricontourf(*meshes[k][:2], levels, cmap=colours)
+                    self._draw_near_best(axes, *meshes[k])
+            elif meshes:
+                drawn = self._draw_cloud(axes, pair, colours)
             self._mark_settings(axes, pair)
             title = "The runs" if self.best is None else "The fitted surface"
-            if self.total is not None:
+            if self.ternary:
                 self._dress_triangle(axes, title)
                 continue
-            if self.best is not None and len(names) == 3:
+            if self.best is not None and sliced and len(names) == 3:
                 held = 3 - sum(pair)
                 title += f" at {shorten(names[held], 24)} = {self.best[held]:.4g}"
             axes.update_datalim(np.array(self.surface.extent)[:, list(pair)])
@@ -131,10 +138,10 @@ class _View:
                 min(low, x.min(initial=low)), max(high, x.max(initial=high)), _STEPS
             )
             line = self._along(variable, steps)
-            curve = np.where(
-                self._covered(line) | (problem.arms.dim == 1), fit.predict(line), np.nan
-            )
-            axes.plot(steps, curve, color=style.BLUE, label="fit")
+            curve, covered = fit.predict(line), self._covered(line)
+            axes.plot(steps, np.where(covered, curve, np.nan), color=style.BLUE, label="fit")
+            if not covered.all():
+                axes.plot(steps, curve, ":", color=style.BLUE, label="fit outside the region")
             if fit.belief.decisive:
                 rows = inverse_root(fit.belief.information)[0]
                 errors = np.linalg.norm(self.surface.space.of_settings(line) @ rows.T, axis=1)
@@ -155,6 +162,8 @@ class _View:
                 waiting, 0 * waiting + 0.03, "^", c=style.INK, transform=foot, label="pending"
             )
         style.dress(axes, problem.arms.variables[variable], problem.response, title)
+        if self.best is None and not len(x):
+            axes.set_yticks([])
 
     def draw_residuals(self, axes: Axes) -> None:
         """Residuals in the order of the runs, where a drift or a slip shows."""
@@ -166,6 +175,9 @@ class _View:
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
         labels = ("observed − fitted", "The residuals") if spare else (response, "The responses")
         style.dress(axes, "run", *labels)
+        if not self.numbers:
+            axes.set(xticks=[], yticks=[])
+            axes.text(0.5, 0.5, "No results yet", transform=axes.transAxes, ha="center")
 
     def _mesh(self, pair: tuple[int, int]) -> tuple[Triangulation, Array, Mask]:
         """Triangles over the sets, the fit at their corners, and which corners are in use."""
@@ -175,7 +187,7 @@ class _View:
         grid = np.meshgrid(*(np.linspace(low[k], high[k], _STEPS) for k in pair))
         settings = np.tile(self.best, (_STEPS**2, 1))
         settings[:, list(pair)] = np.stack(grid, axis=-1).reshape(-1, 2)
-        if self.total is not None:
+        if self.total is not None and self.ternary:
             settings[:, 2] = self.total - settings[:, :2].sum(axis=1)
         a = np.arange(_STEPS**2).reshape(_STEPS, _STEPS)[:-1, :-1].ravel()
         b, c, d = a + 1, a + _STEPS, a + _STEPS + 1
@@ -197,14 +209,30 @@ class _View:
         """The best setting with one variable changed. Others follow if an equality needs them."""
         assert self.best is not None
         frame, step = self.surface.space.arms.geometry.frame, np.eye(len(self.best))[variable]
-        if not self.solid:
+        if self.total is not None and self.best[variable] < (1 - 1e-6) * self.total:
+            # Cox's direction, in which the other shares keep their proportions.
+            step = (self.total * step - self.best) / (self.total - self.best[variable])
+        elif not self.solid:
             step = frame.axes @ np.linalg.pinv(frame.axes)[:, variable]
             step = step / step[variable] if step[variable] > 1e-9 else 0 * step
         return np.asarray(self.best + np.outer(values - self.best[variable], step))
 
     def _placed(self, settings: Array, pair: tuple[int, int]) -> tuple[Array, Array]:
-        flat = settings[:, list(pair)] if self.total is None else settings @ _CORNERS / self.total
+        flat = settings[:, list(pair)]
+        if self.total is not None and self.ternary:
+            flat = settings @ _CORNERS / self.total
         return flat[:, 0], flat[:, 1]
+
+    def _draw_cloud(
+        self, axes: Axes, pair: tuple[int, int], colours: ListedColormap
+    ) -> ScalarMappable:
+        """A set with no area to slice, such as a sphere, as dots with the best on top."""
+        geometry = self.surface.space.targets.geometry
+        cloud = geometry.to_user(geometry.sample(_DOTS, np.random.default_rng(0)))
+        values = self.fit.predict(cloud)
+        order = np.argsort(goal_sign(self.problem) * values)
+        x, y = self._placed(cloud[order], pair)
+        return axes.scatter(x, y, 40, values[order], cmap=colours, linewidths=0, rasterized=True)
 
     def _draw_near_best(self, axes: Axes, mesh: Triangulation, values: Array, inside: Mask) -> None:
         assert self.best is not None

@@ -97,12 +97,14 @@ class Planner:
     def _needed(self, instance: Instance, draft: Draft, delta: float) -> float:
         assert self._exchange is not None
         belief, made = self.fit.belief, len(self.layout)
+        # Whole runs in a new block spend one of their number on its level, as fractions do not.
+        spent = made + self._opens_block
         pool = self.surface.pool
         challengers = [self._exchange.challengers] + ([] if pool.is_ball else [pool.points])
         directions = instance.directions(np.vstack(challengers))
 
         def radius(runs: int) -> float:
-            information = replace(instance, share=runs - made).information(
+            information = replace(instance, share=runs - spent).information(
                 draft.arms, draft.weights
             )
             scores = np.sum((directions @ inverse_root(information)[0].T) ** 2, axis=1)
@@ -110,7 +112,7 @@ class Planner:
 
         levels = self.surface.nuisance(np.append(self.layout.blocks, self.block)).shape[1]
         parameters, known = belief.space.rank + levels, math.isinf(belief.dof)
-        return runs_to_stop(belief.space, radius, delta, parameters, known, made + 1) - made
+        return runs_to_stop(belief.space, radius, delta, parameters, known, spent + 1) - made
 
     def _solved(self, count: float) -> tuple[Instance, Draft]:
         """The best fractional design for `count` added runs. V is scaled to one run in all."""

@@ -83,7 +83,7 @@ def _lack_of_fit(fit: Fit) -> Iterator[str]:
         yield (
             f"lack of fit: the {problem.arms.features} model does not fit, as {cause} "
             f"({_p(chance)}); the error bounds assume that it does, so consider a smaller region "
-            "or richer features"
+            f"or richer features{', and check noise_sd' * (problem.noise_sd is not None)}"
         )
 
 

@@ -100,9 +100,12 @@ class Merge:
         cells = dict(run.cells)
         for name, text in self._own_cells(row, run.number).items():
             old = cells.get(name, "")
-            if not old or (text and (self._replace or run.response is None)):
+            if not text:
+                if run.response is None and row.response is not None:
+                    cells[name] = old
+            elif not old or self._replace or run.response is None:
                 cells[name] = text
-            elif text and name != LABEL and not _is_rounding(text, old):
+            elif name != LABEL and not _is_rounding(text, old):
                 self._kept_columns[name] = None
                 self._events["notes kept"].append(run.number)
         return cells

@@ -132,9 +132,8 @@ class Status(_Report):
             _percent(self.error_upper, ROUND_CEILING),
         )
         chance = f"between {low} and {high}" if self.error_upper > 1e-9 else "below 1e-07%"
-        lines.append(
-            ("Chance of error", f"{chance} that another is better by over {words.epsilon:g}")
-        )
+        margin = f" by over {words.epsilon:g}" * (words.epsilon > 0)
+        lines.append(("Chance of error", f"{chance} that another setting is better{margin}"))
         lines.append(("Stop", f"{'yes' if self.stop else 'no'}: {words.rule}"))
         if self.more_runs:
             among = ", counting those pending" * bool(self.pending)

@@ -13,6 +13,7 @@ from pmca_sdp.online.belief import prior_rows
 from pmca_sdp.online.pools import Pool
 from pmca_sdp.online.regression import OFF_SPAN
 from pmca_sdp.oracles import grids
+from pmca_sdp.oracles.frame import Frame
 from pmca_sdp.oracles.space import Space, space_of
 
 # Features this many times their size on the arms would leave the other runs no digits in the fit.
@@ -107,7 +108,7 @@ class Surface:
         if self.level is None or not len(settings):
             return self.space.of_settings(settings)
         if frame.dim < len(frame.origin):
-            settings = frame.to_user(frame.from_user(settings)[0])
+            settings = _onto_plane(frame, settings)
         rows = self.space.of_settings(settings)
         return np.asarray(rows / (rows @ self.level)[:, None])
 
@@ -141,3 +142,16 @@ class Surface:
         geometry = self.space.arms.geometry
         distinct, labels = np.unique(settings, axis=0, return_inverse=True)
         return np.asarray(geometry.locate(distinct)[1] > 2 * _OUTSIDE)[labels.ravel()]
+
+
+def _onto_plane(frame: Frame, settings: Array) -> Array:
+    """Settings moved onto the frame's plane, each variable in proportion to its size.
+
+    For a mixture, that divides the shares by their sum, so an absent ingredient stays absent.
+    """
+    normals = np.linalg.qr(frame.axes, mode="complete")[0][:, frame.dim :]
+    weighted = np.abs(settings)[:, :, None] * normals
+    misses = ((frame.origin - settings) @ normals)[:, :, None]
+    moved = settings + (weighted @ np.linalg.pinv(normals.T @ weighted) @ misses)[:, :, 0]
+    # A variable at zero cannot move in proportion, so the frame takes up whatever is left.
+    return frame.to_user(frame.from_user(moved)[0])
