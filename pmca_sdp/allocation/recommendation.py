@@ -138,7 +138,7 @@ class _Search:
         for start in (self.start.zeta, *self._promising(points, step)):
             self._descend(start, step / 3, _ROUGH)
         if self.best is not self.start.zeta:
-            self._descend(self.best, step / 10, _FINE)
+            self._descend(self.best, step / 3, _FINE)
         return self.best
 
     def _descend(self, start: Array, step: float, accuracy: float) -> None:
@@ -147,7 +147,7 @@ class _Search:
         # τ* has kinks, where SLSQP's line searches would go on and on.
         self.accuracy, self.budget = accuracy, 20 + 3 * geometry.dim
         with suppress(_SpentError):
-            minimize_on(geometry.system, self._loss, start, accuracy, step)
+            minimize_on(geometry.system, self._loss, start, accuracy / 30, step)
 
     def _promising(self, points: Array, step: float) -> list[Array]:
         """The starts, well apart, that do best under the greedy design."""

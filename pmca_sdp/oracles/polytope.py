@@ -7,6 +7,8 @@ import numpy as np
 
 from pmca_sdp.model.arrays import Array
 from pmca_sdp.model.rounding import gamma
+from pmca_sdp.oracles.monomials import monomials
+from pmca_sdp.oracles.objectives import Score
 from pmca_sdp.oracles.search import distinct
 
 _MOST_VERTICES = 300_000
@@ -21,8 +23,10 @@ def vertices(rows: Array, inside: Array) -> Array | None:
     """Every vertex of {u: rows·(1, u) ≥ 0}, or None if they are too many or too ill-defined."""
     n = rows.shape[1] - 1
     rows = rows / np.linalg.norm(rows[:, 1:], axis=1, keepdims=True)
-    if np.all(np.count_nonzero(rows[:, 1:], axis=1) == 1):
-        return _box_vertices(rows) if 2**n <= _MOST_VERTICES else None
+    if (ends := box_ends(rows)) is not None:
+        if 2**n > _MOST_VERTICES:
+            return None
+        return np.where((np.arange(2**n)[:, None] >> np.arange(n)) & 1, ends[1], ends[0])
     if math.comb(len(rows), n) * n**2 <= 36 * _MOST_SUBSETS:
         found = _face_points(rows, n, None)
         return None if found is None else distinct(found, 1e-11)
@@ -31,6 +35,37 @@ def vertices(rows: Array, inside: Array) -> Array | None:
         len(rows) - n // 2 - 1, (n - 1) // 2
     )
     return _hull_vertices(rows, inside) if most <= _MOST_VERTICES else None
+
+
+def box_ends(rows: Array) -> tuple[Array, Array] | None:
+    """The lowest and the highest corner, if the polytope is a box."""
+    if np.any(np.count_nonzero(rows[:, 1:], axis=1) != 1):
+        return None
+    slopes = rows[:, 1:].T
+    lower = [(-rows[slope > 0, 0] / slope[slope > 0]).max() for slope in slopes]
+    upper = [(-rows[slope < 0, 0] / slope[slope < 0]).min() for slope in slopes]
+    return np.array(lower), np.array(upper)
+
+
+def climb_corners(score: Score, lower: Array, upper: Array, starts: Array) -> Array:
+    """From the corner of a box nearest to each start, flip the best coordinate while that helps."""
+    rows, ell = score.homogeneous
+    high = starts > (lower + upper) / 2
+    squares, each = np.sum(rows[:, 1:] ** 2, axis=0), np.arange(len(starts))
+    for _ in range(4 * len(lower)):
+        z = monomials(np.where(high, upper, lower), 1)
+        images, roots = z @ rows.T, (z @ ell)[:, None]
+        moves = np.where(high, lower - upper, upper - lower)
+        tops = np.sum(images**2, axis=1, keepdims=True)
+        flipped = tops + moves * (2 * images @ rows[:, 1:] + moves * squares)
+        flipped /= np.maximum(roots + moves * ell[1:], score.floor) ** 2
+        axes = np.argmax(flipped, axis=1)
+        values = (tops / np.maximum(roots, score.floor) ** 2)[:, 0]
+        better = flipped[each, axes] > values * (1 + 1e-12)
+        if not better.any():
+            break
+        high[each[better], axes[better]] ^= True
+    return np.where(high, upper, lower)
 
 
 def face_maxima(rows: Array, gram: Array) -> Array | None:
@@ -83,13 +118,6 @@ def _face_points(rows: Array, size: int, gram: Array | None) -> Array | None:
         points = points - np.einsum("kj,kjn->kn", slopes / values[concave], axes)
     feasible: Array = points[(rows[:, 0] + points @ rows[:, 1:].T).min(axis=1) >= -1e-9]
     return feasible
-
-
-def _box_vertices(rows: Array) -> Array:
-    n = rows.shape[1] - 1
-    lower = np.array([-rows[rows[:, i + 1] > 0, 0].min() for i in range(n)])
-    upper = np.array([rows[rows[:, i + 1] < 0, 0].min() for i in range(n)])
-    return np.where((np.arange(2**n)[:, None] >> np.arange(n)) & 1, upper, lower)
 
 
 def _hull_vertices(rows: Array, inside: Array) -> Array | None:

@@ -119,6 +119,10 @@ class Region(Geometry):
         if isinstance(objective, Score) and (corners := self.corners(objective.degree)) is not None:
             return highest(objective, corners, count)
         cloud = self._cloud
+        if isinstance(objective, Score) and objective.is_convex and self._box is not None:
+            starts = np.vstack([highest(objective, starts, 4 * count), cloud[: 4 * count]])
+            corners = distinct(polytope.climb_corners(objective, *self._box, starts), 1e-7)
+            return highest(objective, corners, count)
         # The best of the cloud crowd round one peak, so some of the rest start a climb too.
         turn = int(abs(hash(best_of(objective, cloud[:8]).value))) % len(cloud)
         others = np.roll(cloud, turn, axis=0)[:count]
@@ -127,6 +131,10 @@ class Region(Geometry):
         )
         found = local_maxima(self.system, objective, np.vstack([starts, others]), settings)
         return distinct(found, 1e-7)
+
+    @cached_property
+    def _box(self) -> tuple[Array, Array] | None:
+        return polytope.box_ends(self.system.rows) if self.is_polytope else None
 
     @cached_property
     def _cloud(self) -> Array:

@@ -216,3 +216,12 @@ def test_a_direction_near_rounding_is_refused_and_not_dropped(arms):
 def test_bad_problems_name_the_key_and_the_cause(problem, message):
     with pytest.raises(pm.InputError, match=message):
         pm.solve(problem)
+
+
+def test_a_box_with_too_many_corners_to_list():
+    theta = np.append(0.0, np.linspace(0.5, 2, 19))
+    best = pm.solve(on(box([0] * 19, 1, **AFFINE), theta, 0.1), tol=1e-3)
+    assert best.status == "optimal"
+    corners = (np.arange(2**19)[:, None] >> np.arange(19)) & 1
+    zeta, arms, rivals = (expand("affine", x) for x in (best.zeta, best.points, corners))
+    assert best.lower <= plain_gamma(theta, 0.1, zeta, arms, best.weights, rivals) <= best.upper
