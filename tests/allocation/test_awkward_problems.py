@@ -5,6 +5,7 @@ import math
 
 import numpy as np
 import pytest
+from scipy.optimize import minimize
 
 import pmca_sdp as pm
 from pmca_sdp.model.features import count, expand
@@ -156,11 +157,15 @@ def test_curved_features_agree_with_a_grid(arms, features):
 def test_a_box_of_five_factors():
     reward = "0.4*x1*x2 - (x1 - 0.2)^2 - (x2 + 0.3)^2 - 2*x3^2 - (x4 - 0.5)^2 - 1.5*(x5 + 0.1)^2"
     best = solved(on(box([-1] * 5, 1, **QUADRATIC), reward, 0.1), tol=1e-4)
-    grid = best.zeta + 0.2 * np.random.default_rng(0).normal(size=(100_000, 5))
-    grid = np.clip(grid, -1, 1)
-    zeta, arms, rivals = (expand("quadratic", x) for x in (best.zeta, best.points, grid))
-    seen = plain_gamma(best.problem.theta, 0.1, zeta, arms, best.weights, rivals)
-    assert 0.99 * best.tau <= seen <= best.upper
+    zeta, arms = expand("quadratic", best.zeta), expand("quadratic", best.points)
+
+    def loss(x):
+        rival = expand("quadratic", x[None])
+        return -plain_gamma(best.problem.theta, 0.1, zeta, arms, best.weights, rival)
+
+    starts = np.random.default_rng(0).uniform(-1, 1, (10, 5))
+    seen = max(-minimize(loss, start, bounds=[(-1, 1)] * 5).fun for start in starts)
+    assert best.lower <= seen <= best.upper
 
 
 def test_a_box_in_sixteen_dimensions():
