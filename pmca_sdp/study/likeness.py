@@ -5,6 +5,8 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Sequence
 from decimal import Decimal
 
+import numpy as np
+
 from pmca_sdp.model.arrays import Array
 from pmca_sdp.study.intake import Row
 from pmca_sdp.study.records import Run
@@ -15,6 +17,8 @@ _NOISE = 2e-14
 _COARSEST = 0.02
 # Within this share of each variable's range, a row is plausibly the run that was asked for.
 _NEAR = 0.15
+# Responses are coarse when their rounding is this share of their range.
+_STEP = 1e-3
 #: From this many rows on, what most of them have in common is no accident.
 SEVERAL = 3
 
@@ -45,10 +49,14 @@ class Likeness:
     def __init__(self, rows: Sequence[Row], ranges: Array, correcting: bool) -> None:
         self._ranges: list[float] = ranges.tolist()
         responses = [row.response for row in rows if row.response is not None]
+        #: No setting is further than this from one that it repeats.
+        self.reach = 1.01 * _COARSEST * ranges
         # A lone 84 beside a stored 84.3 is more likely a correction than a rounding.
         short = all(len(f"{abs(y):g}".replace(".", "").strip("0")) < 3 for y in responses)
         few = len(responses) < SEVERAL
         self._response = Rounding(responses, 0.0 if few and (short or correcting) else math.inf)
+        #: Whether the responses have so few digits that separate runs may well give equal ones.
+        self.coarse = bool(responses) and self.slack(responses[0]) >= _STEP * np.ptp(responses)
         share = 0.0 if few and correcting else _COARSEST
         self._settings = [
             Rounding((row.setting[k] for row in rows), share * size)
@@ -100,19 +108,26 @@ def pair_up(
     key: Callable[[Row | Run], float],
     slack: Callable[[float], float],
     alike: Callable[[Row, Run], bool],
+    reach: Array | float = math.inf,
 ) -> dict[Row, Run]:
-    """Give rows each a run of their own that is `alike`, and whose key is within `slack`.
+    """Give rows each a run of their own that is `alike`; of equal runs, the earliest in `runs`.
 
     Each run is used once, so a table with three equal rows finds at most the runs that it has.
+    Only runs are tried whose key is within `slack` of the row's, and setting within `reach`.
     """
-    free = sorted(runs, key=lambda run: (key(run), run.number))
-    keys, pairs = [key(run) for run in free], {}
-    for row in rows:
+    ordered = sorted(runs, key=key)
+    keys, free = [key(run) for run in ordered], np.ones(len(ordered), dtype=bool)
+    columns = np.array([run.setting for run in ordered]).T.copy()
+    margins, pairs = np.reshape(reach, (-1, 1)), {}
+    for row in rows if ordered else ():
         value = key(row)
-        window = range(
-            bisect_left(keys, value - slack(value)), bisect_right(keys, value + slack(value))
+        low, high = (
+            bisect_left(keys, value - slack(value)),
+            bisect_right(keys, value + slack(value)),
         )
-        if (found := next((k for k in window if alike(row, free[k])), None)) is not None:
-            pairs[row] = free.pop(found)
-            del keys[found]
+        close = np.abs(columns[:, low:high] - np.array(row.setting)[:, None]) <= margins
+        for k in low + np.flatnonzero(free[low:high] & close.all(axis=0)):
+            if alike(row, ordered[k]):
+                pairs[row], free[k] = ordered[k], False
+                break
     return pairs

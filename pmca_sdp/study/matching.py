@@ -5,7 +5,7 @@ A wrong match would drop a result and a missed one would count it twice, so what
 reported or refused.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
@@ -21,8 +21,10 @@ class Matches:
     #: Whether the table's `run` column holds the study's numbers.
     numbered: bool
     runs: dict[Row, Run] = field(default_factory=dict)
-    #: Rows that repeat a run's result, though the table is not plainly one that was told before.
+    #: Rows that are taken for repeats, though the table is not plainly one that was told before.
     doubtful: list[Row] = field(default_factory=list)
+    #: Rows that are taken for new runs, though each has the result of this run.
+    coincidences: dict[Row, Run] = field(default_factory=dict)
     #: Rows that repeat a run's result with other digits.
     lookalikes: set[Row] = field(default_factory=set)
     #: The change in which this table was first told, if it has been.
@@ -66,6 +68,7 @@ def match(
         matcher.by_number(append)
     if not append:
         matcher.by_result()
+        matcher.by_lookalike_table()
         matcher.by_label()
         matcher.by_place_in_known_table()
     matcher.by_pending_setting()
@@ -81,6 +84,8 @@ class _Matcher:
         self, rows: Sequence[Row], runs: Sequence[Run], like: Likeness, numbered: bool
     ) -> None:
         self.rows, self.runs, self.like, self.found = rows, runs, like, Matches(numbered)
+        #: The number of results from each table that was told.
+        self.sizes = Counter(run.told_in for run in runs if run.response is not None)
 
     def by_number(self, append: bool) -> None:
         free = {run.number: run for run in self.runs}
@@ -98,14 +103,32 @@ class _Matcher:
             names = (str(run.number), run.cells.get(LABEL))
             return (not row.label or row.label in names) and like.same(row, run)
 
-        pairs = pair_up(*self._left(True, True), _response, like.slack, same)
-        if pairs and len(pairs) + len(found.runs) < len(results) and not self._grown(pairs):
-            # Equal results in two different tables may be replicates; a date or the like tells.
-            pairs = {row: run for row, run in pairs.items() if not _told_apart(row, run)}
-            found.doubtful += pairs if 2 * len(pairs) <= len(results) else []
-        found.runs |= pairs
+        rows, runs = self._left(True, True)
+        pairs = pair_up(rows, runs, _response, like.slack, same, like.reach)
+        # Where stored tables share a result, a row belongs to the one that it fits best as a whole.
+        room, shares = Counter(map(_content, pairs.values())), self._shares()
+        for (change, content), count in Counter((r.told_in, _content(r)) for r in runs).items():
+            shares[change] += min(count, room[content]) / self.sizes[change]
+        runs.sort(key=lambda run: (-round(shares[run.told_in], 9), -self.sizes[run.told_in]))
+        pairs = pair_up(rows, runs, _response, like.slack, same, like.reach)
 
-        # A table that was numbered afresh, or told first with fewer digits, is still the same one.
+        # Rows that match only a small part of a stored table may do so by chance.
+        strays = {row: run for row, run in pairs.items() if shares[run.told_in] <= 0.5 + 1e-9}
+        found.runs |= {row: run for row, run in pairs.items() if row not in strays}
+        rest = [row for row in results if row not in found.runs]
+        if len(strays) == len(rest) and (len(rest) == len(results) or len(rest) >= SEVERAL):
+            found.runs |= strays
+            return
+        strays = {row: run for row, run in strays.items() if not _told_apart(row, run)}
+        if like.coarse and (2 * len(strays) <= len(rest) or len(strays) < SEVERAL):
+            found.coincidences = strays
+        else:
+            found.runs |= strays
+            found.doubtful += strays
+
+    def by_lookalike_table(self) -> None:
+        """A table that was numbered afresh, or told first with fewer digits, is the same one."""
+        like, found = self.like, self.found
         rows, runs = self._left(True, True)
         coarse = {
             change: Rounding(responses) for change, responses in _responses_by_table(runs).items()
@@ -116,8 +139,10 @@ class _Matcher:
             return abs(_response(row) - _response(run)) <= slack and like.close(row, run)
 
         widest = max((coarse[run.told_in].slack(_response(run)) for run in runs), default=0.0)
-        pairs = pair_up(rows, runs, _response, lambda y: max(widest, like.slack(y)), alike)
-        sizes = Counter(run.told_in for run in self.runs)
+        pairs = pair_up(
+            rows, runs, _response, lambda y: max(widest, like.slack(y)), alike, like.reach
+        )
+        sizes = self.sizes
         shared = Counter(run.told_in for run in pairs.values())
         whole = {k for k, size in shared.items() if size >= max(SEVERAL, 0.9 * sizes[k])}
         pairs = {row: run for row, run in pairs.items() if run.told_in in whole}
@@ -141,10 +166,8 @@ class _Matcher:
 
         They keep the run's setting or its response, so they are corrections, and not new runs.
         """
-        sizes = Counter(run.told_in for run in self.runs if run.response is not None)
-        seen = Counter(run.told_in for run in self.found.runs.values() if run.response is not None)
-        known = {change for change, count in seen.items() if 2 * count > sizes[change]}
-        self.found.told_in = max(known, key=lambda change: seen[change], default=None)
+        known = {change for change, share in self._shares().items() if share > 0.5 + 1e-9}
+        self.found.told_in = max(known, key=lambda change: self.sizes[change], default=None)
         like = self.like
         for key, slack, alike in (
             (_first, like.setting_slack, like.same_place),
@@ -171,7 +194,9 @@ class _Matcher:
     def _by_setting(
         self, rows: list[Row], runs: list[Run], alike: Callable[[Row, Run], bool]
     ) -> None:
-        self.found.runs |= pair_up(rows, runs, _first, self.like.setting_slack, alike)
+        self.found.runs |= pair_up(
+            rows, runs, _first, self.like.setting_slack, alike, self.like.reach
+        )
 
     def _left(
         self, row_result: bool | None, run_result: bool | None
@@ -185,15 +210,18 @@ class _Matcher:
             [run for run in runs if run_result in (None, run.response is not None)],
         )
 
-    def _grown(self, pairs: dict[Row, Run]) -> bool:
-        """Whether the table holds every result of one that was told before."""
-        sizes = Counter(run.told_in for run in self.runs)
-        seen = Counter(run.told_in for run in pairs.values())
-        return any(count == sizes[change] for change, count in seen.items())
+    def _shares(self) -> defaultdict[int | None, float]:
+        """The share of each stored table's results that rows have matched."""
+        seen = Counter(run.told_in for run in self.found.runs.values() if run.response is not None)
+        return defaultdict(float, {k: count / self.sizes[k] for k, count in seen.items()})
 
 
 def _closed(run: Run) -> bool:
     return run.response is not None or run.withdrawn
+
+
+def _content(run: Run) -> tuple[object, ...]:
+    return run.setting, run.block, run.response
 
 
 def _response(item: Row | Run) -> float:

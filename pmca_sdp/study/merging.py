@@ -53,7 +53,7 @@ class Merge:
                 f"{name}: its run numbers do not fit the study's runs, so --replace could "
                 "overwrite the wrong ones; tell it without --replace to add its rows as new runs"
             )
-        self._add(fresh, {run.number for run in runs})
+        self._numbers = self._add(fresh, {run.number for run in runs})
 
     @property
     def leaves_some_out(self) -> bool:
@@ -116,7 +116,7 @@ class Merge:
             cells[LABEL] = row.label
         return cells
 
-    def _add(self, rows: list[Row], taken: set[int]) -> None:
+    def _add(self, rows: list[Row], taken: set[int]) -> dict[Row, int]:
         """New runs, under the table's numbers where those are the study's and are free."""
         numbers: dict[Row, int] = {}
         for row in rows:
@@ -134,6 +134,7 @@ class Merge:
                 Run(number, row.setting, row.response, row.block, out, cells, told_in)
             )
             self._events["kept out" if out else "pending" if waits else "added"].append(number)
+        return numbers
 
     def _refuse_repeated_numbers(self, rows: Sequence[Row]) -> None:
         first: dict[int, Row] = {}
@@ -180,6 +181,12 @@ class Merge:
                 f"{name_runs(events['notes kept'])}: the study keeps its own entries under "
                 f"{listing(self._kept_columns)}, which differ from the table's; --replace takes "
                 "the table's"
+            )
+        if twins := {row: run for row, run in matches.coincidences.items() if row in self._numbers}:
+            warnings.append(
+                f"{name_runs(self._numbers[row] for row in twins)}: the same setting and response "
+                f"as {name_runs(run.number for run in twins.values())} of another table, and "
+                "counted as replicates; withdraw any that is the same run told twice"
             )
         for rows, likeness in (
             (matches.doubtful, "the setting and response of"),

@@ -83,14 +83,26 @@ def test_identical_replicates_all_count_once(study):
     assert study.tell(rows, append=True).added == (5, 6, 7)
 
 
-def test_an_equal_result_in_another_table_is_reported_or_told_apart(study):
-    monday, tuesday = rounded(measured(GRID), 1), rounded(measured(GRID, seed=1, sd=5), 1)
+def test_a_new_table_with_coarse_responses_may_repeat_old_ones_by_chance(study):
+    monday, tuesday = (rounded(measured(GRID * 2, seed), 0) for seed in (0, 1))
+    study.tell(monday)
+    receipt = study.tell(tuesday)
+    assert len(receipt.added) == 18
+    assert "counted as replicates" in receipt.warnings[0]
+    assert study.tell(tuesday).repeated == tuple(range(19, 37))
+    assert study.tell(tuesday + monday[3:4]).added == (37,)
+    assert study.tell(monday + tuesday).added == ()
+    assert study.tell(monday[2:4]).added == ()
+
+
+def test_a_precise_result_in_another_table_is_a_repeat_unless_a_column_says_otherwise(tmp_path):
+    monday, tuesday = measured(GRID), measured(GRID, seed=1)
     tuesday[4] = monday[4]
-    study.tell([row | {"day": "Mon"} for row in monday])
-    other = create(study._store.path.parent, "other.db")
-    other.tell(monday)
-    assert len(study.tell([row | {"day": "Tue"} for row in tuesday]).added) == 9
-    receipt = other.tell(tuesday)
+    dated, bare = create(tmp_path, "dated.db"), create(tmp_path, "bare.db")
+    dated.tell([row | {"day": "Mon"} for row in monday])
+    assert len(dated.tell([row | {"day": "Tue"} for row in tuesday]).added) == 9
+    bare.tell(monday)
+    receipt = bare.tell(tuesday)
     assert len(receipt.added) == 8
     assert "row 5: the setting and response of run 5" in receipt.warnings[0]
 
