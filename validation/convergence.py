@@ -27,6 +27,7 @@ from validation.support.bench import Bench, main
 from validation.support.checks import Check, at_least, at_most, near, reported
 from validation.support.rates import decay_rate
 from validation.support.runs import simulations
+from validation.support.schedules import REMARK, affordable
 
 ARC_LIMIT = 1.03
 # Within this of τ*, what is left is noise, and has no rate to fit.
@@ -74,6 +75,9 @@ def validate(
     best = problems.solved(subject)
     rounds, seeds = bench.size((30_000, 7), (2000, 3))
     subject, checks = problems.within_reach(subject, best.tau, rounds / 400)
+    if problem is not None:
+        schedules = tuple(replace(each, policy=affordable(each.policy)) for each in schedules)
+        checks.append(REMARK)
     for name, other, tolerance in (
         ("the SDP", pm.solve(subject, method="sdp"), 1e-4),
         ("the reference solver", pm.reference(subject, size=bench.size(100_000, 5000)), 1e-2),

@@ -20,6 +20,7 @@ from pmca_sdp.plots import style
 from validation.support import drawing, problems
 from validation.support.bench import Bench, main
 from validation.support.checks import Check, near, reported
+from validation.support.schedules import REMARK, affordable
 
 POLICIES = {name: name for name in ("pmca", "pmca-theory", "mvr", "uniform")}
 TOLERANCE = 0.1
@@ -53,6 +54,9 @@ def validate(
     tau = problems.solved(subject).tau
     rounds, seeds = bench.size((20_000, 7), (2000, 3))
     subject, checks = problems.within_reach(subject, tau, rounds / 2500)
+    if problem is not None:
+        policies = {name: affordable(policy) for name, policy in policies.items()}
+        checks.append(REMARK)
     optimal = 1 / (2 * subject.noise_sd**2 * tau)
     times = np.unique(np.geomspace(20, rounds, bench.size(13, 4)).round().astype(int))
 

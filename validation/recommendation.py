@@ -26,6 +26,7 @@ from validation.support.bench import Bench, main
 from validation.support.checks import Check, at_least, near, reported
 from validation.support.rates import decay_rate
 from validation.support.runs import simulations
+from validation.support.schedules import REMARK, affordable
 
 KAPPA = 2
 #: Each policy with its α. At α = 1 the proposition promises nothing.
@@ -72,7 +73,7 @@ def validate(
         "Propositions 6.4 and 6.5: the recommendation converges",
         [("round", "root mean square of ‖ζₜ − ζ‖", name) for name in subjects],
     )
-    checks = []
+    checks = [REMARK]
     for (name, given), axes in zip(subjects.items(), panels, strict=True):
         subject = problems.varied(given, recommendation="greedy")
         best = problems.solved(subject)
@@ -84,7 +85,8 @@ def validate(
             checks.append(near(claim, -decay_rate(distances, losses), KAPPA, 0.1, ".3f"))
         else:
             checks.append(reported(claim, "ζ is a corner", "no curvature"))
-        groups = simulations(bench, [(subject, p) for p, _ in policies.values()], seeds, rounds)
+        pairs = [(subject, affordable(policy)) for policy, _ in policies.values()]
+        groups = simulations(bench, pairs, seeds, rounds)
         for (label, (_, alpha)), runs, colour in zip(
             policies.items(), groups, drawing.COLOURS, strict=False
         ):

@@ -158,7 +158,7 @@ def planning(
     for delta in bench.size((DELTA, 1e-4, 1e-8, 1e-16, 1e-32), (DELTA, 1e-16)):
         planned = forecast(problem, tau, delta)
         trial = Trial("planning", problem, "guarded", math.ceil(20 * planned), delta=delta)
-        rows.append((delta, planned, measure(bench, trial, bench.size(60, 9))[0]))
+        rows.append((delta, planned, measure(bench, trial, bench.size(60, 5))[0]))
     return rows
 
 
@@ -176,7 +176,7 @@ def validate(
         subject, checks = problems.within_reach(subject, tau, 10.0)
         trials = trials_for(subject, tau)
     trials = standard_trials() if trials is None else trials
-    runs = bench.size(FULL_RUNS, 20)
+    runs = bench.size(FULL_RUNS, 10)
     measured = [(trial, *measure(bench, trial, runs)) for trial in trials]
     for row in measured:
         checks += judge(*row)

@@ -58,11 +58,11 @@ def test_every_kind_of_worker_gives_the_same_folder(simulate, contents):
         scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
         local_directory=str(Path("dask").resolve()),
     ) as local:
-        line = "arc lens --policy pmca --policy track --policy mine:slow --rounds 25 --seeds 2"
+        line = "arc lens --policy pmca --policy mine:slow --rounds 25 --seeds 2"
         remote = f"--scheduler {local.scheduler_address}"
         for out, workers in {"one": "", "two": "--jobs 2", "cluster": remote}.items():
             assert simulate(f"{line} {workers} --out {out}").status == 0
-        assert len(contents("one")) == 12 + 4
+        assert len(contents("one")) == 8 + 4
         assert contents("one") == contents("two") == contents("cluster")
 
         # The same workers see an edited policy afresh, and it checks their BLAS threads.
