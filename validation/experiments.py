@@ -95,7 +95,7 @@ def cpu_times(problem: Problem, policies: Mapping[str, Any], seeds: int) -> list
             # The first run loads the compiled code.
             measured = f"{np.mean(seconds[1:]):.4f} ({np.std(seconds[1:]):.4f})"
             claim = f"Table {table}: seconds for a run of {name}"
-            checks.append(reported(claim, measured, f"paper: {TABLES[name][column]:g}"))
+            checks.append(reported(claim, measured, f"paper's arc: {TABLES[name][column]:g}"))
     return checks
 
 

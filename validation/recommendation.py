@@ -102,6 +102,7 @@ def validate(
                 checks.append(reported(claim, f"{rate:.3f}", "none proved"))
             shown = times >= 10
             axes.loglog(times[shown], errors[shown], color=colour, label=label)
+        axes.tick_params(which="minor", labelleft=False)
         slowest = errors[shown][0] * (times[shown] / 10) ** (-1 / (2 * KAPPA))
         axes.plot(times[shown], slowest, label="t^−1/4, proved for uniform", **drawing.THEORY)
     style.legend(figure)

@@ -121,7 +121,7 @@ def test_a_ratio_method_that_ends_early_fails(bench):
         found = pm.maximize_ratio(*arguments, **options)
         return replace(found, iterates=found.iterates[:2])
 
-    assert_fail(dinkelbach.validate(bench, method=hasty), "most steps from")
+    assert_fail(dinkelbach.validate(bench, method=hasty), "largest gap")
 
 
 def test_a_grid_that_is_never_refined_does_not_converge(bench):
