@@ -14,6 +14,8 @@ from pmca_sdp.oracles.caratheodory import reduce_support
 from pmca_sdp.oracles.decomposition import compress, decompose
 from pmca_sdp.oracles.monomials import monomials
 
+_LARGEST_TABLEAU = 4_000_000
+
 
 def tidy(instance: Instance, draft: Draft, ceiling: float, settings: Settings) -> Draft:
     """The draft with the smallest design tried whose estimated Γ* is at most `ceiling`.
@@ -76,7 +78,7 @@ def _reduced(instance: Instance, draft: Draft) -> Draft:
         rows = compress(monomials(arms, 1) * np.sqrt(weights)[:, None])
         arms, weights = decompose(rows, geometry.cut)
         arms = geometry.project(arms)
-    else:
+    elif len(arms) * len(instance.arms.matrix) ** 2 <= _LARGEST_TABLEAU:
         weights = reduce_support(instance.arms(arms), weights)
     used = weights > 0
     return replace(draft, arms=arms[used], weights=weights[used] / weights[used].sum())

@@ -16,8 +16,8 @@ from pmca_sdp.model.settings import SOLVERS
 from pmca_sdp.online.pools import SdpRoute
 from pmca_sdp.online.projection import draw, mix, project, subgradient_step
 from pmca_sdp.online.sampler import Randomized, Stream
-from pmca_sdp.online.support import reduce_support
 from pmca_sdp.oracles.ball import Ball
+from pmca_sdp.oracles.caratheodory import reduce_support
 from pmca_sdp.oracles.decomposition import compress, decompose
 from pmca_sdp.oracles.monomials import monomials
 from pmca_sdp.oracles.space import Space, space_of

@@ -3,41 +3,69 @@
 import numpy as np
 
 from pmca_sdp.model.arrays import Array
+from pmca_sdp.oracles.compiled import compiled
+from pmca_sdp.oracles.dense import add_to
 
 
-def reduce_support(features: Array, weights: Array) -> Array:
-    """Weights with the same sum and the same Σ w·ψψᵀ, of which at most r(r + 1)/2 + 1 are not 0."""
+@compiled
+def reduce_support(features: Array, start: Array) -> Array:
+    """Weights with the same sum and the same Σ w·ψψᵀ, of which at most r(r + 1)/2 + 1 are not 0.
+
+    This is the simplex method's walk to a basic solution, on the tableau of those moments.
+    """
     count, rank = features.shape
-    if count * rank**2 > 2e7:
-        return weights
-    # The Gram matrix of the vectors (1, ψψᵀ) would square their condition, so we form them.
-    left, right = np.triu_indices(rank)
-    moments = np.column_stack([np.ones(count), features[:, left] * features[:, right]])
-    weights, kept, taken = weights.copy(), np.arange(0), 0
-    order = np.argsort(-weights, kind="stable")
-    while taken < count:
-        # The cost is cubic in the number of points, so they join in batches.
-        batch = order[taken : taken + max(len(kept), 100)]
-        kept, taken = np.append(kept, batch), taken + len(batch)
-        weights[kept] = _reduced(moments[kept], weights[kept])
-        kept = kept[weights[kept] > 0]
+    tableau = np.ones((rank * (rank + 1) // 2 + 1, count))
+    row = 1
+    for a in range(rank):
+        for b in range(a + 1):
+            for k in range(count):
+                tableau[row, k] = features[k, a] * features[k, b]
+            row += 1
+    weights = start.copy()
+
+    # Complete pivoting picks a well-conditioned basis, and finds the moments that are redundant.
+    basic, is_basic, first = np.full(len(tableau), -1), np.zeros(count), 0.0
+    for _ in range(min(len(tableau), count)):
+        largest, row, column = 0.0, 0, 0
+        for i in range(len(tableau)):
+            if basic[i] < 0:
+                for k in range(count):
+                    if abs(tableau[i, k]) > largest:
+                        largest, row, column = abs(tableau[i, k]), i, k
+        first = first or largest
+        if largest <= 1e-13 * first:
+            break
+        _pivot(tableau, row, column)
+        basic[row], is_basic[column] = column, 1.0
+
+    for k in range(count):
+        if is_basic[k] or weights[k] == 0:
+            continue
+        # Hand this point's weight to the basis, until it or a basic point runs out.
+        amount, leaving = weights[k], -1
+        for i in range(len(tableau)):
+            if (
+                basic[i] >= 0
+                and tableau[i, k] < -1e-11
+                and weights[basic[i]] < -amount * tableau[i, k]
+            ):
+                amount, leaving = weights[basic[i]] / -tableau[i, k], i
+        weights[k] -= amount
+        for i in range(len(tableau)):
+            if basic[i] >= 0:
+                weights[basic[i]] = max(0.0, weights[basic[i]] + amount * tableau[i, k])
+        if leaving >= 0:
+            weights[basic[leaving]] = 0.0
+            _pivot(tableau, leaving, k)
+            basic[leaving] = k
     return weights
 
 
-def _reduced(moments: Array, weights: Array) -> Array:
-    basis, values, _ = np.linalg.svd(moments, full_matrices=len(moments) > moments.shape[1])
-    null = basis[:, int(np.sum(values > 1e-13 * values[0])) :].T.copy()
-    while len(null):
-        # Move along one null vector, whichever way first empties a point.
-        direction = null[0]
-        with np.errstate(divide="ignore", invalid="ignore"):
-            steps = np.where(np.abs(direction) > 1e-12, weights / np.abs(direction), np.inf)
-        leaving = int(np.argmin(steps))
-        weights = np.maximum(weights - weights[leaving] / direction[leaving] * direction, 0.0)
-        weights[leaving] = 0.0
-        # A reflection gathers that point's entries in one null vector, and keeps the rest unit.
-        mirror = null[:, leaving].copy()
-        mirror[0] += np.copysign(np.linalg.norm(mirror), mirror[0])
-        null = null[1:] - np.outer(mirror[1:], 2 / (mirror @ mirror) * (mirror @ null))
-        null[:, leaving] = 0.0
-    return weights
+@compiled
+def _pivot(tableau: Array, row: int, column: int) -> None:
+    pivot = tableau[row, column]
+    for k in range(tableau.shape[1]):
+        tableau[row, k] /= pivot
+    for i in range(len(tableau)):
+        if i != row and tableau[i, column] != 0:
+            add_to(tableau[i], -tableau[i, column], tableau[row])

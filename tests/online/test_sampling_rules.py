@@ -7,7 +7,6 @@ import pytest
 
 import pmca_sdp as pm
 from pmca_sdp.formats import catalogue
-from pmca_sdp.online.support import reduce_support
 
 
 def arc(a, b, **keys):
@@ -153,21 +152,6 @@ def test_schedules_are_called_with_each_round():
 def test_bad_options_are_named(options, message):
     with pytest.raises(pm.InputError, match=message):
         pm.simulate(arc(0.2, 0.6), policy=pm.PMCA(**options), rounds=5)
-
-
-@pytest.mark.parametrize("rank", [1, 2, 5])
-def test_caratheodory_keeps_the_moments_on_few_points(rank):
-    rng = np.random.default_rng(rank)
-    features = np.repeat(rng.standard_normal((60, rank)), 2, axis=0)
-    features += 1e-9 * rng.standard_normal(features.shape)
-    weights = rng.dirichlet(np.full(120, 0.3))
-    fewer = reduce_support(features, weights)
-    assert fewer.min() >= 0
-    assert np.count_nonzero(fewer) <= rank * (rank + 1) // 2 + 1
-    assert fewer.sum() == pytest.approx(1, abs=1e-9)
-    assert (features.T * fewer) @ features == pytest.approx(
-        (features.T * weights) @ features, abs=1e-8
-    )
 
 
 def test_a_large_sphere_keeps_a_small_support():

@@ -115,6 +115,21 @@ def test_propagation_loses_no_feasible_point():
         assert np.all((lower <= z[inside, 1:]) & (z[inside, 1:] <= upper))
 
 
+@pytest.mark.parametrize("rank", [1, 2, 5])
+def test_near_duplicates_reduce_without_losing_the_moments(rank):
+    rng = np.random.default_rng(rank)
+    features = np.repeat(rng.standard_normal((60, rank)), 2, axis=0)
+    features += 1e-9 * rng.standard_normal(features.shape)
+    weights = rng.dirichlet(np.full(120, 0.3))
+    fewer = reduce_support(features, weights)
+    assert fewer.min() >= 0
+    assert np.count_nonzero(fewer) <= rank * (rank + 1) // 2 + 1
+    assert fewer.sum() == pytest.approx(1, abs=1e-9)
+    assert (features.T * fewer) @ features == pytest.approx(
+        (features.T * weights) @ features, abs=1e-8
+    )
+
+
 def test_a_reduced_support_keeps_the_moments():
     rng = np.random.default_rng(0)
     features, weights = rng.normal(size=(700, 4)), rng.dirichlet(np.ones(700))
