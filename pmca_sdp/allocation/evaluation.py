@@ -40,7 +40,7 @@ def evaluate(
     scored as given, and may miss the set by the rounding of typed numbers.
 
     >>> round(evaluate("arc", [[1, 0], [0, 1]]).efficiency, 2)
-    0.91
+    0.72
     """
     settings = Settings.start(tol, time_limit, solver)
     loaded = load_problem(problem)

@@ -12,6 +12,7 @@ from pmca_sdp.allocation.newton import solve_newton
 from pmca_sdp.allocation.restricted import Plan, Restricted
 from pmca_sdp.model.arrays import Array, Mask
 from pmca_sdp.model.settings import Settings
+from pmca_sdp.oracles.caratheodory import reduce_support
 from pmca_sdp.oracles.finite import pivots
 from pmca_sdp.oracles.search import distinct
 
@@ -125,7 +126,7 @@ class Exchange:
         design = witness = None
         smallest, stale = math.inf, 0
         while True:
-            accuracy = max(tol / 4, min(self._gap / 30, 1e-3))
+            accuracy = max(tol / 4, min(self._gap / 30, 1e-2))
             draft = solve_restricted(instance, self.arms, self.challengers, accuracy, settings)
             above = estimate_upper(instance, draft, self.challengers[_leading(draft.nu)], settings)
             below = estimate_lower(instance, draft, self.arms[_leading(draft.weights)], settings)
@@ -158,13 +159,20 @@ class Exchange:
         """Keep the points that carry weight, and some runners-up: more of them when stuck."""
         spare = (10 + 2 * len(self._spanning)) * (1 + stale)
 
-        def kept(points: Array, weights: Array) -> Array:
+        def kept(points: Array, weights: Array, features: Array) -> Array:
             order = np.argsort(-weights)
             used = int(np.sum(weights > math.sqrt(accuracy) / (30 * len(weights))))
-            return points[order[: used + spare]]
+            most = (features.shape[1] + 1) ** 2 * (1 + stale)
+            if used <= most:
+                return points[order[: used + spare]]
+            # Where many designs tie, weight spreads over them all, and a few points carry it too.
+            fewer = reduce_support(features, weights) > 0
+            return np.vstack([points[fewer], points[order[:most]]])
 
-        self.arms = self._joined(kept(draft.arms, draft.weights), self._spanning)
-        self.challengers = kept(draft.challengers, draft.nu)
+        instance = self.instance
+        arms = kept(draft.arms, draft.weights, instance.arms(draft.arms))
+        self.arms = self._joined(arms, self._spanning)
+        self.challengers = kept(draft.challengers, draft.nu, instance.directions(draft.challengers))
 
 
 def _leading(weights: Array) -> Mask:

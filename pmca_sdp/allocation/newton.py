@@ -5,10 +5,8 @@ the logarithm makes them as good as linear over a long step. Each iterate gives 
 witness, so the method stops on their true gap.
 """
 
-import warnings
-
 import numpy as np
-from scipy.linalg import LinAlgWarning, lu_factor, lu_solve
+from scipy.linalg import lapack
 
 from pmca_sdp.allocation.restricted import Plan, Restricted
 from pmca_sdp.model.arrays import Array
@@ -22,10 +20,10 @@ def solve_newton(problem: Restricted, tol: float, settings: Settings) -> tuple[P
     problem, change = problem.whitened(weights)
     best, best_gap, since = Plan(weights, nu, np.eye(len(change))), np.inf, 0
     for iteration in range(120):
-        try:
-            root = np.linalg.inv(np.linalg.cholesky(problem.information(weights)))
-        except np.linalg.LinAlgError:
+        triangle, singular = lapack.dpotrf(problem.information(weights), lower=True)
+        if singular:
             break
+        root = np.asarray(lapack.dtrtri(triangle, lower=True)[0], dtype=np.float64)
         arms, directions = problem.arms @ root.T, problem.directions @ root.T
         scores = np.maximum(np.einsum("ij,ij->i", directions, directions), 1e-280)
         values = -np.log(scores)
@@ -52,31 +50,39 @@ def solve_newton(problem: Restricted, tol: float, settings: Settings) -> tuple[P
         positive = np.concatenate([weights, nu])
         partners = np.concatenate([reduced, slack])
         residual = np.concatenate([gains - ceiling, level - values])
-
-        def step(targets: Array) -> tuple[Array, Array, Array]:
-            move, ends = system.solve(residual + targets / positive)  # noqa: B023
-            return move, (targets - partners * move) / positive - partners, ends  # noqa: B023
-
-        move, partner_move, _ = step(np.zeros(n + m))
-        mean = positive @ partners / (n + m)
-        length = min(_room(positive, move), _room(partners, partner_move))
-        reached = (positive + length * move) @ (partners + length * partner_move) / (n + m)
-        # Centring stays in step with the true gap, which the constraints' curvature holds up.
-        target = max(mean * (reached / mean) ** 3, min(mean / 2, 0.01 * gap / (n + m)))
-        move, partner_move, ends = step(target - length * move * partner_move)
-        if not np.all(np.isfinite(move)):
+        try:
+            move, partner_move, ends = _direction(system, residual, positive, partners, gap)
+        except np.linalg.LinAlgError:
             break
         length = 0.99 * min(
             _room(positive, move, 1 / 0.99), _room(partners, partner_move, 1 / 0.99)
         )
-        shrink = -np.linalg.eigvalsh((arms.T * move[:n]) @ arms)[0]
-        length = min(length, 0.7 / max(shrink, 1e-300))
+        # V may lose only so much in one step, or the linearisation says nothing about it.
+        change_in_v = (arms.T * move[:n]) @ arms
+        if length * np.linalg.norm(change_in_v) > 0.7:
+            length = min(length, 0.7 / max(-np.linalg.eigvalsh(change_in_v)[0], 1e-300))
 
         positive, partners = positive + length * move, partners + length * partner_move
         weights, nu = positive[:n] / positive[:n].sum(), positive[n:] / positive[n:].sum()
         reduced, slack = partners[:n], partners[n:]
-        ceiling, level = ceiling + length * ends[0], level + length * ends[1]
+        level, ceiling = level + length * ends[0], ceiling + length * ends[1]
     return best.changed_back(change), float(best_gap)
+
+
+def _direction(
+    system: "_System", residual: Array, positive: Array, partners: Array, gap: float
+) -> tuple[Array, Array, Array]:
+    """Mehrotra's predictor and corrector: the moves of both sets of variables, and of the ends."""
+    move, _ = system.solve(residual)
+    partner_move = -partners * (1 + move / positive)
+    length = min(_room(positive, move), _room(partners, partner_move))
+    mean = float(positive @ partners) / len(move)
+    reached = float((positive + length * move) @ (partners + length * partner_move)) / len(move)
+    # Centring stays in step with the true gap, which the constraints' curvature holds up.
+    target = max(mean * (reached / mean) ** 3, min(mean / 2, 0.01 * gap / len(move)))
+    targets = target - length * move * partner_move
+    move, ends = system.solve(residual + targets / positive)
+    return move, (targets - partners * move) / positive - partners, ends
 
 
 def _room(values: Array, moves: Array, most: float = 1.0) -> float:
@@ -94,28 +100,36 @@ class _System:
     def __init__(self, hessian: Array, jacobian: Array, barrier: Array, give: Array) -> None:
         n = self.n = len(hessian)
         self.loose = give > 1e-1
-        self.rows = np.hstack([jacobian[self.loose], -np.ones((self.loose.sum(), 1))])
-        self.give = give[self.loose]
-        tight = np.hstack([jacobian[~self.loose], -np.ones(((~self.loose).sum(), 1))])
+        self.tight = ~self.loose
+        rows = np.full((len(give), n + 1), -1.0)
+        rows[:, :n] = jacobian
+        self.rows, self.give, tight = rows[self.loose], give[self.loose], -rows[self.tight]
         matrix = np.zeros((n + 2 + len(tight),) * 2)
         matrix[: n + 1, : n + 1] = (self.rows.T / self.give) @ self.rows
         matrix[:n, :n] += hessian
         matrix[:n, n + 1] = matrix[n + 1, :n] = 1.0
-        matrix[n + 2 :, : n + 1], matrix[: n + 1, n + 2 :] = -tight, -tight.T
-        matrix.flat[:: len(matrix) + 1] += np.concatenate([barrier, [0, 0], -give[~self.loose]])
-        self.scale = 1 / np.sqrt(np.maximum(np.abs(np.diag(matrix)), 1.0))
-        matrix *= self.scale * self.scale[:, None]
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", LinAlgWarning)
-            self.factors = lu_factor(matrix, overwrite_a=True, check_finite=False)
+        matrix[n + 2 :, : n + 1], matrix[: n + 1, n + 2 :] = tight, tight.T
+        diagonal = matrix.ravel()[:: len(matrix) + 1]
+        diagonal[:n] += barrier
+        diagonal[n + 2 :] = -give[self.tight]
+        self.scale = 1 / np.sqrt(np.maximum(np.abs(diagonal), 1.0))
+        matrix *= self.scale
+        matrix *= self.scale[:, None]
+        # The matrix is symmetric, so its transpose serves, and is in LAPACK's order already.
+        self.factors = lapack.dgetrf(matrix.T, overwrite_a=True)[:2]
 
     def solve(self, right: Array) -> tuple[Array, Array]:
-        """The moves of (weights, ν), and those of the price ceiling and of t."""
+        """The moves of (weights, ν), and those of t and of the price ceiling."""
         n, lower = self.n, right[self.n :]
-        stacked = np.concatenate([right[:n], [0.0, 0.0], -lower[~self.loose]])
-        stacked[: n + 1] += (lower[self.loose] / self.give) @ self.rows
-        solved = self.scale * lu_solve(self.factors, self.scale * stacked, check_finite=False)
-        nu_move = np.empty(len(lower))
-        nu_move[~self.loose] = solved[n + 2 :]
-        nu_move[self.loose] = (lower[self.loose] - self.rows @ solved[: n + 1]) / self.give
-        return np.concatenate([solved[:n], nu_move]), solved[[n + 1, n]]
+        loose = lower[self.loose]
+        stacked = np.zeros(len(self.scale))
+        stacked[:n], stacked[n + 2 :] = right[:n], -lower[self.tight]
+        stacked[: n + 1] += (loose / self.give) @ self.rows
+        solved = self.scale * lapack.dgetrs(*self.factors, self.scale * stacked)[0]
+        if not np.isfinite(solved).all():
+            raise np.linalg.LinAlgError
+        move = np.empty(len(right))
+        move[:n] = solved[:n]
+        move[n:][self.tight] = solved[n + 2 :]
+        move[n:][self.loose] = (loose - self.rows @ solved[: n + 1]) / self.give
+        return move, solved[n : n + 2]

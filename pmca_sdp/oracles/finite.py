@@ -17,8 +17,9 @@ _CHUNK = 1 << 15
 
 def scan(objective: Objective, points: Array) -> Array:
     """The objective at each point, in pieces that stay in the cache."""
-    chunks = range(0, len(points), _CHUNK)
-    return np.concatenate([evaluate(objective, points[i : i + _CHUNK]) for i in chunks])
+    size = max(256, 12_000 // (points.shape[1] + 1))
+    chunks = range(0, len(points), size)
+    return np.concatenate([evaluate(objective, points[i : i + size]) for i in chunks])
 
 
 def maximize_among(objective: Objective, points: Array, radius: float) -> Optimum:
@@ -97,13 +98,15 @@ class Finite(Geometry):
         """The index of the nearest listed point to each row."""
         order, keys = self._index
         wanted = _keys(points)
-        width = self.tolerance * (1 + self.dim)
+        tolerance = self.tolerance
+        width = tolerance * (1 + self.dim)
         starts, stops = np.searchsorted(keys, [wanted - width, wanted + width])
-        found = np.empty(len(points), dtype=np.intp)
-        for row, (point, start, stop) in enumerate(zip(points, starts, stops, strict=True)):
-            for candidates in (order[start:stop], order):
-                distances = np.linalg.norm(self.points[candidates] - point, axis=1)
-                if len(candidates) == len(order) or np.any(distances <= self.tolerance):
+        found: Indices = order[np.minimum(starts, len(order) - 1)]
+        far = np.linalg.norm(self.points[found] - points, axis=1) > tolerance
+        for row in np.flatnonzero(far | (stops - starts > 1)):
+            for candidates in (order[starts[row] : stops[row]], order):
+                distances = np.linalg.norm(self.points[candidates] - points[row], axis=1)
+                if len(candidates) == len(order) or np.any(distances <= tolerance):
                     found[row] = candidates[np.argmin(distances)]
                     break
         return found

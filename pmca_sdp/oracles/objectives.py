@@ -33,14 +33,16 @@ class Score:
 
     def __call__(self, points: Array) -> Array:
         """Evaluate at each row of `points`."""
-        return self.of_monomials(monomials(points, self.degree))
-
-    def of_monomials(self, values: Array) -> Array:
-        """Evaluate at each row of monomials."""
-        differences = self.anchor - values
-        images = differences @ self.rows.T
-        roots = np.maximum(self.offset + differences @ self.slope, self.floor)
-        scores: Array = np.einsum("ij,ij->i", images, images) / roots**2
+        # With one column for each point, every operation runs along the long axis.
+        differences = np.empty((len(self.anchor), len(points)))
+        if self.degree == 1:
+            differences[0], differences[1:] = 1.0, points.T
+        else:
+            differences[:] = monomials(points, 2).T
+        np.subtract(self.anchor[:, None], differences, out=differences)
+        images = self.rows @ differences
+        roots = np.maximum(self.offset + self.slope @ differences, self.floor)
+        scores: Array = np.einsum("ij,ij->j", images, images) / roots**2
         return scores
 
     @cached_property

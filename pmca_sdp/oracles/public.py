@@ -130,11 +130,11 @@ def _in_one_call(ball: Ball, A: Any, b: Any, c: Any, tol: float) -> Maximum | No
     square, linear = _plain(A, (d, d)), _plain(b, (d,))
     if square is None or linear is None or ball.dim != d:
         return None
-    point, value, bound, terms = secular.maximize_in_units(
+    point, value, bound, terms, slope = secular.maximize_in_units(
         square, linear, chart, ball.inner, ball.normal, ball.level
     )
     constant = 0.0 if c is None else as_number(c, "c")
-    error = 4 * (ball.slack + gamma(d)) * terms + gamma(0) * abs(constant)
+    error = 4 * gamma(d) * terms + ball.slack * slope + gamma(0) * abs(constant)
     if not bound + error - value <= tol * max(abs(value), abs(value + constant)):
         return None
     return Maximum(frozen(point), value + constant, bound + constant + error, "optimal")

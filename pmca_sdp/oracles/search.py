@@ -32,7 +32,11 @@ def local_maxima(system: System, objective: Objective, starts: Array, settings: 
 
 def distinct(points: Array, spacing: float) -> Array:
     """The points without those within about `spacing` of an earlier one."""
-    _, first = np.unique(np.round(points / spacing + 0.37), axis=0, return_index=True)
+    if points.shape[1] == 0:
+        return points[:1]
+    # Comparing rows as bytes is several times faster. Adding zero makes −0 the same as 0.
+    cells = np.ascontiguousarray(np.round(points / spacing + 0.37) + 0.0)
+    _, first = np.unique(cells.view(f"V{cells.itemsize * cells.shape[1]}"), return_index=True)
     return points[np.sort(first)]
 
 

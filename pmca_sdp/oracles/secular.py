@@ -188,11 +188,12 @@ def onto_surface(point: Array, normal: Array, level: float) -> Array:
 @compiled
 def maximize_in_units(
     square: Array, linear: Array, chart: Array, inner: float, normal: Array, level: float
-) -> tuple[Array, float, float, float]:
+) -> tuple[Array, float, float, float, float]:
     """Maximise xᵀ·square·x + linear·x over (1, x) = chart·(1, u), in one compiled call.
 
-    Return x, its value, a bound and the size of the objective's terms, to which the errors of the
-    chart are proportional. That size is NaN if an entry is not finite.
+    Return x, its value, a bound, the size of the objective's terms in x, and a bound on its slope
+    in u. Rounding is proportional to the first, and the effect of the set's slack to the second.
+    All are NaN if an entry is not finite.
     """
     d = len(linear)
     reach = np.empty(d)
@@ -209,6 +210,9 @@ def maximize_in_units(
             terms += abs(square[i, j]) * reach[i] * reach[j]
             largest = max(largest, abs(square[i, j]))
     if not (terms < 1e200 and largest < 1e60):
-        return reach, math.nan, math.nan, math.nan
-    point, value, bound = maximize(congruence(gram, chart), inner, normal, level)
-    return apply(chart, with_one(point))[1:], value, bound, terms
+        return reach, math.nan, math.nan, math.nan, math.nan
+    gram = congruence(gram, chart)
+    point, value, bound = maximize(gram, inner, normal, level)
+    varying = gram[1:].ravel()
+    slope = 2 * math.sqrt(2 * dot(varying, varying))
+    return apply(chart, with_one(point))[1:], value, bound, terms, slope

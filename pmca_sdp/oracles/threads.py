@@ -21,9 +21,12 @@ def _controller() -> Any:
     return ThreadpoolController()
 
 
-def one_thread_if_small(arms: ArmSet) -> AbstractContextManager[object]:
-    """A context in which BLAS uses one thread, unless the set has many dimensions."""
-    if arms.dim > _LARGEST_SMALL:
-        return nullcontext()
+def one_thread() -> AbstractContextManager[object]:
+    """A context in which BLAS uses one thread."""
     limit: AbstractContextManager[object] = _controller().limit(limits=1, user_api="blas")
     return limit
+
+
+def one_thread_if_small(arms: ArmSet) -> AbstractContextManager[object]:
+    """`one_thread`, unless the set has many dimensions."""
+    return nullcontext() if arms.dim > _LARGEST_SMALL else one_thread()
