@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -16,6 +17,9 @@ from pmca_sdp.model.arrays import Array, frozen
 from pmca_sdp.model.results import Witness
 from pmca_sdp.model.settings import Settings
 from pmca_sdp.oracles.objectives import Goal
+from pmca_sdp.oracles.threads import one_thread
+
+_GRACE = 4.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,9 +56,11 @@ class Proposer:
 
     def by_exchange(self, tol: float, settings: Settings) -> Draft:
         """A small design within about `tol` of the best, by the cheap oracles alone."""
-        draft = self.exchange.improve(tol / 2, settings)
-        ceiling = max(self.exchange.upper * (1 + tol / 4), self.exchange.lower * (1 + tol))
-        return self.lift(tidy(self.instance, draft, ceiling, settings))
+        with nullcontext() if self.reduction is None else one_thread():
+            draft = self.exchange.improve(tol / 2, settings)
+            ceiling = max(self.exchange.upper * (1 + tol / 4), self.exchange.lower * (1 + tol))
+            draft = tidy(self.instance, draft, ceiling, settings)
+        return self.lift(draft)
 
     def by_single_program(self, settings: Settings) -> Draft | None:
         """The single SDP's draft, where there is one. Its points join the pools."""
@@ -85,28 +91,38 @@ def certify(checker: Checker, zeta: Array, method: str, settings: Settings) -> C
     if instance.floor <= 0 or best.upper == 0:
         return best
     proposer, stale = Proposer(instance), 0
-    # On a ball the kernels check the SDP's answer. Elsewhere "sdp" asks for SDP oracles as well.
-    checking = replace(settings, sdp=False)
-    # The claims keep a little room, so that `verify` can prove them by another search.
-    goal, room = Goal(relative=settings.tol / 4), 1 + settings.tol / 40
     for draft in proposer.drafts(method, settings):
         before = best.upper - best.lower
-        (points, weights), witness = checker.design(draft), checker.witness(instance, zeta, draft)
-        above = checker.upper(
-            instance, points, weights, goal, checking.share(0.5), draft.challengers
-        )
-        if above.upper * room < best.upper or math.isinf(best.upper):
-            best = replace(best, upper=above.upper * room, points=points, weights=weights)
-        below = checker.lower(instance, witness, goal, checking, draft.arms)
-        if below.lower / room > best.lower:
-            best = replace(best, lower=below.lower / room, witness=witness)
+        best, arm, challenger = _checked(checker, instance, best, draft, settings)
+        if settings.interrupted and not best.closed(settings.tol):
+            # Without a relaxation or two, the interval would be valid but useless.
+            best = _checked(checker, instance, best, draft, settings.with_grace(_GRACE))[0]
         settings.report("certifying", 1 - best.lower / best.upper)
         stale = 0 if best.upper - best.lower < 0.9 * before else stale + 1
         if best.closed(settings.tol) or settings.expired or stale >= 3:
             break
         if proposer.reduction is None:
-            proposer.exchange.add(below.point[None], above.point[None])
+            proposer.exchange.add(arm[None], challenger[None])
     return best
+
+
+def _checked(
+    checker: Checker, instance: Instance, best: Certified, draft: Draft, settings: Settings
+) -> tuple[Certified, Array, Array]:
+    """`best` with each half that the draft improves, its dearest arm and its worst challenger."""
+    # The SDP route only proposes. The proof always takes the fastest exact oracles.
+    settings = replace(settings, sdp=False)
+    # The claims keep a little room, so that `verify` can prove them by another search.
+    goal, room = Goal(relative=settings.tol / 4), 1 + settings.tol / 40
+    points, weights = checker.design(draft)
+    above = checker.upper(instance, points, weights, goal, settings.share(0.5), draft.challengers)
+    if above.upper * room < best.upper or math.isinf(best.upper):
+        best = replace(best, upper=above.upper * room, points=points, weights=weights)
+    witness = checker.witness(instance, best.witness.zeta, draft)
+    below = checker.lower(instance, witness, goal, settings, draft.arms)
+    if below.lower / room > best.lower:
+        best = replace(best, lower=below.lower / room, witness=witness)
+    return best, below.point, above.point
 
 
 def _trivial(checker: Checker, instance: Instance, zeta: Array) -> Certified:

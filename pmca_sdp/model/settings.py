@@ -66,9 +66,14 @@ class Settings:
         )
 
     @property
+    def interrupted(self) -> bool:
+        """Whether the user has asked to settle for what can be proved now."""
+        return self.monitor is not None and self.monitor.interrupted
+
+    @property
     def remaining(self) -> float:
         """The seconds left."""
-        if self.monitor is not None and self.monitor.interrupted:
+        if self.interrupted:
             return 0.0
         return max(0.0, self.deadline - time.monotonic())
 
@@ -80,6 +85,10 @@ class Settings:
     def share(self, fraction: float) -> "Settings":
         """The same settings for a step that may take `fraction` of the time left."""
         return replace(self, deadline=time.monotonic() + fraction * self.remaining)
+
+    def with_grace(self, seconds: float) -> "Settings":
+        """The settings for a last short step after an interruption, within the time limit."""
+        return replace(self, deadline=min(self.deadline, time.monotonic() + seconds), monitor=None)
 
     def within(self, tol: float) -> "Settings":
         """The same settings with another tolerance."""
