@@ -1,7 +1,6 @@
 """`Study`: an experiment in one file, which any number of people and processes may work on."""
 
 from dataclasses import replace as changed
-from importlib import import_module
 from typing import Any
 
 from pmca_sdp.formats.files import PathLike, parse_document
@@ -149,8 +148,9 @@ class Study:
             fit = fit_done(self._surface, runs)
             status = assess(fit, runs, delta, settings)
             if plot is not None:
-                # Figures are built on studies, so this one call the other way is made by name.
-                import_module("pmca_sdp.plots.study").draw(fit, runs, status, plot)
+                from pmca_sdp.plots.study import draw
+
+                draw(fit, runs, status, plot)
         return status
 
     def export(self) -> str:
