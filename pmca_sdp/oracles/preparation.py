@@ -65,7 +65,9 @@ def _prepare(arms: ArmSet) -> Geometry:
     if arms.points is not None:
         return Finite(arms.points)
     try:
-        return _Preparation(arms.constraints, arms.dim, _SECONDS).run()
+        return _Preparation(arms.constraints, arms.dim, _SECONDS).run(
+            multilinear=arms.features == "interactions"
+        )
     except EmptyError:
         labels = [constraint.label for constraint in _conflict(arms.constraints, arms.dim)]
         cause = f"no point meets {labels[0]}"
@@ -113,7 +115,7 @@ class _Preparation:
         self.known = np.empty((0, dim))
         self.rng = np.random.default_rng(0)
 
-    def run(self, until_found: bool = False) -> Geometry:
+    def run(self, until_found: bool = False, multilinear: bool = False) -> Geometry:
         tried_ball, turns = -1, 0
         for _ in range(40):
             radius = np.sqrt(max(self.frame.dim, 1)) if np.isfinite(self.box).all() else 1.0
@@ -144,7 +146,8 @@ class _Preparation:
                 if turns < 3 and self._turn(anchors):
                     turns += 1
                     continue
-            return Region(self.frame, system, anchors, constraints=self.constraints)
+            region = Region(self.frame, system, anchors, 0.0, self.constraints, multilinear)
+            return _roots(region) if region.dim == 1 and system.equalities else region
         raise _UndecidedError
 
     def _single_point(self) -> Finite:
@@ -240,6 +243,18 @@ class _Preparation:
         # The margin keeps the old box within the new one through the rounding of the rotation.
         self._move(np.zeros(len(axes)), axes.T, np.abs(axes).sum(axis=1) * (1 + 1e-9))
         return True
+
+
+def _roots(region: Region) -> Geometry:
+    """A quadratic equality in one variable leaves at most two points, which are then listed."""
+    gram = region.system.grams[region.system.equalities[0][0]]
+    roots = np.roots([gram[1, 1], 2 * gram[0, 1], gram[0, 0]]).real.astype(np.float64)
+    points = distinct(feasible_near(region.system, roots[:, None]), 1e-9)
+    if len(points) < 2:
+        return region
+    settings = region.to_user(points)
+    doubt = region.slack + region.uncertainty(points, settings) + region.frame.resolution
+    return Finite(settings, doubt * float(np.linalg.norm(region.frame.axes)))
 
 
 def _flat_rows(points: Array) -> Array:

@@ -34,7 +34,10 @@ class Region(Geometry):
         anchors: Array,
         slack: float = 0.0,
         constraints: Sequence[Constraint] = (),
+        multilinear: bool = False,
     ) -> None:
+        """`multilinear` promises that no score will have the square of a variable x."""
+        self._multilinear = multilinear
         self.frame, self.system, self.anchors = frame, system, anchors
         self._constraints = constraints
         self._bounds = declared_bounds(constraints, len(frame.origin))
@@ -77,7 +80,12 @@ class Region(Geometry):
         return None if np.isnan(found).any() else distinct(found, 1e-11)
 
     def corners(self, degree: int) -> Array | None:
-        return self.vertices if degree == 1 else None
+        if degree == 1:
+            return self.vertices
+        # On a box such a score is quasi-convex along each axis, which is enough.
+        upright = np.count_nonzero(self.frame.axes, axis=1).max() <= 1
+        upright = upright and np.count_nonzero(self.frame.axes, axis=0).max() <= 1
+        return self.vertices if self._multilinear and upright and self._box is not None else None
 
     def maximize(
         self, objective: Objective, goal: Goal, settings: Settings, hints: Array | None = None
@@ -103,7 +111,10 @@ class Region(Geometry):
         if isinstance(objective, Score):
             corners = self.corners(objective.degree)
             return None if corners is None else maximize_among(objective, corners, self.radius)
-        curvature = float(np.linalg.eigvalsh(objective[1:, 1:])[0])
+        # On a box, convexity along each axis is enough.
+        square = objective[1:, 1:]
+        curvatures = np.linalg.eigvalsh(square) if self._box is None else np.diag(square)
+        curvature = float(curvatures.min())
         margin = polytope.face_margin(objective)
         if curvature >= -margin and self.vertices is not None:
             found = maximize_among(objective, self.vertices, self.radius)

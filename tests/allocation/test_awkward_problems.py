@@ -230,3 +230,29 @@ def test_a_box_with_too_many_corners_to_list():
     corners = (np.arange(2**19)[:, None] >> np.arange(19)) & 1
     zeta, arms, rivals = (expand("affine", x) for x in (best.zeta, best.points, corners))
     assert best.lower <= plain_gamma(theta, 0.1, zeta, arms, best.weights, rivals) <= best.upper
+
+
+@pytest.mark.parametrize("epsilon", [0, 0.1])
+def test_interactions_on_a_box_need_only_its_corners(epsilon):
+    rng = np.random.default_rng(0)
+    lower, upper = rng.uniform(-2, 0, 5), rng.uniform(1, 3, 5)
+    corners = np.where((np.arange(32)[:, None] >> np.arange(5)) & 1, upper, lower)
+    points = np.vstack([corners, rng.uniform(lower, upper, (2000, 5))])
+    problem = {"epsilon": epsilon, "theta": rng.standard_normal(16)}
+    box, cloud = (
+        pm.solve({**problem, "arms": {**arms, "features": "interactions"}})
+        for arms in (
+            {"kind": "box", "lower": lower, "upper": upper},
+            {"kind": "finite", "points": points},
+        )
+    )
+    assert (box.status, pm.verify(box).verdict) == ("optimal", "confirmed")
+    assert box.tau == pytest.approx(cloud.tau, rel=2e-6)
+
+
+def test_a_sphere_in_one_dimension_is_its_two_points():
+    arms = {"kind": "sphere", "dim": 1, "center": [1], "radius": 2}
+    best = pm.solve({"epsilon": 0, "theta": [2.0], "arms": arms})
+    assert (best.status, pm.verify(best).verdict) == ("optimal", "confirmed")
+    assert best.points == pytest.approx(np.array([[3.0]]))
+    assert best.tau == pytest.approx(1 / 36)
