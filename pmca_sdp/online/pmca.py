@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -41,7 +41,7 @@ class Power:
         return float(t**self.exponent)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class PMCA:
     """Algorithm 1 of the paper. The defaults are the policy "pmca", whose rate is empirical.
 
@@ -59,7 +59,6 @@ class PMCA:
     - `method`: "sdp" solves each oracle call as an SDP with `solver`, and ratios by Dinkelbach.
     """
 
-    _: KW_ONLY
     alpha: float = 1.0
     step: Schedule = Power(-0.5)
     normalize: float | None = 0.0

@@ -106,7 +106,7 @@ class Covering(Rule):
         return log_cover + log_tail(radius * (1 - share)) <= math.log(delta / 2)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Anytime(Rule):
     """Stop once r² ≥ 2·log(1/δ) + log(det C₀ / det C) + radius².
 

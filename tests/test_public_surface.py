@@ -1,0 +1,140 @@
+"""What programs may rely on. Entries here may be added, and never changed or removed."""
+
+import inspect
+import json
+from operator import attrgetter
+from pathlib import Path
+
+import pytest
+import typer
+
+import pmca_sdp as pm
+from pmca_sdp.cli.app import app, run
+
+SOLVING = "tol=1e-06, time_limit=60.0, solver='auto'"
+SIGNATURES = {
+    "arm_set": "source",
+    "load_problem": "source",
+    "load_result": "source",
+    "solve": f"problem, *, method='auto', {SOLVING}",
+    "verify": f"result, *, {SOLVING}",
+    "reference": f"problem, *, size=100000, seed=0, {SOLVING}",
+    "evaluate": f"problem, points, weights=None, *, {SOLVING}",
+    "maximize_quadratic": f"arms, A, b=None, c=0.0, *, method='auto', {SOLVING}",
+    "maximize_ratio": f"arms, numerator, denominator, *, method='auto', {SOLVING}",
+    "simulate": "problem, *, policy='pmca', rounds=10000, seed=0, delta=None, stopping='guarded', "
+    f"recommendation=None, checkpoints=None, {SOLVING}",
+    "PMCA": "*, alpha=1.0, step=Power(exponent=-0.5), normalize=0.0, projection_steps=30, "
+    "projection_tol=None, regularization=0.0, exploration=None, whiten=True, method='auto', "
+    "solver='auto'",
+    "Anytime": "*, radius=None",
+    "Learner": "problem, *, policy='pmca', stopping='guarded', recommendation=None, seed=0, "
+    + SOLVING,
+    "Learner.ask": "self",
+    "Learner.tell": "self, x, response",
+    "Learner.should_stop": "self, delta=0.05",
+    "Learner.recommend": "self",
+    "Learner.error_probability": "self",
+    "Study.create": "path, problem",
+    "Study.open": "path",
+    "Study.ask": "self, n=None, *, sheet=None",
+    "Study.tell": "self, table, *, replace=False, append=False",
+    "Study.withdraw": "self, *runs",
+    "Study.status": f"self, *, delta=0.05, plot=None, {SOLVING}",
+    "Study.export": "self",
+}
+
+LIMITS = "--json --tol --time-limit --solver"
+COMMANDS = {
+    "examples": "name --json",
+    "solve": f"problem --method --out --runs --sheet --seed --plot {LIMITS}",
+    "verify": f"result {LIMITS}",
+    "evaluate": f"problem design --plot {LIMITS}",
+    "simulate": "problems --policy --rounds --seeds --delta --stopping --jobs --scheduler --out "
+    "--json",
+    "study new": "study problem --json",
+    "study ask": "study -n --sheet --json",
+    "study tell": "study table --replace --append --json",
+    "study withdraw": "study runs --json",
+    "study status": f"study --delta --plot {LIMITS}",
+    "study export": "study",
+}
+
+RESULT = "format problem status tol tau lower upper zeta points weights witnesses"
+#: In order, since each command reads what the one before it wrote.
+JSON_KEYS = {
+    "solve arc --out r.json": RESULT,
+    "solve arc --runs 4 --sheet d.csv": f"{RESULT} runs",
+    "verify r.json": "verdict reason lower upper",
+    "evaluate arc d.csv": "lower upper status zeta challenger efficiency",
+    "simulate arc --rounds 5 --seeds 2": "format rounds delta stopping version seeds runs reused "
+    "table problems summary",
+    "study new s.db reactor": "study problem",
+    "study ask s.db": "runs points warnings",
+    "study tell s.db told.csv": "added replaced repeated pending warnings",
+    "study withdraw s.db 2": "withdrawn",
+    "study status s.db": "runs estimable best predicted noise_sd error_lower error_upper stop "
+    "warnings pending more_runs",
+}
+
+
+def test_the_names():
+    expected = {name.split(".")[0] for name in SIGNATURES} | {"InputError", "PmcaError"}
+    assert set(pm.__all__) == expected
+    assert issubclass(pm.InputError, pm.PmcaError)
+    assert issubclass(pm.InputError, ValueError)
+
+
+@pytest.mark.parametrize("name", SIGNATURES)
+def test_the_signatures(name):
+    parameters = inspect.signature(attrgetter(name)(pm)).parameters.values()
+    bare = inspect.Signature([p.replace(annotation=p.empty) for p in parameters])
+    assert str(bare) == f"({SIGNATURES[name]})"
+
+
+def test_the_attributes_of_results():
+    best, learner = pm.solve("arc"), pm.Learner("arc")
+    for _ in range(2):
+        learner.tell(learner.ask(), 1.0)
+    expected = [
+        (best, "problem status tol tau lower upper zeta points weights witnesses save to_dict"),
+        (best.witnesses[0], "zeta challengers nu h"),
+        (best.problem, "epsilon theta goal noise_sd prior recommendation response block to_dict"),
+        (best.problem.targets, "kind dim variables features points to_dict"),
+        (pm.verify(best), "verdict reason lower upper"),
+        (pm.evaluate("arc", best.points), "lower upper status zeta challenger efficiency"),
+        (pm.maximize_quadratic("arc", None, [1, 0]), "point value bound status iterates"),
+        (learner.error_probability(), "lower upper log_lower log_upper"),
+        (learner.state, "round runs mean covariance noise_sd zeta challenger error_probability"),
+        (
+            pm.simulate("arc", rounds=3),
+            "points rewards recommendation stopped_at checkpoints gamma log_error "
+            "recommendations noise_sd",
+        ),
+    ]
+    for result, names in expected:
+        assert [name for name in names.split() if not hasattr(result, name)] == []
+
+
+def test_the_commands_and_their_flags():
+    def leaves(command, words):
+        if not hasattr(command, "commands"):
+            yield " ".join(words), " ".join(o for p in command.params for o in p.opts)
+        for name, child in getattr(command, "commands", {}).items():
+            yield from leaves(child, [*words, name])
+
+    assert dict(leaves(typer.main.get_command(app), [])) == COMMANDS
+
+
+def test_the_json_keys(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    Path("told.csv").write_text("run,response\n1,70\n")
+    for line, keys in JSON_KEYS.items():
+        assert run([*line.split(), "--json"]) == 0
+        assert set(json.loads(capsys.readouterr().out)) == set(keys.split()), line
+    assert set(json.loads(Path("r.json").read_text())["witnesses"][0]) == {
+        "zeta",
+        "challengers",
+        "nu",
+        "h",
+    }
