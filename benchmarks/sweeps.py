@@ -30,7 +30,7 @@ def main() -> int:
     """Time both, and return the exit status."""
     parser = argparse.ArgumentParser(description="Time a sweep on two workers against one.")
     parser.add_argument("--rounds", type=int, default=20_000, metavar="T")
-    parser.add_argument("--seeds", type=int, default=60, metavar="N")
+    parser.add_argument("--seeds", type=int, default=100, metavar="N")
     options = parser.parse_args()
     # A first sweep fills Numba's cache on disk, so that neither of the timed ones compiles.
     start_up = min(timed_sweep(1, 10, 1)[0] for _ in range(2))

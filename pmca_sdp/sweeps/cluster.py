@@ -26,14 +26,14 @@ def cluster_workers(address: str, note: Callable[[str], None]) -> Iterator[Worke
             'scheduler: needs Dask, which is not installed; pip install "pmca-sdp[cluster]"'
         ) from None
     name = f"scheduler {shorten(address)}"
-    client = _connect(distributed, address, name)
-    try:
-        if not client.nthreads():
-            note(f"The {name} has no workers yet; the sweep waits for them.")
-        lost = f"{name}: the connection was lost, or it withdrew the runs"
-        yield _Cluster(Pooled(client.get_executor(pure=False), lost), name)
-    finally:
-        with _quiet():
+    with _quiet():
+        client = _connect(distributed, address, name)
+        try:
+            if not client.nthreads():
+                note(f"The {name} has no workers yet; the sweep waits for them.")
+            lost = f"{name}: the connection was lost, or it withdrew the runs"
+            yield _Cluster(Pooled(client.get_executor(pure=False), lost), name)
+        finally:
             client.close()
 
 
@@ -42,8 +42,7 @@ def _connect(distributed: Any, address: str, name: str) -> Any:
     if not address.strip():
         raise InputError("scheduler: expected an address, such as tcp://127.0.0.1:8786")
     try:
-        with _quiet():
-            return distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+        return distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except OSError:
         raise InputError(
             f"{name}: no Dask scheduler answered within {CONNECT_SECONDS:g} seconds; "
@@ -92,10 +91,12 @@ def _limit_for_good() -> None:
 @contextmanager
 def _quiet() -> Iterator[None]:
     """Keep Dask from logging a traceback for a failure that gets a message of ours."""
-    logger = logging.getLogger("distributed")
-    level = logger.level
-    logger.setLevel(logging.CRITICAL)
+    loggers = [logging.getLogger(name) for name in ("distributed", "distributed.client")]
+    levels = [logger.level for logger in loggers]
+    for logger in loggers:
+        logger.setLevel(logging.CRITICAL)
     try:
         yield
     finally:
-        logger.setLevel(level)
+        for logger, level in zip(loggers, levels, strict=True):
+            logger.setLevel(level)

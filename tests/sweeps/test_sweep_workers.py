@@ -30,6 +30,10 @@ def wait_for(condition):
         time.sleep(0.02)
 
 
+def stored(out):
+    return len(list(Path(out).glob("runs/*/*.json")))
+
+
 @contextmanager
 def started(line):
     """The command in a process group of its own, as a shell would start it."""
@@ -72,6 +76,15 @@ def test_every_kind_of_worker_gives_the_same_folder(simulate, contents):
         assert before != after == simulate(f"{ANGLES} --json").report
         assert "ZeroDivisionError" in simulate(f"arc --policy mine:Broken {remote}").err
 
+        # A cluster that goes away in mid-sweep costs none of the finished runs.
+        with started(f"arc --policy pmca --seeds 10000 {remote} --out lost") as process:
+            wait_for(lambda: process.poll() is not None or stored("lost") >= 3)
+            local.close()
+            _, err = process.communicate(timeout=PATIENCE)
+    assert (process.returncode, err.count("\n")) == (2, 1), err
+    assert err.startswith("Error: scheduler tcp:")
+    assert stored("lost") >= 3
+
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs process groups")
 @pytest.mark.usefixtures("no_plots")
@@ -82,7 +95,7 @@ def test_an_interrupted_sweep_loses_and_repeats_no_run(simulate, contents, folde
 
     def settled():
         waiting = len(list(folder.glob("waiting-*")))
-        return waiting == jobs and len(list(folder.glob("a/runs/*/*.json"))) == len(performed())
+        return waiting == jobs and stored("a") == len(performed())
 
     Path("gate").touch()
     with started(f"{ANGLES} --jobs {jobs} --out a") as process:
