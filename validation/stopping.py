@@ -98,7 +98,7 @@ def _anytime(problem: Problem) -> Any:
     """The rule with the smallest radius that holds the true θ."""
     assert problem.prior is not None
     offset = problem.theta - problem.prior.mean
-    return pm.Anytime(math.sqrt(offset @ np.linalg.solve(problem.prior.covariance, offset)))
+    return pm.Anytime(radius=math.sqrt(offset @ np.linalg.solve(problem.prior.covariance, offset)))
 
 
 def experiments(trial: Trial, seeds: range) -> list[tuple[float, bool]]:
