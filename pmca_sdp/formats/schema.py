@@ -6,6 +6,7 @@ length, is checked where the sets and the problem are built. A key set to None c
 
 import math
 import reprlib
+import threading
 from collections.abc import Callable, Mapping
 from typing import Annotated, Any, TypeVar
 
@@ -88,6 +89,10 @@ OptionalVector = Annotated[Array | None, _check(values.array, shape=(None,))]
 OptionalMatrix = Annotated[Array | None, _check(values.array, shape=(None, None))]
 #: A list, or one number that stands for every variable.
 PerVariable = Annotated[Array | float, _check(_per_variable)]
+
+
+# Validators are built on first use, and Pydantic does not guard that against two threads at once.
+_BUILDING = threading.Lock()
 
 
 class Keys(BaseModel):
@@ -204,6 +209,8 @@ def validate(model: type[Model], table: Any, key: str) -> Model:
             advice = _advice(model, table, str(name))
             raise InputError(f"{prefix}{shorten(str(name))}: unknown key; {advice}")
     try:
+        with _BUILDING:
+            model.model_rebuild()
         return model.model_validate({k: item for k, item in table.items() if item is not None})
     except ValidationError as failure:
         error = failure.errors(include_input=False)[0]
