@@ -38,9 +38,9 @@ def runs_to_stop(
 
     def stops(n: int) -> bool:
         dof = math.inf if known_noise else n - parameters
-        threshold = guarded_log_threshold(delta, n, parameters, dof)
+        threshold = guarded_log_threshold(delta, n, parameters)
         if math.isinf(threshold):
-            return False
+            return rank == 0
         r = radius(n)
         log_upper = log_beyond_ball(r, rank, dof)
         if corners is not None and len(corners) > 1:

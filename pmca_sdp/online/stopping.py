@@ -46,11 +46,15 @@ class Rule(ABC):
         return state._convinces(lambda evidence: self.passes(evidence, delta))
 
 
-def guarded_log_threshold(delta: float, runs: float, parameters: int, dof: float) -> float:
-    """The logarithm of δ / (1 + log(n/p))³, or −∞ while σ rests on fewer than five residuals."""
-    if dof < 5:
+def guarded_log_threshold(delta: float, runs: float, parameters: int) -> float:
+    """The logarithm of δ / (1 + log(n/p))³, or −∞ until n − p ≥ 5.
+
+    An estimate of σ needs those residuals. A known σ needs the wait too: the first looks have
+    almost no guard, and on two close arms they alone err more often than δ.
+    """
+    if runs - parameters < 5:
         return -math.inf
-    return math.log(delta) - 3 * math.log1p(math.log(max(1.0, runs / max(parameters, 1))))
+    return math.log(delta) - 3 * math.log1p(math.log(runs / max(parameters, 1)))
 
 
 class Guarded(Rule):
@@ -58,8 +62,9 @@ class Guarded(Rule):
 
     def passes(self, evidence: Evidence, delta: float) -> bool:
         belief = evidence.belief
-        threshold = guarded_log_threshold(delta, belief.runs, belief.parameters, belief.dof)
-        return evidence.error.log_upper < threshold
+        threshold = guarded_log_threshold(delta, belief.runs, belief.parameters)
+        # The radius is infinite only where ζ has no challenger at all.
+        return evidence.error.log_upper < threshold or evidence.radius == math.inf
 
 
 class Posterior(Rule):

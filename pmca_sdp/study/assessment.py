@@ -51,7 +51,7 @@ def assess(fit: Fit, runs: Sequence[Run], delta: float, settings: Settings) -> S
     else:
         warnings.insert(0, _not_estimable(fit))
     stop = decision is not None and decision.stop
-    threshold = guarded_log_threshold(delta, belief.runs, belief.parameters, belief.dof)
+    threshold = guarded_log_threshold(delta, belief.runs, belief.parameters)
     listed = problem.targets.points is not None
     wording = Wording(
         response=problem.response,

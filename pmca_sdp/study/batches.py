@@ -23,7 +23,7 @@ from pmca_sdp.study.opening import d_optimal
 
 # The fit's own error is far larger than this relative gap to the best design for it.
 _TOLERANCE = 0.03
-# The guarded rule wants five residuals before it trusts an estimate of σ.
+# The guarded rule waits for five runs more than the model has coefficients.
 _SPARE_RUNS = 5
 
 

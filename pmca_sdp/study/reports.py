@@ -158,7 +158,7 @@ class Wording:
 def rule_in_words(log_threshold: float, delta: float, stop: bool) -> str:
     """Why the guarded rule stops or does not."""
     if math.isinf(log_threshold):
-        return "an estimate of σ needs 5 more runs than the model has coefficients"
+        return "the rule needs 5 more runs than the model has coefficients"
     limit = f"{100 * math.exp(log_threshold):.2g}%, the rule's limit for δ = {delta:g}"
     return f"the upper bound {'is' if stop else 'must fall'} below {limit}"
 

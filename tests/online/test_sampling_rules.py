@@ -112,8 +112,10 @@ def test_pmca_runs_over_dinkelbach_and_the_sdps(monkeypatch):
 
 def test_the_regulariser_pulls_towards_a_small_v():
     problem = arc(0.2, 0.4)
+    # This optimum lies on a flat face, which the default projection approaches only roughly.
+    options = {"whiten": False, "projection_tol": lambda t: 0.1 / t}
     plain, pulled = (
-        pm.simulate(problem, policy=pm.PMCA(regularization=weight, whiten=False), rounds=3000)
+        pm.simulate(problem, policy=pm.PMCA(regularization=weight, **options), rounds=3000)
         for weight in (0.0, 1e4)
     )
     assert pulled.gamma[-1] > plain.gamma[-1]

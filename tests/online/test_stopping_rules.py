@@ -118,8 +118,13 @@ def test_the_screen_never_hides_a_stop_that_the_bound_allows(name):
             assert not learner.should_stop(upper * 0.999)
 
 
-def test_the_default_rule_waits_for_five_residuals():
-    problem = {"epsilon": 0.1, "arms": {"kind": "finite", "points": np.eye(2)}}
+@pytest.mark.parametrize("noise_sd", [None, 1e-3])
+def test_the_default_rule_waits_for_five_runs_to_spare(noise_sd):
+    problem = {
+        "epsilon": 0.1,
+        "noise_sd": noise_sd,
+        "arms": {"kind": "finite", "points": np.eye(2)},
+    }
     learner, rng = pm.Learner(problem), np.random.default_rng(0)
     while not learner.should_stop():
         x = learner.ask()
