@@ -46,7 +46,8 @@ def round_pairs() -> Iterator[Pair]:
     early, theirs = partial(jobs.pmca_round, 0, 100), partial(jobs.pmca_round_by_scipy, 100)
     yield Pair("PMCA round, t ≤ 100", "SciPy's optimiser", early, theirs, 200)
     late, middle = partial(jobs.pmca_round, 100_000, 500), partial(jobs.pmca_round, 1000, 500)
-    yield Pair("PMCA round, t = 100,000", "t = 1,000", late, middle, 1)
+    # The two should be equal, and repeats of either differ by up to a tenth.
+    yield Pair("PMCA round, t = 100,000", "t = 1,000", late, middle, 1 / 1.1)
 
 
 def command_pairs() -> Iterator[Pair]:

@@ -55,19 +55,38 @@ def estimate_lower(instance: Instance, draft: Draft, starts: Array, settings: Se
 
 
 def solve_restricted(
-    instance: Instance, arms: Array, challengers: Array, tol: float, settings: Settings
+    instance: Instance,
+    arms: Array,
+    challengers: Array,
+    tol: float,
+    settings: Settings,
+    earlier: Draft | None = None,
 ) -> Draft:
-    """The best design on these arms against these challengers."""
+    """The best design on these arms against these challengers, starting near an `earlier` one."""
     rank = len(instance.arms.matrix)
     problem = Restricted(
         math.sqrt(instance.share) * instance.arms(arms),
         instance.directions(challengers),
         np.zeros((rank, rank)) if instance.base is None else instance.base.T @ instance.base,
     )
-    plan, gap = solve_newton(problem, tol, settings)
+    start = None
+    if earlier is not None:
+        start = (
+            _carried(arms, earlier.arms, earlier.weights),
+            _carried(challengers, earlier.challengers, earlier.nu),
+        )
+    plan, gap = solve_newton(problem, tol, settings, start)
+    if start is not None and gap > 10 * tol:
+        plan, gap = min((plan, gap), solve_newton(problem, tol, settings), key=lambda pair: pair[1])
     if settings.sdp or (gap > max(30 * tol, settings.tol / 3) and rank <= _LARGEST_FALLBACK):
         plan = _by_semidefinite(problem, plan, gap, tol, settings)
     return Draft(arms, plan.weights, challengers, plan.nu, plan.dual)
+
+
+def _carried(points: Array, old: Array, weights: Array) -> Array:
+    """The weight that each point had, if it is one of the old ones."""
+    known = {point.tobytes(): weight for point, weight in zip(old, weights, strict=True)}
+    return np.array([known.get(point.tobytes(), 0.0) for point in points])
 
 
 def _by_semidefinite(
@@ -123,11 +142,13 @@ class Exchange:
         """Iterate until the estimated gap is `tol`, or stops closing, or `lower` is `enough`."""
         instance = self.instance
         self.upper, self.lower = math.inf, 0.0
-        design = witness = None
+        draft = design = witness = None
         smallest, stale = math.inf, 0
         while True:
             accuracy = max(tol / 4, min(self._gap / 30, 1e-2))
-            draft = solve_restricted(instance, self.arms, self.challengers, accuracy, settings)
+            draft = solve_restricted(
+                instance, self.arms, self.challengers, accuracy, settings, draft
+            )
             above = estimate_upper(instance, draft, self.challengers[_leading(draft.nu)], settings)
             below = estimate_lower(instance, draft, self.arms[_leading(draft.weights)], settings)
             if design is None or above.value < self.upper * (1 + tol / 10):

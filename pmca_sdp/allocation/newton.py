@@ -12,11 +12,19 @@ from pmca_sdp.allocation.restricted import Plan, Restricted
 from pmca_sdp.model.arrays import Array
 from pmca_sdp.model.settings import Settings
 
+# The share of equal weights in a warm start, which keeps it well inside the simplex.
+_COLD = 0.1
 
-def solve_newton(problem: Restricted, tol: float, settings: Settings) -> tuple[Plan, float]:
-    """The best plan reached, and its relative gap."""
+
+def solve_newton(
+    problem: Restricted, tol: float, settings: Settings, start: tuple[Array, Array] | None = None
+) -> tuple[Plan, float]:
+    """The best plan reached, and its relative gap. `start` guesses at the weights and ν."""
     n, m = len(problem.arms), len(problem.directions)
     weights, nu = np.full(n, 1 / n), np.full(m, 1 / m)
+    if start is not None:
+        weights, nu = _COLD * weights + (1 - _COLD) * start[0], _COLD * nu + (1 - _COLD) * start[1]
+        weights, nu = weights / weights.sum(), nu / nu.sum()
     problem, change = problem.whitened(weights)
     best, best_gap, since = Plan(weights, nu, np.eye(len(change))), np.inf, 0
     for iteration in range(120):
@@ -42,7 +50,8 @@ def solve_newton(problem: Restricted, tol: float, settings: Settings) -> tuple[P
             break
 
         if iteration == 0:
-            level, ceiling = values.min() - 1.0, gains.max() + 1.0
+            room = 1.0 if start is None else min(1.0, gap) / 2
+            level, ceiling = values.min() - room, gains.max() + room
             slack, reduced = values - level, ceiling - gains
         slack = np.maximum(slack, np.minimum(values - level, 10 * slack))
         hessian = 2 * (arms @ arms.T) * ((cross.T * nu) @ cross) - (jacobian.T * nu) @ jacobian

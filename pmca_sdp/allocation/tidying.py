@@ -42,7 +42,9 @@ def tidy(instance: Instance, draft: Draft, ceiling: float, settings: Settings) -
             if above.value <= ceiling:
                 break
             challengers = np.vstack([challengers, above.peaks[above.excess > 0.99]])
-            again = solve_restricted(instance, trial.arms, challengers, 1e-9, settings.within(0.5))
+            again = solve_restricted(
+                instance, trial.arms, challengers, 1e-9, settings.within(0.5), trial
+            )
             trial = _reduced(instance, replace(trial, weights=again.weights))
             above = estimate_upper(instance, trial, challengers, settings)
         if above.value <= ceiling:

@@ -73,6 +73,10 @@ class Frame:
         if axes.shape[1] < len(self.origin):
             sizes = np.abs(self.origin) + np.abs(self.axes) @ (np.abs(shift) + np.abs(axes).sum(1))
             drift = drift + 2 * EPS * sizes
+        scale = np.diag(self.axes)
+        if np.count_nonzero(self.axes) == np.count_nonzero(scale) == len(origin):
+            # A first frame is diagonal, and in many dimensions two full products are dear.
+            return Frame(origin, scale[:, None] * axes, inverse * np.diag(self.inverse), drift)
         return Frame(origin, self.axes @ axes, inverse @ self.inverse, drift)
 
     def to_user(self, points: Array) -> Array:

@@ -83,6 +83,8 @@ def box_rows(dim: int) -> Array:
 
 def opposites(sides: Array, errors: Array) -> list[tuple[int, int]]:
     """The pairs of normalised sides that cancel to within rounding."""
+    if len(sides) < 2:
+        return []
     # Opposite sides have opposite keys, which spares comparing every pair in full.
     keys = sides @ np.sin(np.arange(1.0, sides.shape[1] + 1))
     tolerance = errors[:, None] + errors + 4 * EPS
