@@ -152,8 +152,8 @@ def main() -> int:
     if "plot" in options.only:
         plot(options.plot)
     if options.boxqp:
-        script = Path(__file__).with_name("boxqp.py")
-        met.append(subprocess.run([sys.executable, script, options.boxqp]).returncode == 0)
+        line = [sys.executable, "-m", "benchmarks.boxqp", options.boxqp]
+        met.append(subprocess.run(line).returncode == 0)
     return 0 if all(met) else 1
 
 

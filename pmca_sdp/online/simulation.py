@@ -1,6 +1,7 @@
 """`simulate`: run a learner against a problem's true response."""
 
 import math
+from array import array
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -102,12 +103,13 @@ def simulate(
             model, _truth(loaded, recommendation, Settings.start(tol, time_limit, solver))
         )
         noise = random_streams(seed)[1]
-        points, rewards, stopped_at = [], [], None
+        points, rewards, stopped_at = array("d"), array("d"), None
         for t in range(1, rounds + 1):
             drawn = isinstance(sampler, Randomized) and model.regression.estimable
-            points.append(learner.ask())
-            rewards.append(float(reward(points[-1])) + noise_sd * noise.standard_normal())
-            learner.tell(points[-1], rewards[-1])
+            setting = learner.ask()
+            points.frombytes(setting.tobytes())
+            rewards.append(float(reward(setting)) + noise_sd * noise.standard_normal())
+            learner.tell(setting, rewards[-1])
             latest = model.regression.latest
             trace.total += sampler.moment() if drawn else latest * latest[:, None]  # type: ignore[union-attr]
             if delta is not None and learner.should_stop(delta):
@@ -119,7 +121,7 @@ def simulate(
         recommended = learner.recommend()
     times, gamma, log_error, zetas = zip(*trace.rows, strict=True)
     return Simulation(
-        points=frozen(np.array(points)),
+        points=frozen(np.array(points).reshape(len(rewards), -1)),
         rewards=frozen(np.array(rewards)),
         recommendation=frozen(recommended),
         stopped_at=stopped_at,
