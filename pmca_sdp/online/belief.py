@@ -8,6 +8,7 @@ import numpy as np
 
 from pmca_sdp.allocation.instance import Response
 from pmca_sdp.model.arrays import Array
+from pmca_sdp.model.errors import InputError
 from pmca_sdp.model.problem import Problem, goal_sign
 from pmca_sdp.oracles.space import Space
 
@@ -40,6 +41,15 @@ class Belief:
     def decisive(self) -> bool:
         """Whether the posterior is proper, with a spread that is neither unknown nor zero."""
         return self.estimable and self.dof > 0 and self.noise_sd > 0
+
+
+def check_learnable(problem: Problem, space: Space) -> None:
+    """Refuse a problem on which no rule could ever stop."""
+    if problem.epsilon == 0 and space.targets.geometry.corners(space.targets.degree) is None:
+        raise InputError(
+            "epsilon: at 0 no number of runs is enough, because points of this set come "
+            "arbitrarily close to the best one; use a positive epsilon"
+        )
 
 
 def prior_rows(problem: Problem, space: Space) -> Array | None:

@@ -19,7 +19,7 @@ from pmca_sdp.model.errors import InputError
 from pmca_sdp.model.problem import Problem
 from pmca_sdp.model.settings import Settings
 from pmca_sdp.online import quick
-from pmca_sdp.online.belief import Belief
+from pmca_sdp.online.belief import Belief, check_learnable
 from pmca_sdp.online.errors import Evidence, certified_evidence, hoped_evidence
 from pmca_sdp.online.furthest import furthest_answer
 from pmca_sdp.online.pools import Pool
@@ -53,14 +53,10 @@ class Knowledge:
     def __init__(self, problem: Problem, rule: Any, options: tuple[Any, Any, Any]) -> None:
         space = self.space = space_of(problem)
         self.problem, self.epsilon, self._options = problem, problem.epsilon, options
+        check_learnable(problem, space)
         self.regression = Regression(problem, space)
         self.arms = Pool(space.arms)
         self.targets = self.arms if space.targets is space.arms else Pool(space.targets)
-        if self.epsilon == 0 and not self.targets.listed:
-            raise InputError(
-                "epsilon: at 0 no number of runs is enough, because points of this set come "
-                "arbitrarily close to the best one; use a positive epsilon"
-            )
         self._memo: dict[str, Any] = {}
         self._rule, self._due = rule, 0.0
         #: The point u that rounds aim to confirm, where that is not the greedy one.

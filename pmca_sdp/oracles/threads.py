@@ -22,7 +22,10 @@ def _controller() -> Any:
 
 
 def one_thread() -> AbstractContextManager[object]:
-    """A context in which BLAS uses one thread."""
+    """Limit BLAS to one thread at once, and until the end of the context if it is used as one.
+
+    That also fixes the order of sums, so a sweep's last digits do not depend on its workers.
+    """
     limit: AbstractContextManager[object] = _controller().limit(limits=1, user_api="blas")
     return limit
 

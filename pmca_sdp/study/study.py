@@ -10,6 +10,7 @@ from pmca_sdp.model.arrays import as_count
 from pmca_sdp.model.errors import InputError
 from pmca_sdp.model.problem import Problem
 from pmca_sdp.model.settings import TIME_LIMIT, TOL, Settings
+from pmca_sdp.online.belief import check_learnable
 from pmca_sdp.online.stopping import as_delta
 from pmca_sdp.oracles.threads import one_thread_if_small
 from pmca_sdp.study import sheets
@@ -186,8 +187,4 @@ def _check_problem(problem: Problem) -> None:
     targets = surface.space.targets
     if targets.geometry.dim == 0:
         raise InputError(f"{problem.targets._key}: holds one setting, so there is nothing to learn")
-    if problem.epsilon == 0 and targets.geometry.corners(targets.degree) is None:
-        raise InputError(
-            "epsilon: at 0 no number of runs is enough, because points of this set come "
-            "arbitrarily close to the best one; use a positive epsilon"
-        )
+    check_learnable(problem, surface.space)

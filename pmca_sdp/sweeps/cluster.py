@@ -10,8 +10,9 @@ from typing import Any
 
 from pmca_sdp.formats.wording import shorten
 from pmca_sdp.model.errors import InputError, PmcaError
+from pmca_sdp.oracles.threads import one_thread
 from pmca_sdp.sweeps.policies import describe
-from pmca_sdp.sweeps.workers import Answer, Given, Pooled, Workers, one_blas_thread
+from pmca_sdp.sweeps.workers import Answer, Given, Pooled, Workers
 
 CONNECT_SECONDS = 10.0
 
@@ -85,7 +86,7 @@ def _on_one_thread(work: Callable[[Given], Answer], task: Given) -> Answer:
 @cache
 def _limit_for_good() -> None:
     """The limit is the whole process's, so lifting it would reach another thread's task."""
-    one_blas_thread()
+    one_thread()
 
 
 @contextmanager

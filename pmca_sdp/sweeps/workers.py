@@ -8,13 +8,14 @@ import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future, ProcessPoolExecutor
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any, Protocol, TypeVar
 
 from pmca_sdp.model.arrays import as_count
 from pmca_sdp.model.errors import PmcaError
+from pmca_sdp.oracles.threads import one_thread
 
 Given = TypeVar("Given")
 Answer = TypeVar("Answer")
@@ -51,7 +52,7 @@ class InProcess:
         tick: Callable[[], None] = lambda: None,
     ) -> None:
         """See `Workers`."""
-        with one_blas_thread(), _Interrupts() as interrupts:
+        with one_thread(), _Interrupts() as interrupts:
             for task in tasks:
                 with interrupts.allowed():
                     answer = work(task)
@@ -121,18 +122,6 @@ def local_workers(jobs: int) -> Iterator[Workers]:
         theirs.close()
 
 
-def one_blas_thread() -> AbstractContextManager[object]:
-    """Limit BLAS at once, and until the end of the context if it is used as one.
-
-    The number of threads changes the order of sums, and so a run's last digits.
-    """
-    import scipy.linalg  # noqa: F401  (loads SciPy's own BLAS, which needs the limit too)
-    from threadpoolctl import threadpool_limits
-
-    limit: AbstractContextManager[object] = threadpool_limits(1, user_api="blas")
-    return limit
-
-
 def _start_worker(lifeline: Any) -> None:
     """Leave Ctrl-C and standard output to the parent, and exit when its end of a pipe closes."""
 
@@ -144,7 +133,7 @@ def _start_worker(lifeline: Any) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=watch, daemon=True).start()
     sys.stdout = sys.stderr
-    one_blas_thread()
+    one_thread()
 
 
 @contextmanager

@@ -25,7 +25,7 @@ def pmca(tmp_path, monkeypatch, capsys):
     return call
 
 
-def test_a_whole_session(pmca, tmp_path):
+def test_a_whole_experiment(pmca, tmp_path):
     assert "11 runs (runs 1-11)" in pmca("ask s.db --sheet runs.csv").out
     lines = [line.split(",") for line in (tmp_path / "runs.csv").read_text().splitlines()[1:]]
     rows = measured([(float(temp), float(time)) for _, temp, time, _ in lines], sd=0.1)

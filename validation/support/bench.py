@@ -16,9 +16,10 @@ from pmca_sdp.cli import output
 from pmca_sdp.cli.progress import Bar
 from pmca_sdp.cli.status import ExitStatus
 from pmca_sdp.model.problem import Problem, true_reward
+from pmca_sdp.oracles.threads import one_thread
 from pmca_sdp.plots import style
 from pmca_sdp.sweeps.store import make_folder
-from pmca_sdp.sweeps.workers import InProcess, Workers, local_workers, one_blas_thread
+from pmca_sdp.sweeps.workers import InProcess, Workers, local_workers
 from validation.support.checks import Check
 
 T = TypeVar("T")
@@ -71,7 +72,7 @@ def main(scripts: dict[str, Script], arguments: Sequence[str] | None = None) -> 
             if problem.noise_sd is None:
                 output.note("The problem gives no noise_sd, so noise_sd = 1 is assumed.")
         make_folder(options.out)
-        with one_blas_thread(), local_workers(options.jobs) as workers:
+        with one_thread(), local_workers(options.jobs) as workers:
             bench = Bench(options.out, options.small, workers)
             for name, script in scripts.items():
                 checks = script(bench, problem)
