@@ -92,7 +92,9 @@ def _limit_for_good() -> None:
 @contextmanager
 def _quiet() -> Iterator[None]:
     """Keep Dask from logging a traceback for a failure that gets a message of ours."""
-    loggers = [logging.getLogger(name) for name in ("distributed", "distributed.client")]
+    # Tornado runs Dask's event loop, and reports a result that was in transit when the link broke.
+    names = ("distributed", "distributed.client", "tornado.application")
+    loggers = [logging.getLogger(name) for name in names]
     levels = [logger.level for logger in loggers]
     for logger in loggers:
         logger.setLevel(logging.CRITICAL)
