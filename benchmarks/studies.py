@@ -1,75 +1,34 @@
-"""Runs to stop for a study, beside two classical designs under the same stopping rule.
+"""Runs to the verdict `stop` for a study, beside two classical designs, under each stopping rule.
 
-    python benchmarks/studies.py [--studies 500]
+    python -m benchmarks.studies [--studies 200] [--factors 2 3 6] [--jobs N]
 
-Each seed draws a quadratic surface on [−1, 1]ᵈ, four in five in 2 factors, the rest in 3.
-σ is unknown to all three methods. The study uses its default batches and looks after each one.
-The classical designs are run in order, over and over, with a look whenever the runs have grown by
-a tenth, or by the study's smallest batch if that is more.
+Each seed draws a quadratic surface on [−1, 1]ᵈ. σ is unknown to all three methods. The study uses
+its default batches and looks after each one. The classical designs are run in order, over and over,
+with a look whenever the runs have grown by a tenth, or by the study's smallest batch if that is
+more. They stop as soon as the rule is met, and are spared the check runs that the study makes.
 """
 
 import argparse
 import itertools
 import math
-import time
+import sys
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
+from pathlib import Path
 
 import numpy as np
 
 import pmca_sdp as pm
-from pmca_sdp.inference.surface import Surface
-from pmca_sdp.model.options import Options
-from pmca_sdp.numerics.threads import one_thread_if_small
-from pmca_sdp.rules.stopping import Guarded
-from pmca_sdp.study.batches import Planner
-from pmca_sdp.study.fit import Fit, Layout
+from pmca_sdp.numerics.threads import one_thread
+from pmca_sdp.study.fit import Fit
+from pmca_sdp.sweeps.workers import local_workers
+from validation.support import surfaces
+from validation.support.bench import Bench
+from validation.support.surfaces import EPSILON, SHAPES, Truth
 
-EPSILON, SIGMA, DELTA, CAP = 0.5, 1.0, 0.05, 2000
-SHAPES = ("peak", "edge", "saddle", "near tie")
-
-
-class Truth:
-    """The response 80 + xᵀAx + bᵀx, of one of the four shapes."""
-
-    def __init__(self, dim: int, shape: str, rng: np.random.Generator) -> None:
-        turn = np.linalg.qr(rng.standard_normal((dim, dim)))[0]
-        curvature, centre = rng.uniform(1, 5, dim), rng.uniform(-0.7, 0.7, dim)
-        if shape == "edge":
-            centre[0] = rng.choice([-1, 1]) * rng.uniform(1, 1.5)
-        if shape == "saddle":
-            curvature[0] *= -1
-        if shape == "near tie":
-            # Two opposite faces each hold a peak, and the lower one just fails to be ε-optimal.
-            turn, curvature[0] = np.eye(dim), -curvature[0]
-            centre[0] = 1.05 * EPSILON / (4 * curvature[0])
-        self.A = -(turn * curvature) @ turn.T
-        self.b = -2 * self.A @ centre
-
-    def __call__(self, x: np.ndarray) -> np.ndarray:
-        return 80 + np.sum((x @ self.A) * x, axis=-1) + x @ self.b
-
-    def maximum(self) -> float:
-        """The best of the stationary points of every face, found without the package's oracles."""
-        values = []
-        for face in itertools.product((-1.0, 0.0, 1.0), repeat=len(self.b)):
-            x = np.array(face)
-            free = x == 0
-            pull = self.b / 2 + self.A @ x
-            x[free] = np.linalg.solve(self.A[np.ix_(free, free)], -pull[free])
-            values += [float(self(x))] if np.abs(x).max() <= 1 else []
-        return max(values)
-
-
-@cache
-def cube(dim: int) -> Surface:
-    arms = {"kind": "box", "lower": [-1] * dim, "upper": [1] * dim, "features": "quadratic"}
-    return Surface(pm.load_problem({"epsilon": EPSILON, "arms": arms}))
-
-
-def by_study(fit: Fit) -> np.ndarray:
-    planner = Planner(fit, None, Options.start())
-    return planner.choose(planner.default_count(DELTA))
+RULES = ("guarded", "sharp", "proved")
+#: The most that a study's median runs may be, as a share of those under `guarded`.
+REACH = {"sharp": 0.6, "proved": 1.4}
 
 
 @cache
@@ -102,50 +61,50 @@ def repeating(design: Callable[[int], np.ndarray]) -> Callable[[Fit], np.ndarray
 
 
 METHODS = {
-    "study": by_study,
+    "study": None,
     "central composite": repeating(composite),
     "D-optimal": repeating(determinant_optimal),
 }
 
 
-def trial(method: str, dim: int, seed: int) -> tuple[float, bool]:
-    """The runs to stop, which are infinite past the cap, and whether the answer was wrong."""
+def trial(method: str, dim: int, rule: str, seed: int) -> tuple[float, bool, bool]:
+    """The runs to stop, whether the stop was wrong, and whether the model was rejected."""
     shapes, noise = np.random.default_rng([dim, seed]).spawn(2)
-    truth, surface = Truth(dim, SHAPES[seed % len(SHAPES)], shapes), cube(dim)
-    layout, responses = Layout(np.empty((0, dim)), np.empty(0, dtype=np.intp)), np.empty(0)
-    with one_thread_if_small(surface.problem.arms):
-        while len(layout) <= CAP:
-            fit = Fit(surface, layout, responses, Options.start())
-            if Guarded().should_stop(fit.state, DELTA):
-                best = surface.space.targets.geometry.to_user(fit.state.whitened.certified[0][None])
-                return len(layout), bool(truth(best[0]) < truth.maximum() - EPSILON)
-            runs = METHODS[method](fit)
-            layout = layout.then(Layout(runs, np.zeros(len(runs), dtype=np.intp)))
-            responses = np.append(responses, truth(runs) + SIGMA * noise.standard_normal(len(runs)))
-    return math.inf, False
+    truth = Truth(dim, SHAPES[seed % len(SHAPES)], shapes)
+    ending = surfaces.run_study(
+        surfaces.box(dim), surfaces.noisy(truth, noise), rule, METHODS[method]
+    )
+    wrong = ending.verdict == "stop" and truth(ending.best) < truth.maximum() - EPSILON
+    return surfaces.runs_to_stop(ending), bool(wrong), ending.verdict == "model rejected"
 
 
-def main() -> None:
+def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--studies", type=int, default=500, help="how many, for each method")
-    studies = parser.parse_args().studies
-    if studies < 5 * len(SHAPES):
-        parser.error(f"--studies must be at least {5 * len(SHAPES)}, to meet every shape")
-    columns = ["Factors", "Design", "Studies", "Median runs", "90th percentile", "Most", "Wrong"]
-    columns += [f"Stopped within {CAP:,}", *(f"Median, {shape}" for shape in SHAPES)]
+    parser.add_argument("--studies", type=int, default=200, help="in 2 factors; fewer in more")
+    parser.add_argument("--factors", type=int, nargs="+", default=[2, 3, 6])
+    parser.add_argument("--jobs", type=int, default=1, help="processes")
+    options, missed = parser.parse_args(), False
+    columns = ["Factors", "Design", "Rule", "Studies", "Median runs", "Of `guarded`'s"]
+    columns += ["90th percentile", "Wrong", "Rejected"]
     print("| " + " | ".join(columns) + " |\n" + "|---" * len(columns) + "|")
-    for (dim, count), method in itertools.product(
-        {2: studies - studies // 5, 3: studies // 5}.items(), METHODS
-    ):
-        runs, wrong = np.array([trial(method, dim, seed) for seed in range(count)]).T
-        spread = np.quantile(runs, [0.5, 0.9, 1.0], method="higher")
-        medians = [
-            np.quantile(runs[k :: len(SHAPES)], 0.5, method="higher") for k in range(len(SHAPES))
-        ]
-        figures = [count, *spread, wrong.sum(), np.sum(runs <= CAP), *medians]
-        print(f"| {dim} | {method} | " + " | ".join(f"{x:g}" for x in figures) + " |", flush=True)
-    print(f"\nCPU time: {time.process_time():.0f} s")
+    with one_thread(), local_workers(options.jobs) as workers:
+        for dim, method, rule in itertools.product(options.factors, METHODS, RULES):
+            count = len(SHAPES) * math.ceil(options.studies / max(dim - 1, 1) / len(SHAPES))
+            rows = Bench(Path(), workers=workers).map(
+                partial(trial, method, dim, rule), range(count)
+            )
+            runs, wrong, rejected = np.array(rows).T
+            median, high = np.quantile(runs, [0.5, 0.9], method="higher")
+            if rule == "guarded":
+                guarded = median
+            short = method == "study" and not median <= REACH.get(rule, 1) * guarded
+            missed |= short
+            share = f"{median / guarded:.2f}" + f", over {REACH.get(rule)}" * short
+            cells = [dim, method, f"`{rule}`", count, f"{median:g}", share, f"{high:g}"]
+            cells += [int(wrong.sum()), int(rejected.sum())]
+            print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+    return int(missed)
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

@@ -33,5 +33,5 @@ from .rules.pmca import PMCA as PMCA
 from .rules.stopping import Anytime as Anytime
 from .study.reports import Batch as Batch
 from .study.reports import Receipt as Receipt
-from .study.reports import StudyStatus as StudyStatus
+from .study.status import StudyStatus as StudyStatus
 from .study.study import Study as Study

@@ -27,26 +27,26 @@ SIGNATURES = {
     "Plan.round": f"self, n, *, {SOLVING}",
     "maximize_quadratic": f"arms, A, b=None, c=0.0, *, method='auto', {SOLVING}",
     "maximize_ratio": f"arms, numerator, denominator, *, method='auto', {SOLVING}",
-    "simulate": "problem, *, policy='pmca', rounds=10000, seed=0, delta=None, stopping='guarded', "
-    f"recommendation=None, checkpoints=None, {SOLVING}",
+    "simulate": "problem, *, policy='pmca', rounds=10000, seed=0, delta=None, stopping=None, "
+    f"recommendation=None, noise=None, checkpoints=None, {SOLVING}",
     "PMCA": "*, alpha=1.0, step=Power(exponent=-0.5), normalize=0.0, projection_steps=30, "
     "projection_tol=None, regularization=0.0, exploration=None, whiten=True, method='auto', "
     "solver='auto'",
     "Anytime": "*, radius=None",
-    "Learner": "problem, *, policy='pmca', stopping='guarded', recommendation=None, seed=0, "
-    + SOLVING,
+    "Learner": "problem, *, policy='pmca', stopping=None, recommendation=None, seed=0, " + SOLVING,
     "Learner.ask": "self",
     "Learner.tell": "self, x, response",
     "Learner.should_stop": "self, delta=0.05",
+    "Learner.shortfall": "self, delta=0.05",
     "Learner.recommend": "self",
     "Learner.error_probability": "self",
     "Study.create": "path, problem",
     "Study.open": "path",
-    "Study.ask": "self, n=None, *, sheet=None",
+    "Study.ask": "self, n=None, *, sheet=None, delta=0.05, stopping=None",
     "Study.tell": "self, table, *, replace=False, append=False, worksheet=None, "
     "encoding=None, percent=None",
     "Study.withdraw": "self, *runs",
-    "Study.status": f"self, *, delta=0.05, stopping='guarded', plot=None, {SOLVING}",
+    "Study.status": f"self, *, delta=0.05, stopping=None, plot=None, {SOLVING}",
     "Study.export": "self",
 }
 
@@ -69,7 +69,7 @@ COMMANDS = {
     "simulate": "problems --policy --rounds --seeds --delta --stopping --jobs --scheduler --out "
     "--json",
     "study new": "study problem --json",
-    "study ask": "study -n --sheet --json",
+    "study ask": "study -n --sheet --delta --stopping --json",
     "study tell": "study table --replace --append --worksheet --encoding --percent --json",
     "study withdraw": "study runs --json",
     "study status": f"study --delta --stopping --plot {LIMITS}",
@@ -96,7 +96,7 @@ JSON_KEYS = {
     "study tell s.db told.csv": "added replaced repeated pending warnings",
     "study withdraw s.db 2": "withdrawn",
     "study status s.db": "runs estimable best predicted noise_sd error_lower error_upper stop "
-    "warnings pending more_runs",
+    "warnings pending more_runs verdict stopping error_estimate shortfall",
 }
 
 
@@ -127,7 +127,7 @@ def test_the_attributes_of_results():
         (best, "problem status tol tau lower upper zeta points weights witnesses save to_dict"),
         (best.witnesses[0], "zeta challengers nu h"),
         (best.problem, "epsilon theta goal noise_sd prior recommendation response block to_dict"),
-        (best.problem, "cost noise_scale"),
+        (best.problem, "cost noise_scale stopping budget"),
         (best, "indices"),
         (best.round(3), "points counts lower upper efficiency"),
         (
@@ -141,7 +141,7 @@ def test_the_attributes_of_results():
         (pm.check({}), "verdict reason statement"),
         (pm.evaluate("arc", best.points), "lower upper status zeta challenger efficiency"),
         (pm.maximize_quadratic("arc", None, [1, 0]), "point value bound status iterates"),
-        (learner.error_probability(), "lower upper log_lower log_upper"),
+        (learner.error_probability(), "lower upper log_lower log_upper estimate standard_error"),
         (
             learner.state,
             "round runs mean covariance noise_sd zeta challenger error_probability "
@@ -150,7 +150,7 @@ def test_the_attributes_of_results():
         (
             pm.simulate("arc", rounds=3),
             "points rewards recommendation stopped_at checkpoints gamma log_error "
-            "recommendations noise_sd",
+            "recommendations noise_sd regret gamma_played",
         ),
     ]
     for result, names in expected:

@@ -8,11 +8,14 @@ from validation import (
     corrections,
     dinkelbach,
     discretisation,
+    estimate,
     experiments,
     exponent,
+    misfit,
     projection,
     recommendation,
     stopping,
+    ties,
 )
 from validation.support.bench import Script, main
 
@@ -26,6 +29,9 @@ SCRIPTS: dict[str, Script] = {
     "experiments": experiments.validate,
     "corrections": corrections.validate,
     "stopping": stopping.validate,
+    "ties": ties.validate,
+    "estimate": estimate.validate,
+    "misfit": misfit.validate,
     "certificates": certificates.validate,
 }
 

@@ -30,7 +30,7 @@ from validation.support.rates import decay_rate
 from validation.support.runs import simulations
 from validation.support.schedules import REMARK, affordable
 
-ARC_LIMIT = 1.03
+CLUSTERED_LIMIT = 1.1
 # Within this of τ*, what is left is noise, and has no rate to fit.
 _ARRIVED = 0.01
 
@@ -54,7 +54,11 @@ SCHEDULES = (
     Schedule("pmca", "pmca", 1.0),
     Schedule("pmca-theory", "pmca-theory", 0.1, proved_rate(0.1)),
     # Proposition D.3 needs α < ν, which is (1 − α)/4 on a curved set, so α < 1/5.
-    Schedule("Proposition D.3", pm.PMCA(alpha=0.19, normalize=1.0, whiten=False), 0.19),
+    Schedule(
+        "Proposition D.3",
+        pm.PMCA(alpha=0.19, normalize=1.0, exploration="uniform", whiten=False),
+        0.19,
+    ),
 )
 
 
@@ -89,7 +93,7 @@ def validate(
     figure, panels = drawing.panels(
         "Proposition 6.3: the average design converges to τ*",
         [("round", "Γ*/τ* − 1", f"Median of {seeds} seeds")]
-        + [("arc length b, in units of π", "median Γ*/τ*", "")] * (problem is None),
+        + [("arc length b, in units of π", "Γ*/τ*", "")] * (problem is None),
     )
     groups = simulations(bench, [(subject, each.policy) for each in schedules], seeds, rounds)
     for schedule, runs, colour in zip(schedules, groups, drawing.COLOURS, strict=False):
@@ -105,7 +109,7 @@ def validate(
         panels[0].plot(times[marks], np.where(floor > 1e-4, floor, np.nan), ":", color=colour)
     panels[0].plot([], [], ":", color=style.INK, label="best design with that exploration")
     if problem is None:
-        checks.append(_all_arcs(bench, schedules[0], panels[1]))
+        checks += [_all_arcs(bench, schedules[0], panels[1]), _clustered(bench, schedules[0])]
     style.legend(figure)
     bench.save(figure, "convergence")
     return checks
@@ -127,21 +131,31 @@ def _judge(schedule: Schedule, times: Array, excess: Array, floor: float) -> lis
 
 def _all_arcs(bench: Bench, schedule: Schedule, axes: Any) -> Check:
     arcs = bench.size(problems.ARCS, problems.FIGURE_2)
-    rounds, seeds = bench.size((10_000, 5), (2000, 1))
+    rounds, limit = bench.size((100_000, 1.005), (2000, 1.03))
     instances = [problems.arc(a, b) for a, b in arcs]
     pairs = [(instance, schedule.policy) for instance in instances]
-    groups = simulations(bench, pairs, seeds, rounds, checkpoints=[])
+    groups = simulations(bench, pairs, 1, rounds, checkpoints=[])
     ratios = [
-        np.median([run.gamma[-1] for run in runs]) / pm.solve(instance).tau
-        for instance, runs in zip(instances, groups, strict=True)
+        run.gamma[-1] / pm.solve(instance).tau
+        for instance, (run,) in zip(instances, groups, strict=True)
     ]
     title = f"{schedule.name} on {len(arcs)} arcs at t = {rounds:,}"
     axes.set_title(title, loc="left", fontsize="medium")
     axes.plot([b for _, b in arcs], ratios, "o", color=style.BLUE, alpha=0.6)
-    axes.axhline(ARC_LIMIT, label="limit", **drawing.THEORY)
+    axes.axhline(limit, label="limit", **drawing.THEORY)
     worst = int(np.argmax(ratios))
-    claim = f"{title}: worst median Γ*/τ*, at (a, b) = {arcs[worst]}"
-    return at_most(claim, ratios[worst], ARC_LIMIT, ".4f")
+    claim = f"{title}: worst Γ*/τ*, at (a, b) = {arcs[worst]}"
+    return at_most(claim, ratios[worst], limit, ".4f")
+
+
+def _clustered(bench: Bench, schedule: Schedule) -> Check:
+    """Uniform exploration would whiten these arms as if the cluster were all there is."""
+    rounds, seeds = bench.size((10_000, 5), (3000, 1))
+    instance = problems.clustered(bench.size(10_000, 300))
+    (runs,) = simulations(bench, [(instance, schedule.policy)], seeds, rounds, checkpoints=[])
+    worst = max(run.gamma[-1] for run in runs) / pm.solve(instance).tau
+    claim = f"{schedule.name} on clustered arms at t = {rounds:,}: worst Γ*/τ* of {seeds}"
+    return at_most(claim, worst, CLUSTERED_LIMIT, ".4f")
 
 
 if __name__ == "__main__":

@@ -27,7 +27,7 @@ from validation.support.bench import Bench, main
 from validation.support.checks import Check, at_least, at_most, reported
 from validation.support.runs import simulations
 
-POLICIES = {"PMCA": "pmca", "MVR": "mvr", "uniform": "uniform"}
+POLICIES = {"PMCA": pm.PMCA(exploration="uniform"), "MVR": "mvr", "uniform": "uniform"}
 ROUNDS = 100
 TIMES = np.arange(4, ROUNDS + 1, 4)
 #: The paper's seconds for one run, with and without evaluation, on its own machine.

@@ -58,8 +58,11 @@ def errors(
         atoms = (np.zeros((room, problem.arms.dim)), np.zeros((room, rank)), np.zeros(room))
         atoms[2][0] = 1.0
         current, used = extreme(symmetric()), 1
+        start = current.copy()
         for k, steps in enumerate(zip([0, *counts.tolist()], counts.tolist(), strict=False)):
-            used, _ = algorithm(pool.side, change, target, current, atoms, used, steps, tol)
+            used, _ = algorithm(
+                pool.side, change, target, current, (*atoms, start), used, steps, tol
+            )
             pull = target - current
             row[k] = 2 * np.vdot(pull, extreme(pull) - current) / largest**2
     return rows

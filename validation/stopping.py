@@ -57,17 +57,11 @@ class Trial:
     runs: int = FULL_RUNS
 
 
-def close_arms(count: int, noise_sd: float) -> Problem:
-    """Two arms 1.01ε apart, and hopeless ones up to `count`. Each has its own coefficient."""
-    arms, theta = {"kind": "finite", "points": np.eye(count)}, [1.01, 0] + [-1000] * (count - 2)
-    return pm.load_problem({"epsilon": 1, "noise_sd": noise_sd, "theta": theta, "arms": arms})
-
-
 def crowd_trials(counts: Sequence[int]) -> list[Trial]:
     """The default rule where hopeless arms raise the rank, and the looks all fall on two arms."""
     trials = []
     for count in counts:
-        problem = close_arms(count, CROWD_NOISE)
+        problem = problems.close_arms(count, CROWD_NOISE)
         for policy in ("pmca", "track", "greedy"):
             # At rank 100 an experiment takes `pmca` over a second.
             runs = FULL_RUNS // 5 if policy == "pmca" and count >= 100 else FULL_RUNS
@@ -79,7 +73,7 @@ def crowd_trials(counts: Sequence[int]) -> list[Trial]:
 
 def standard_trials() -> list[Trial]:
     """Each rule where it is hardest pressed, and two misuses."""
-    close = close_arms(2, 10)
+    close = problems.close_arms(2, 10)
     disc = {"kind": "ball", "dim": 2, "center": [3, 2], "features": "affine"}
     level = pm.load_problem({"epsilon": 0.5, "noise_sd": 3, "theta": [80, -1, 0.5], "arms": disc})
     arc = problems.arc(0.2, 1.0, epsilon=0.05, noise_sd=0.5)

@@ -67,3 +67,10 @@ Contrast = Annotated[
     str | None,
     typer.Option("--c", metavar="1,2,4", help="For the criterion c: a number for each feature."),
 ]
+Stopping = Annotated[
+    str | None,
+    typer.Option(
+        metavar="RULE",
+        help="guarded, sharp, proved, posterior, covering or anytime.  [default: the problem's]",
+    ),
+]

@@ -36,8 +36,9 @@ def simulate(
         list[str] | None,
         typer.Option(
             metavar="NAME",
-            help="pmca, pmca-theory, track, greedy, mvr, uniform, oracle, or your own as "
-            f"module:Name. Repeat it for several.  [default: {', '.join(_POLICIES)}]",
+            help="pmca, pmca-theory, track, greedy, mvr, uniform, g-optimal, lingape, rage, "
+            "top-two, oracle, or your own class or function as module:Name. "
+            f"Repeat it for several.  [default: {', '.join(_POLICIES)}]",
         ),
     ] = None,
     rounds: Annotated[int, typer.Option(metavar="T", min=1, help="Rounds in each run.")] = 1000,
@@ -46,12 +47,7 @@ def simulate(
         float | None,
         typer.Option(metavar="D", help="End each run when the rule stops at this error level."),
     ] = None,
-    stopping: Annotated[
-        str | None,
-        typer.Option(
-            metavar="RULE", help="With --delta: guarded (default), posterior, covering or anytime."
-        ),
-    ] = None,
+    stopping: options.Stopping = None,
     jobs: Annotated[
         int | None, typer.Option(metavar="N", min=1, help="Local processes.  [default: 1]")
     ] = None,

@@ -14,10 +14,11 @@ app = typer.Typer(
     no_args_is_help=True,
     rich_markup_mode=None,
     help="Run an experiment that is stored in one file.\n\n"
-    "After `new`, repeat `ask`, `tell` and `status` until the status says to stop.",
+    "After `new`, repeat `ask`, `tell` and `status` until the verdict is to stop.",
 )
 
 StudyFile = Annotated[Path, typer.Argument(metavar="STUDY", help="The study's file.")]
+Delta = Annotated[float, typer.Option(metavar="D", help="The chance of a wrong answer to allow.")]
 
 
 @app.command()
@@ -58,6 +59,8 @@ def ask(
     sheet: Annotated[
         Path | None, typer.Option(metavar="RUNS.csv", help="Write the run sheet to this file.")
     ] = None,
+    delta: Delta = 0.05,
+    stopping: options.Stopping = None,
     as_json: options.Json = False,
 ) -> None:
     """Choose the next runs, and record them as pending.
@@ -70,7 +73,7 @@ def ask(
 
     opened = pm.Study.open(study)
     paths.check_outputs({"--sheet": sheet}, [study])
-    batch = opened.ask(count, sheet=sheet)
+    batch = opened.ask(count, sheet=sheet, delta=delta, stopping=stopping)
     if as_json:
         output.print_json(batch.to_dict())
     elif sheet is not None:
@@ -127,19 +130,15 @@ def withdraw(
 @app.command()
 def status(
     study: StudyFile,
-    delta: Annotated[
-        float, typer.Option(metavar="D", help="The chance of a wrong answer to allow.")
-    ] = 0.05,
-    stopping: Annotated[
-        str, typer.Option(metavar="RULE", help="guarded, posterior, covering or anytime.")
-    ] = "guarded",
+    delta: Delta = 0.05,
+    stopping: options.Stopping = None,
     plot: options.Plot = None,
     as_json: options.Json = False,
     tol: options.Tol = options.TOL,
     time_limit: options.TimeLimit = options.TIME_LIMIT,
     solver: options.Solver = "auto",
 ) -> None:
-    """Give the best setting, and say whether to stop."""
+    """Give the verdict and the best setting."""
     opened = pm.Study.open(study)
     paths.check_outputs({"--plot": plot}, [study])
 

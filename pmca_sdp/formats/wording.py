@@ -5,7 +5,7 @@ import math
 import unicodedata
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from decimal import ROUND_CEILING, Context
+from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Context
 
 from pmca_sdp.model.errors import InputError
 
@@ -20,6 +20,11 @@ def listing(names: Iterable[str], most: int = 12) -> str:
     """The first few of `names`."""
     every = list(names)
     return ", ".join([shorten(name) for name in every[:most]] + ["…"] * (len(every) > most))
+
+
+def either(choices: list[str]) -> str:
+    """Alternatives as a sentence lists them."""
+    return ", or ".join(choices)
 
 
 def suggest(word: str, known: Iterable[str], plural: str) -> str:
@@ -52,6 +57,14 @@ def roughly(count: float) -> str:
 def about(amount: float) -> str:
     """An estimated amount, rounded up to two significant digits."""
     return f"{rounded(amount, 2, ROUND_CEILING):,.12g}"
+
+
+def percent(share: float, rounding: str = ROUND_HALF_EVEN, most: int = 2) -> str:
+    """A chance to at `most` so many digits. One below 0.01% reads as "1 in 20,000"."""
+    if 1e-12 <= share < 1e-4:
+        flipped = {ROUND_CEILING: ROUND_FLOOR}.get(rounding, rounding)
+        return f"1 in {int(rounded(1 / share, most, flipped)):,}"
+    return f"{100 * rounded(share, most, rounding):.12g}%"
 
 
 def counted(count: int, noun: str) -> str:

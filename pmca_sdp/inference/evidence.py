@@ -6,6 +6,7 @@ probability Φ(−r) at best, and none wins while θ lies in the C-ellipsoid of 
 
 import math
 from dataclasses import dataclass, replace
+from typing import cast
 
 import numpy as np
 from scipy.special import logsumexp
@@ -15,11 +16,13 @@ from pmca_sdp.designs.criteria.criterion import Request
 from pmca_sdp.designs.criteria.information import Information
 from pmca_sdp.designs.criteria.instance import Instance
 from pmca_sdp.inference.belief import Belief, difference_rank
+from pmca_sdp.inference.chance import Chance
 from pmca_sdp.model.arrays import Array
 from pmca_sdp.model.options import Options
 from pmca_sdp.numerics.decomposition import inverse_root
 from pmca_sdp.numerics.tails import log_beyond_ball, log_beyond_plane
 from pmca_sdp.oracles.objectives import Goal, Optimum, scan
+from pmca_sdp.oracles.whitening import Space
 
 
 @dataclass(frozen=True, repr=False)
@@ -38,6 +41,28 @@ class ErrorProbability:
     def upper(self) -> float:
         """A proved bound on the chance that any does."""
         return math.exp(self.log_upper)
+
+    @property
+    def estimate(self) -> float:
+        """The chance itself, by seeded sampling on first use. It is 1 without a posterior."""
+        return min(max(self._sampled()[0], self.lower), self.upper)
+
+    @property
+    def standard_error(self) -> float:
+        """The sampling error of `estimate`."""
+        return min(self._sampled()[1], self.upper - self.lower)
+
+    def _sampled(self) -> tuple[float, float]:
+        chance = cast(Chance | None, vars(self).get("_chance"))
+        if chance is None or self.upper <= 1.001 * self.lower:
+            return self.upper, 0.0
+        return chance.estimate
+
+    def _backed_by(self, chance: Chance) -> "ErrorProbability":
+        """The same bounds, with the means to estimate. That is no field, to compare or to copy."""
+        backed = replace(self)
+        vars(backed)["_chance"] = chance
+        return backed
 
     def __repr__(self) -> str:
         return f"ErrorProbability(lower={self.lower:.3g}, upper={self.upper:.3g})"
@@ -65,13 +90,9 @@ def certified_evidence(
     nothing = Evidence(belief, ErrorProbability(-math.inf, 0.0))
     if not belief.decisive:
         return nothing
-    instance = Proved.at(Information.on(belief.space), belief.response, zeta, best, distance)
+    instance = proved_instance(belief, zeta, best, distance)
     if instance.floor <= 0:
         return Evidence(belief, ErrorProbability(_log_beaten(belief, zeta, best), 0.0))
-    # The share tells the certificate how many runs' rounding the information holds.
-    instance = replace(
-        instance, information=replace(instance.information, share=max(belief.runs, 1))
-    )
     found = instance.upper(
         belief.information, Request(Goal(options.tol), options, best.point[None])
     )
@@ -84,6 +105,22 @@ def certified_evidence(
         log_upper = min(log_upper, _log_union(belief, instance, found.upper))
     error = ErrorProbability(log_lower, min(0.0, max(log_upper, log_lower)))
     return Evidence(belief, error, least, instance.floor, found.point)
+
+
+def proved_instance(belief: Belief, zeta: Array, best: Optimum, distance: float) -> Proved:
+    """The instance for the posterior mean, whose certified maximum is `best`."""
+    # The share tells the certificate how many runs' rounding the information holds.
+    information = replace(Information.on(belief.space), share=max(belief.runs, 1))
+    return Proved.at(information, belief.response, zeta, best, distance)
+
+
+def log_bound_at(space: Space, radius: float, dof: float) -> float:
+    """About the logarithm of the upper bound when r is `radius`, for a forecast."""
+    log_upper = log_beyond_ball(radius, difference_rank(space), dof)
+    corners = space.targets.geometry.corners(space.targets.degree)
+    if corners is None or len(corners) < 2:
+        return log_upper
+    return min(log_upper, math.log((len(corners) - 1) / 2) + log_beyond_ball(radius, 1, dof))
 
 
 def hoped_evidence(belief: Belief, gamma: float, union: bool) -> Evidence:

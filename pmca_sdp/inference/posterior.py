@@ -1,5 +1,6 @@
 """The posterior, as a running triangular factor: constant memory, and no lost digits."""
 
+import copy
 import math
 
 import numpy as np
@@ -31,7 +32,10 @@ class Posterior:
         #: How many levels blocks have, and the squares of ψ and of the responses that those took.
         self._levels, self._taken = 0, np.zeros(2)
         self.estimable = rank == 0
+        #: The factor of the runs' rows alone, where the other holds a prior's too.
+        self._bare: Array | None = None
         if self._prior is not None and self._noise_sd is not None:
+            self._bare = self._triangle
             self._triangle = _with_rows(self._triangle, self._noise_sd * self._prior)
             self._prior, self.estimable = None, True
         #: ψ of the latest run that came alone, over the scale of its noise.
@@ -47,7 +51,10 @@ class Posterior:
         noise = self.surface.noise(settings)
         rows, levels = rows / noise, np.linalg.qr(self.surface.nuisance(blocks) / noise)[0]
         taken = levels.T @ rows
-        self._triangle = factor_of(np.vstack([self._triangle, rows - levels @ taken])).copy()
+        rows = rows - levels @ taken
+        self._triangle = factor_of(np.vstack([self._triangle, rows])).copy()
+        if self._bare is not None:
+            self._bare = factor_of(np.vstack([self._bare, rows])).copy()
         self._levels += len(taken)
         self._taken += np.sum(taken[:, :-1] ** 2), np.sum(taken[:, -1] ** 2)
         self._count(len(rows))
@@ -63,12 +70,23 @@ class Posterior:
             row, response = row / noise, response / noise
         self.latest = row
         _absorb(self._triangle, self.latest, self.sign * response)
+        if self._bare is not None:
+            _absorb(self._bare, self.latest, self.sign * response)
         self._count(1)
 
     def _count(self, runs: int) -> None:
         self.runs += runs
         if not self.estimable and self.runs >= len(self.latest):
             self.estimable = len(self.unmeasured()) == 0
+
+    def without_prior(self) -> Belief:
+        """What the runs alone say."""
+        flat = copy.copy(self)
+        flat._prior = None
+        if self._bare is not None:
+            flat._triangle, flat.estimable = self._bare, False
+            flat._count(0)
+        return flat.belief()
 
     def unmeasured(self) -> Array:
         """Unit rows that span the directions that no run has measured yet."""

@@ -7,15 +7,23 @@ runs, so looking at a learner never alters what it does next. Settings here are 
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
 from pmca_sdp.designs.certify import Proposer
+from pmca_sdp.designs.criteria.criterion import Request
 from pmca_sdp.designs.criteria.information import Information
 from pmca_sdp.designs.criteria.instance import Instance
 from pmca_sdp.inference.belief import Belief
-from pmca_sdp.inference.evidence import Evidence, certified_evidence, hoped_evidence
+from pmca_sdp.inference.chance import Chance
+from pmca_sdp.inference.evidence import (
+    Evidence,
+    certified_evidence,
+    hoped_evidence,
+    proved_instance,
+)
 from pmca_sdp.inference.furthest import furthest_answer
 from pmca_sdp.inference.posterior import Posterior, covariance_root
 from pmca_sdp.model.arrays import Array
@@ -23,7 +31,7 @@ from pmca_sdp.model.options import Options
 from pmca_sdp.model.tolerances import WORKING_MARGIN
 from pmca_sdp.oracles import quick
 from pmca_sdp.oracles.geometry import Weighted
-from pmca_sdp.oracles.objectives import Optimum, Peak
+from pmca_sdp.oracles.objectives import Goal, Optimum, Peak
 from pmca_sdp.oracles.quick import Pick
 
 #: "greedy", "best", a user's setting, or a function that gives one.
@@ -71,6 +79,24 @@ class Whitened:
     def belief(self) -> Belief:
         """The posterior."""
         return self._posterior.belief()
+
+    @cached_property
+    def least_squares(self) -> Belief:
+        """The posterior under a flat prior."""
+        return self.belief if self.surface.prior is None else self._posterior.without_prior()
+
+    @property
+    def decisive(self) -> bool:
+        """Whether there is a posterior by which to judge a recommendation."""
+        return self._posterior.estimable and self.belief.decisive
+
+    @property
+    def allowance(self) -> float:
+        """The factor by which a quick score must be too high to rule a stop out."""
+        if self.surface.targets.exact and self._name != "best":
+            return 1.0
+        # A study never stocks its pool, whose best point may then be far from ζ.
+        return _POOL_ALLOWANCE if self._due else math.inf
 
     @cached_property
     def root(self) -> Array:
@@ -148,6 +174,19 @@ class Whitened:
             return math.inf
         return self.surface.targets.top(instance.score(self.root)).value
 
+    @cached_property
+    def found_chance(self) -> Chance:
+        """The means to estimate the chance of error, for the ζ of local search."""
+        return self._chance_of(self.zeta, self.found_best)
+
+    def _chance_of(self, zeta: Array, best: Peak) -> Chance:
+        belief = self.belief
+        instance = Instance.near(Information.on(self.space), belief.response, zeta, best)
+        # With a positive diagonal the root is unique, whatever the order of the runs.
+        rows = belief.noise_sd * np.sign(np.diagonal(self.root))[:, None] * self.root
+        lead = float(belief.response(zeta)) - best.value
+        return Chance(self.surface.targets, zeta, instance.score(rows), lead, belief.dof)
+
     # Certified
 
     @cached_property
@@ -157,28 +196,54 @@ class Whitened:
         return best.point if self._name == "greedy" else self.zeta, best
 
     @cached_property
+    def chance(self) -> Chance:
+        """The means to estimate the chance of error, for the certified recommendation."""
+        zeta, best = self.certified
+        same = np.abs(zeta - self.zeta).max(initial=0.0) < 1e-6
+        if same and best.value - self.found_best.value <= 1e-6 * self.epsilon:
+            return self.found_chance
+        return self._chance_of(zeta, best)
+
+    @cached_property
     def evidence(self) -> Evidence:
         """The certified evidence for the recommendation."""
-        distance = 0.0 if self._given is None else self._given[1]
-        return certified_evidence(self.belief, *self.certified, self._options(), distance)
+        found = certified_evidence(self.belief, *self.certified, self._options(), self._distance)
+        return replace(found, error=found.error._backed_by(self.chance)) if self.decisive else found
 
-    def convinces(self, passes: Callable[[Evidence], bool]) -> bool:
-        """Whether the certified evidence passes a test that more evidence never fails."""
-        if not self._posterior.estimable or not self.belief.decisive:
+    def shortfall(self, delta: float) -> float:
+        """With chance 1 − δ the recommendation is within this of the best. It is an estimate."""
+        return self.chance.shortfall(delta) if self.decisive else math.inf
+
+    def holds_throughout(self, rows: Array, size: float) -> bool:
+        """Whether ζ is certified ε-optimal wherever ‖rows·(θ − θ̂)‖² ≤ size, about least squares."""
+        belief, (zeta, best), options = self.least_squares, self.certified, self._options()
+        if belief is not self.belief:
+            best = belief.response.best(options.share(0.5), best.point[None])
+        request = Request(Goal(options.tol), options, best.point[None], 1 / size)
+        instance = proved_instance(belief, zeta, best, self._distance)
+        return instance.upper(rows, request).upper <= 1 / size
+
+    def may_convince(self, passes: Callable[[Evidence], bool], singly: bool = False) -> bool:
+        """Whether the best evidence that the searches leave possible passes a test.
+
+        With `singly`, that is the chance of the one worst challenger.
+        """
+        if not self.decisive:
             return False
-        if "evidence" not in vars(self):
-            belief, targets, zeta = self.belief, self.surface.targets, self.aim[1]
-            gamma = quick.score_of(
-                self.root, zeta, belief.mean, self.epsilon, self.challenger(zeta)[1]
-            )
-            exact = targets.exact and self._name != "best"
-            if not passes(
-                hoped_evidence(belief, gamma / (exact or _POOL_ALLOWANCE), targets.listed)
-            ):
-                return False
-            if not exact and not passes(hoped_evidence(belief, self.found_gamma, targets.listed)):
-                return False
-        return passes(self.evidence)
+        belief, zeta, singly = self.belief, self.aim[1], singly or self.surface.targets.listed
+        gamma = quick.score_of(self.root, zeta, belief.mean, self.epsilon, self.challenger(zeta)[1])
+        if not passes(hoped_evidence(belief, gamma / self.allowance, singly)):
+            return False
+        return self.allowance == 1 or passes(hoped_evidence(belief, self.found_gamma, singly))
+
+    @property
+    def is_certified(self) -> bool:
+        """Whether the evidence is already at hand."""
+        return "evidence" in vars(self)
+
+    @property
+    def _distance(self) -> float:
+        return 0.0 if self._given is None else self._given[1]
 
     def _hold(self, point: Array) -> tuple[Array, Pick]:
         targets = self.space.targets

@@ -57,6 +57,16 @@ class Problem:
         """The formula or the numbers as declared, or None."""
         return plain(self._table.get("noise_scale"))
 
+    @property
+    def stopping(self) -> str:
+        """The name of the stopping rule."""
+        return str(self._table.get("stopping", "guarded"))
+
+    @property
+    def budget(self) -> float | None:
+        """The most runs of a study, or the most cost if there is a `cost`; or None."""
+        return None if (given := self._table.get("budget")) is None else float(given)
+
     def to_dict(self) -> dict[str, Any]:
         """The problem as `load_problem` takes it, with no reference to another file."""
         table: dict[str, Any] = plain(self._table)

@@ -24,19 +24,25 @@ def log_beyond_plane(radius: Array, dof: float, side: int) -> Array:
     return np.asarray(logs)
 
 
+def beyond_ball(radii: Array, dim: int, dof: float) -> Array:
+    """P(χ²(dim) ≥ radius²), or P(F(dim, dof) ≥ radius²/dim), for each radius. It may underflow."""
+    squares = np.minimum(radii, 1e150) ** 2
+    known = math.isinf(dof)
+    return np.asarray(
+        special.chdtrc(dim, squares) if known else special.fdtrc(dim, dof, squares / dim)
+    )
+
+
 def log_beyond_ball(radius: float, dim: int, dof: float) -> float:
     """An upper bound on log P(χ²(dim) ≥ radius²), or on log P(F(dim, dof) ≥ radius²/dim)."""
     if dim == 0 or math.isinf(radius):
         return -math.inf
-    square = radius * radius
-    known = math.isinf(dof)
-    tail = float(special.chdtrc(dim, square) if known else special.fdtrc(dim, dof, square / dim))
-    if tail > _UNDERFLOW:
+    if (tail := float(beyond_ball(np.asarray(radius), dim, dof))) > _UNDERFLOW:
         return math.log(tail)
-    if not known:
+    if math.isfinite(dof):
         return _log_beta_tail(radius, dim, dof, 1)
     # Γ(a, x) ≤ x^(a − 1)·exp(−x) / (1 − (a − 1)/x), by bounding the power by an exponential.
-    a, x = dim / 2, square / 2
+    a, x = dim / 2, radius * radius / 2
     return (a - 1) * math.log(x) - x - math.lgamma(a) - math.log1p(-max(a - 1, 0.0) / x)
 
 

@@ -18,8 +18,7 @@ from pmca_sdp.model.arrays import LARGEST, Array, as_count, as_number
 from pmca_sdp.model.errors import InputError
 from pmca_sdp.model.options import TIME_LIMIT, TOL, Options
 from pmca_sdp.numerics.selection import pivots
-from pmca_sdp.rules.registry import policy_of, sampler_of, stopping_of
-from pmca_sdp.rules.sampler import Policy
+from pmca_sdp.rules.registry import PolicySource, policy_of, sampler_of, stopping_of
 from pmca_sdp.rules.stopping import StoppingRule, as_delta
 
 
@@ -31,11 +30,12 @@ def random_streams(seed: int | None) -> list[np.random.Generator]:
 class Learner:
     """Chooses runs one at a time, to find a setting within ε of the best.
 
-    `policy` is "pmca", "pmca-theory", "track", "greedy", "mvr", "uniform", a configured `PMCA`,
-    or an object with `start(problem, rng)`. `stopping` is "guarded", "posterior", "covering",
-    "anytime", a configured `Anytime`, or an object with `should_stop(state, delta)`.
-    `recommendation` overrides the problem's: "greedy", "best", a setting, or an object with
-    `recommend(state)`. `tol`, `time_limit` and `solver` apply to each certificate that it needs.
+    `policy` is "pmca", "pmca-theory", "track", "greedy", "mvr", "uniform", "g-optimal", "lingape",
+    "rage", "top-two", a configured `PMCA`, a function of the state, or an object with
+    `start(problem, rng)`. `stopping` overrides the problem's: "guarded", "sharp", "proved",
+    "posterior", "covering", "anytime", a configured `Anytime`, or an object with
+    `should_stop(state, delta)`. So does `recommendation`: "greedy", "best", a setting, or an object
+    with `recommend(state)`. `tol`, `time_limit` and `solver` apply to each certificate.
 
     Under a flat prior, its first runs make the model estimable. Its memory does not grow with
     its runs, and it can be pickled at any point.
@@ -51,8 +51,8 @@ class Learner:
         self,
         problem: ProblemSource,
         *,
-        policy: str | Policy = "pmca",
-        stopping: str | StoppingRule = "guarded",
+        policy: PolicySource = "pmca",
+        stopping: str | StoppingRule | None = None,
         recommendation: str | ArrayLike | RecommendationRule | None = None,
         seed: int | None = 0,
         tol: float = TOL,
@@ -103,8 +103,15 @@ class Learner:
         )
 
     def error_probability(self) -> ErrorProbability:
-        """Bounds on the posterior probability that the recommendation is not ε-optimal."""
+        """The posterior chance that the recommendation is not ε-optimal: bounds and an estimate."""
         return self._state.error_probability()
+
+    def shortfall(self, delta: float = 0.05) -> float:
+        """With posterior chance 1 − δ, the recommendation is within this of the best.
+
+        It is an estimate, by seeded sampling, and is infinite while there is no posterior.
+        """
+        return self._state.whitened.shortfall(as_delta(delta))
 
     def should_stop(self, delta: float = 0.05) -> bool:
         """Whether the stopping rule is satisfied at the error level `delta`."""

@@ -2,7 +2,8 @@
 
 import math
 from array import array
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ from pmca_sdp.formats.problem.loading import ProblemSource, load_problem
 from pmca_sdp.inference.evidence import log_one_challenger
 from pmca_sdp.inference.state import RecommendationRule
 from pmca_sdp.inference.whitened import Whitened
-from pmca_sdp.model.arrays import Array, Indices, as_count, frozen, show_point
+from pmca_sdp.model.arrays import Array, Indices, as_count, as_number, frozen, show_point
 from pmca_sdp.model.errors import InputError
 from pmca_sdp.model.options import TIME_LIMIT, TOL, Options
 from pmca_sdp.model.printing import prints_anywhere
@@ -24,8 +25,7 @@ from pmca_sdp.model.problem import Problem, costs, noise_scales, recommends, tru
 from pmca_sdp.numerics.decomposition import factor, inverse_root
 from pmca_sdp.numerics.threads import one_thread_if_small
 from pmca_sdp.online.learner import Learner, random_streams
-from pmca_sdp.rules.registry import policy_of
-from pmca_sdp.rules.sampler import Policy
+from pmca_sdp.rules.registry import PolicySource, policy_of
 from pmca_sdp.rules.stopping import StoppingRule, as_delta
 
 
@@ -38,9 +38,10 @@ class Simulation:
 
     - `gamma` is Γ*(V(π̄ₜ)) under the true θ, where π̄ₜ averages the sampling distributions,
       and is per unit of cost if the problem has one;
+    - `gamma_played` is the same for the runs that were made, in place of their distributions;
     - `log_error` is the logarithm of the paper's pₜ, a lower bound on the error probability,
       and 0 while the posterior says nothing;
-    - `recommendations` has the learner's ζₜ.
+    - `recommendations` has the learner's ζₜ, and `regret` how far that is from the best response.
 
     These are measurements: exact on balls, caps and lists, and by local search elsewhere.
     """
@@ -53,8 +54,10 @@ class Simulation:
     gamma: Array
     log_error: Array
     recommendations: Array
-    #: The σ of the noise: the problem's, or 1 if it gives none.
+    #: The σ of the noise: the problem's; or else 1, or with `noise` the learner's last estimate.
     noise_sd: float
+    regret: Array = field(default_factory=lambda: np.empty(0))
+    gamma_played: Array = field(default_factory=lambda: np.empty(0))
 
     def __repr__(self) -> str:
         ending = "stopped at" if self.stopped_at is not None else "ran to"
@@ -67,12 +70,13 @@ class Simulation:
 def simulate(
     problem: ProblemSource,
     *,
-    policy: str | Policy = "pmca",
+    policy: PolicySource = "pmca",
     rounds: int = 10_000,
     seed: int | None = 0,
     delta: float | None = None,
-    stopping: str | StoppingRule = "guarded",
+    stopping: str | StoppingRule | None = None,
     recommendation: str | ArrayLike | RecommendationRule | None = None,
+    noise: Callable[[np.random.Generator, Array, float], float] | None = None,
     checkpoints: ArrayLike | None = None,
     tol: float = TOL,
     time_limit: float | None = TIME_LIMIT,
@@ -85,12 +89,18 @@ def simulate(
     "oracle", the optimal design for the true θ. Without `noise_sd`, σ is taken to be 1. The noise
     has its own random stream, so one seed gives every policy the same noise.
 
+    `noise(rng, x, mean)` returns the response observed at the setting x, in place of Gaussian
+    noise. The learner then estimates σ, unless the problem gives `noise_sd`.
+
     >>> simulate("arc", rounds=100, seed=0).points.shape
     (100, 2)
     """
     loaded, rounds = load_problem(problem), as_count(rounds, "rounds")
     reward, noise_sd = true_reward(loaded), loaded.noise_sd or 1.0
-    loaded = replace(loaded, noise_sd=noise_sd)
+    if noise is None:
+        loaded = replace(loaded, noise_sd=noise_sd)
+    elif not callable(noise):
+        raise InputError("noise: expected a function (rng, x, mean); for a size, give `noise_sd`")
     delta = None if delta is None else as_delta(delta)
     marks = _checkpoints(checkpoints, rounds)
     with one_thread_if_small(loaded.arms):
@@ -100,9 +110,9 @@ def simulate(
         posterior, sampler, factors = learner._posterior, learner._sampler, loaded.arms.factors
         trace = _Trace(
             learner.state.whitened,
-            _truth(loaded, recommendation, Options.start(tol, time_limit, solver)),
+            *_truth(loaded, recommendation, Options.start(tol, time_limit, solver)),
         )
-        noise, weighted = random_streams(seed)[1], posterior.surface.space.effort is not None
+        rng, weighted = random_streams(seed)[1], posterior.surface.space.effort is not None
         points, rewards, stopped_at = array("d"), array("d"), None
         for t in range(1, rounds + 1):
             setting = learner.ask()
@@ -112,12 +122,13 @@ def simulate(
             if weighted:
                 spread *= float(noise_scales(loaded, encoded))
                 cost = float(costs(loaded, encoded))
-            rewards.append(float(reward(encoded)) + spread * noise.standard_normal())
-            learner.tell(setting, rewards[-1])
-            if drawn is None:
-                trace.total += posterior.latest * posterior.latest[:, None]
+            mean = float(reward(encoded))
+            if noise is None:
+                rewards.append(mean + spread * rng.standard_normal())
             else:
-                trace.total += cost * drawn if weighted else drawn
+                rewards.append(as_number(noise(rng, setting.copy(), mean), "noise: its response"))
+            learner.tell(setting, rewards[-1])
+            trace.add(posterior.latest, cost * drawn if weighted and drawn is not None else drawn)
             trace.spent += cost
             if delta is not None and learner.should_stop(delta):
                 stopped_at = t
@@ -126,7 +137,7 @@ def simulate(
             if stopped_at:
                 break
         recommended = learner.recommend()
-    times, gamma, log_error, zetas = zip(*trace.rows, strict=True)
+    times, gamma, played, log_error, zetas, regret = zip(*trace.rows, strict=True)
     return Simulation(
         points=frozen(np.array(points).reshape(len(rewards), -1)),
         rewards=frozen(np.array(rewards)),
@@ -136,7 +147,9 @@ def simulate(
         gamma=frozen(np.array(gamma)),
         log_error=frozen(np.array(log_error)),
         recommendations=frozen(factors.decode(np.array(zetas))),
-        noise_sd=noise_sd,
+        noise_sd=loaded.noise_sd or learner.state.noise_sd,
+        regret=frozen(np.array(regret)),
+        gamma_played=frozen(np.array(played)),
     )
 
 
@@ -149,8 +162,8 @@ def _checkpoints(given: Any, rounds: int) -> set[int]:
     return {as_count(t, "checkpoints") for t in given} | {rounds}
 
 
-def _truth(problem: Problem, recommendation: Any, options: Options) -> Instance:
-    """The true response, at the ζ that the recommendation rule tends to; greedy for a user's."""
+def _truth(problem: Problem, recommendation: Any, options: Options) -> tuple[Instance, float]:
+    """The true instance and best response. ζ is where the rule tends; greedy for a user's own."""
     if recommendation is not None:
         named = "greedy" if hasattr(recommendation, "recommend") else recommendation
         problem = replace(
@@ -161,30 +174,56 @@ def _truth(problem: Problem, recommendation: Any, options: Options) -> Instance:
         )
     checker = Checker.of(problem, options)
     if recommends(problem, "best"):
-        return checker.instance(
-            problem.arms.factors.encode(solve_with(problem, "auto", options).zeta)
-        )
-    return checker.instance(checker.recommended())
+        zeta = problem.arms.factors.encode(solve_with(problem, "auto", options).zeta)
+    else:
+        zeta = checker.recommended()
+    return checker.instance(zeta), checker.best.value
 
 
 class _Trace:
-    """The measurements at the checkpoints. `total` sums V(πₜ), and `spent` the costs."""
+    """The measurements at the checkpoints. `spent` sums the costs."""
 
-    def __init__(self, model: Whitened, truth: Instance) -> None:
-        self.model, self.truth = model, truth
-        self.total, self.spent = np.zeros((model.space.rank,) * 2), 0.0
-        self.rows: list[tuple[int, float, float, Array]] = []
+    def __init__(self, model: Whitened, truth: Instance, best: float) -> None:
+        self.model, self.truth, self.spent = model, truth, 0.0
+        self._best = best
+        #: The sums of V(πₜ) and of the runs' own V, but for the latest rounds, which wait in lists.
+        self._totals = np.zeros((2, model.space.rank, model.space.rank))
+        self._drawn: list[Array] = []
+        self._chosen: list[Array] = []
+        self.rows: list[tuple[int, float, float, float, Array, float]] = []
+
+    def add(self, row: Array, moment: Array | None) -> None:
+        """Count a run, and the V of the distribution that it was drawn from, if any."""
+        if moment is None:
+            self._chosen.append(row)
+        else:
+            self._drawn.append(row)
+            self._totals[0] += moment
+        if len(self._drawn) + len(self._chosen) >= 1000:
+            self._sum_up()
 
     def measure(self, t: int) -> None:
         model, geometry = self.model, self.model.space.targets.geometry
         belief = model.belief
         log_error = log_one_challenger(belief, model.found_gamma) if belief.decisive else 0.0
-        self.rows.append((t, self._gamma(), log_error, geometry.to_user(model.zeta[None])[0]))
+        self._sum_up()
+        gamma = self._gamma(self._totals[0])
+        played = gamma if np.array_equal(*self._totals) else self._gamma(self._totals[1])
+        regret = max(0.0, self._best - float(self.truth.response(model.zeta)))
+        self.rows.append(
+            (t, gamma, played, log_error, geometry.to_user(model.zeta[None])[0], regret)
+        )
 
-    def _gamma(self) -> float:
+    def _sum_up(self) -> None:
+        for rows, totals in ((self._chosen, self._totals), (self._drawn, self._totals[1])):
+            if rows:
+                totals += np.transpose(rows) @ np.array(rows)
+                rows.clear()
+
+    def _gamma(self, total: Array) -> float:
         if self.truth.targets.is_constant:
             return 0.0
-        rows, null = inverse_root(factor(self.total / self.spent))
+        rows, null = inverse_root(factor(total / self.spent))
         top = self.model.surface.targets.top
         if self.truth.floor <= 0 or (len(null) and top(self.truth.score(null)).value > 1e-12):
             return math.inf

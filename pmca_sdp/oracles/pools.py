@@ -44,6 +44,11 @@ class Pool:
         """Whether the kernels serve this set, with no pool at all."""
         return len(self.side.normal) > 0
 
+    @property
+    def cloud(self) -> Array:
+        """The points that `admit` never replaces."""
+        return self.points if self.exact else self.points[_FRESH:]
+
     def polished(self, objective: Objective, count: int) -> Array:
         """Peaks of the objective on the whole set, climbing from the pool's best points."""
         geometry = self.embedding.geometry

@@ -10,7 +10,7 @@ from pmca_sdp.numerics.decomposition import inverse_root
 from pmca_sdp.plots import scales
 from pmca_sdp.study.fit import Fit
 from pmca_sdp.study.records import DONE, PENDING, Run, settings_of
-from pmca_sdp.study.reports import StudyStatus
+from pmca_sdp.study.status import StudyStatus
 
 #: The values to draw along a factor that takes any.
 STEPS = 161

@@ -14,7 +14,7 @@ from pmca_sdp.plots.maps import draw_maps
 from pmca_sdp.plots.profiles import draw_profile
 from pmca_sdp.study.fit import Fit
 from pmca_sdp.study.records import Run
-from pmca_sdp.study.reports import StudyStatus
+from pmca_sdp.study.status import StudyStatus
 
 _MOST_PROFILES = 12
 
@@ -31,8 +31,10 @@ def of_study(fit: Fit, runs: Sequence[Run], status: StudyStatus) -> Figure:
     model is estimable there are only the runs.
     """
     view = Fitted(fit, runs, status)
-    verdict = "stop" if status.stop else "go on" if status.estimable else "not yet estimable"
-    title = f"{shorten(view.problem.response, 40)} after {counted(status.runs, 'run')}: {verdict}"
+    title = f"{shorten(view.problem.response, 40)} after {counted(status.runs, 'run')}"
+    title = (
+        f"{status.verdict.capitalize()}: {title}{', not yet estimable' * (not status.estimable)}"
+    )
     numbers, choices, dim = (
         scales.numbers(view.factors),
         scales.choices(view.factors),

@@ -52,7 +52,8 @@ def of_problem(results: Results, label: str) -> Figure:
         best = best_log_error(rounds, plan.problems[label].noise_sd or 1.0, tau)
         panels[1].plot(rounds, best, label="τ*", **THEORY)
     if stops:
-        title = f"The rule {plan.protocol.stopping} at δ = {plan.protocol.delta:g}"
+        rule = plan.protocol.stopping or plan.problems[label].stopping
+        title = f"The rule {rule} at δ = {plan.protocol.delta:g}"
         style.dress(panels[2], "round", "runs stopped, %", title)
         panels[2].set_ylim(-2, 102)
     style.legend(figure)

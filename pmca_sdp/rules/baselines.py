@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from pmca_sdp.designs.criteria.information import Information
+from pmca_sdp.designs.even import even_design
 from pmca_sdp.designs.solve import solve_with
 from pmca_sdp.inference.state import State
 from pmca_sdp.model.arrays import Array
@@ -79,18 +80,12 @@ class Track(Sampler):
         self._lengths, self._pulled = np.sum(white**2, axis=1), white @ root.T
 
 
-class TrueDesign(Sampler):
-    """The optimal design for the true θ, followed in proportion. No real learner can know it."""
+class Following(Sampler):
+    """One design, followed in proportion."""
 
-    def __init__(self, problem: Problem, rng: np.random.Generator) -> None:
-        super().__init__(problem, rng)
-        best = solve_with(problem, "auto", Options.start())
-        self._points, self._weights = self.factors.encode(best.points), best.weights
-        self._owed, arms = np.zeros(len(best.weights)), self.space.arms
-        rows = Information.on(self.space).of_runs(
-            arms.geometry.locate(self._points)[0], best.weights
-        )
-        self._moment = rows.T @ rows
+    def follow(self, points: Array, weights: Array) -> None:
+        """Take up the design on these encoded settings, with these shares of the runs."""
+        self._points, self._weights, self._owed = points, weights, np.zeros(len(weights))
 
     def propose(self, state: State) -> Array:
         """The point furthest behind its share."""
@@ -99,5 +94,33 @@ class TrueDesign(Sampler):
         self._owed[index] -= 1
         return np.array(self._points[index])
 
+
+class Static(Following):
+    """A design that never changes, so its V is known from the start."""
+
+    def follow(self, points: Array, weights: Array) -> None:
+        super().follow(points, weights)
+        located = self.space.arms.geometry.locate(points)[0]
+        rows = Information.on(self.space).of_runs(located, weights)
+        self._moment = rows.T @ rows
+
     def moment(self) -> Array:
         return self._moment
+
+
+class TrueDesign(Static):
+    """The optimal design for the true θ. No real learner can know it."""
+
+    def __init__(self, problem: Problem, rng: np.random.Generator) -> None:
+        super().__init__(problem, rng)
+        best = solve_with(problem, "auto", Options.start())
+        self.follow(self.factors.encode(best.points), best.weights)
+
+
+class GOptimal(Static):
+    """The static G-allocation (Soare, Lazaric and Munos, 2014): least worst variance of an arm."""
+
+    def __init__(self, problem: Problem, rng: np.random.Generator) -> None:
+        super().__init__(problem, rng)
+        points, weights = even_design(self.space, 1e-3)
+        self.follow(self.space.arms.geometry.to_user(points), weights)

@@ -4,52 +4,68 @@ import math
 from bisect import bisect_left
 from collections.abc import Callable
 
-from pmca_sdp.inference.belief import difference_rank
+import numpy as np
+
+from pmca_sdp.designs.checking import Checker
+from pmca_sdp.formats.results import Result
+from pmca_sdp.inference.evidence import log_bound_at
+from pmca_sdp.inference.prospect import Prospect
+from pmca_sdp.inference.surface import Surface
+from pmca_sdp.model.options import Options
 from pmca_sdp.model.problem import Problem
-from pmca_sdp.numerics.tails import log_beyond_ball
-from pmca_sdp.oracles.whitening import Space, space_of
+from pmca_sdp.oracles.whitening import space_of
 from pmca_sdp.rules.stopping import SPARE_RUNS, Guarded, Stopping, as_delta
 
 _MOST_RUNS = 1e18
 
 
 def planned_runs(problem: Problem, tau: float, delta: float = 0.05) -> float:
-    """The runs at which r² = n/(σ²τ) meets the default rule. An unknown σ is taken to be 1."""
-    space, rate = space_of(problem), (problem.noise_sd or 1.0) ** 2 * tau
+    """The runs at which r² = n/(σ²τ) meets `guarded`. An unknown σ is taken to be 1."""
+    space, rate, delta = space_of(problem), (problem.noise_sd or 1.0) ** 2 * tau, as_delta(delta)
+    if space.targets.is_constant:
+        return float(max(space.rank, 1))
 
-    def radius(runs: int) -> float:
-        return math.sqrt(runs / rate) if rate else math.inf
+    def stops(runs: int) -> bool:
+        radius = math.sqrt(runs / rate) if rate else math.inf
+        dof = runs - space.rank if problem.noise_sd is None else math.inf
+        return log_bound_at(space, radius, dof) < Guarded().log_limit(delta, runs, space.rank)
 
-    return runs_to_stop(Guarded(), space, radius, delta, space.rank, problem.noise_sd is not None)
+    return _first(stops, space.rank + SPARE_RUNS)
 
 
-def runs_to_stop(
-    rule: Stopping,
-    space: Space,
-    radius: Callable[[int], float],
-    delta: float,
-    parameters: int,
-    known_noise: bool,
-    least: int = 0,
-) -> float:
-    """The fewest runs n, at least `least`, at which the rule stops if r is `radius(n)`."""
-    delta, rank = as_delta(delta), difference_rank(space)
-    corners = space.targets.geometry.corners(space.targets.degree)
+def runs_by_design(rule: Stopping, result: Result, delta: float, near: int) -> float:
+    """The runs of a result's design that meet a rule, at the true θ. An unknown σ is taken as 1."""
+    problem = result.problem
+    surface, encode = Surface(problem), problem.arms.factors.encode
+    instance = Checker.of(problem, Options.start()).instance(encode(result.zeta))
+    points = surface.space.arms.geometry.locate(encode(result.points))[0]
+    # A design may leave out what no comparison needs, but a learner must estimate the model.
+    information = instance.information.per_run
+    rows, spanning = (
+        information.of(points, result.weights),
+        information.added(instance.arms.basis()),
+    )
+    challengers = surface.targets.polished(instance.score_of(rows), 16)
+    prospect = Prospect(
+        surface,
+        instance,
+        instance.directions(challengers),
+        lambda runs: np.vstack([math.sqrt(runs - len(spanning)) * rows, spanning]),
+        problem.noise_sd or 1.0,
+        surface.space.rank,
+    )
+    return runs_to_stop(rule, prospect, delta, 0, near)
 
-    def stops(n: int) -> bool:
-        dof = math.inf if known_noise else n - parameters
-        threshold = rule.log_limit(delta, n, parameters)
-        r = radius(n)
-        log_upper = log_beyond_ball(r, rank, dof)
-        if corners is not None and len(corners) > 1:
-            union = math.log((len(corners) - 1) / 2) + log_beyond_ball(r, 1, dof)
-            log_upper = min(log_upper, union)
-        return threshold is not None and log_upper < threshold
 
-    if rank == 0:
-        return float(max(least, parameters, 1))
+def runs_to_stop(rule: Stopping, prospect: Prospect, delta: float, least: int, near: int) -> float:
+    """The fewest runs in all, at least `least`, that meet a rule that `forecasts`."""
+    least = max(least, prospect.parameters + SPARE_RUNS)
+    return _first(rule.foresee(prospect, delta, max(near, least)), least)
+
+
+def _first(stops: Callable[[int], bool], least: int) -> float:
     # The limit falls fastest at the first looks, so the very first may pass where the next fail.
-    low = high = max(least, parameters + SPARE_RUNS)
+    low = high = least
     while not stops(high):
         low, high = high + 1, 2 * high
         if high > _MOST_RUNS:

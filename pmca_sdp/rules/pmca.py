@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pmca_sdp.designs.evaluate import as_design
+from pmca_sdp.designs.even import yardstick
 from pmca_sdp.inference.state import State
 from pmca_sdp.model.arrays import Array, as_choice, as_number
 from pmca_sdp.model.errors import InputError
@@ -49,9 +50,9 @@ class PMCA:
     - `normalize`: the c in cₜ = 1/max(c, ‖gₜ‖), as in Proposition D.3; None for cₜ = 1.
     - `projection_steps`: the schedule nₜ, the most Frank–Wolfe steps in a round.
     - `projection_tol`: the schedule of the gap that ends them early. By default they end at a
-      gap of 0.1·ηₜ², or after a step shorter than 0.4·ηₜ/p³, for a model of rank p.
+      gap of 0.1·ηₜ², or after a step shorter than ηₜ/4.
     - `regularization`: λ_V.
-    - `exploration`: a design (points, weights) to explore by; by default the uniform distribution.
+    - `exploration`: "uniform", or a design (points, weights); by default about the D-optimal one.
     - `whiten`: step where the exploration design's V is the identity, not in the user's units.
     - `method`: "sdp" solves each oracle call as an SDP with `solver`, and ratios by Dinkelbach.
     """
@@ -62,7 +63,7 @@ class PMCA:
     projection_steps: Schedule = 30
     projection_tol: Schedule | None = None
     regularization: float = 0.0
-    exploration: tuple[ArrayLike, ArrayLike] | None = None
+    exploration: tuple[ArrayLike, ArrayLike] | str | None = None
     whiten: bool = True
     method: str = "auto"
     solver: str = "auto"
@@ -96,6 +97,7 @@ def theory_schedule(alpha: float = 0.1) -> PMCA:
         normalize=None,
         projection_steps=Power(1.1),
         projection_tol=Power(-1.1),
+        exploration="uniform",
         whiten=False,
     )
 
@@ -111,9 +113,11 @@ def _at(schedule: Schedule, t: int, key: str) -> float:
 
 def _exploration(problem: Problem, space: Space, given: Any) -> tuple[Array, Array] | None:
     if given is None:
+        return yardstick(space)
+    if isinstance(given, str) and given == "uniform":
         return None
     if not isinstance(given, tuple | list) or len(given) != 2:
-        raise InputError("exploration: expected a pair (points, weights)")
+        raise InputError('exploration: expected "uniform", or a pair (points, weights)')
     settings, weights = as_design(problem, *given)
     geometry = space.arms.geometry
     points, distances = geometry.locate(problem.arms.factors.encode(settings))
@@ -175,9 +179,8 @@ class _Descent(Sampler):
         config, known = self._config, state.whitened
         step, share = _at(config.step, t, "step"), 1 - t**-config.alpha
         most = math.ceil(_at(config.projection_steps, t, "projection_steps"))
-        # By the gap alone, the steps in a round would grow like log t. Steps get shorter as
-        # the rank rises, so only a far shorter one then shows that little is left to gain.
-        tols = 0.1 * step**2, 0.4 * step / len(self._change) ** 3
+        # By the gap alone, the steps in a round would grow like log t.
+        tols = 0.1 * step**2, step / 4
         if config.projection_tol is not None:
             tols = _at(config.projection_tol, t, "projection_tol"), 0.0
         least = math.nan if config.normalize is None else float(config.normalize)
@@ -201,7 +204,7 @@ class _Descent(Sampler):
                 self._change,
                 target,
                 self._current,
-                self._atoms,
+                (*self._atoms, self._explored),
                 self._count,
                 (done, most),
                 *tols,

@@ -1,8 +1,8 @@
 """One PMCA step (Algorithm 1), with its Frank–Wolfe projection (Algorithm 2).
 
-A distribution is `Atoms`: settings, their features in the step's coordinates, and weights. Row 0
-stands for the exploration distribution, where the iterate starts. These functions run compiled on
-a `QuickSet`, and as plain Python on a `Route`.
+A distribution is `Atoms`: settings, their features in the step's coordinates, weights, and the V of
+row 0. That row stands for the exploration distribution, where the iterate starts. These functions
+run compiled on a `QuickSet`, and as plain Python on a `Route`.
 """
 
 import math
@@ -15,7 +15,7 @@ from pmca_sdp.numerics.compiled import compiled
 from pmca_sdp.numerics.dense import add_outer, add_to, apply, combine, dot, scaled
 from pmca_sdp.oracles.quick import QuickSet, Route, dearest, hardest
 
-Atoms = tuple[Array, Array, Array]
+Atoms = tuple[Array, Array, Array, Array]
 
 
 @compiled
@@ -73,39 +73,90 @@ def project(
     """Move `current` and its `count` atoms towards the projection of `target`, in place.
 
     Takes Frank–Wolfe steps from the first of `steps` to the second, or until the gap is `tol`, a
-    step is shorter than `least_move`, or the atoms are full. A negative `tol` asks for the fixed
-    steps 2/(i + 1) in place of the line search. Returns the new count, and the steps done, which
-    are all of them if it converged.
+    step is shorter than `least_move`, or the atoms are full. Each step adds the oracle's atom, and
+    then moves weight between pairs of atoms, since plain steps zigzag near a face. A negative `tol`
+    asks for the paper's fixed steps 2/(i + 1). Returns the new count, and the steps done, which are
+    all of them if it converged.
     """
-    settings, features, weights = atoms
+    settings, features, weights, explored = atoms
+    pull = target.copy()
+    add_to(pull.ravel(), -1.0, current.ravel())
+    scores = np.zeros(len(weights))
+    scores[0] = dot(pull.ravel(), explored.ravel())
+    pulled = np.dot(features[:count], pull)
+    for k in range(1, count):
+        scores[k] = dot(pulled[k], features[k])
     for i in range(steps[0], steps[1]):
         if count == len(weights):
             return count, i
-        pull = target.copy()
-        add_to(pull.ravel(), -1.0, current.ravel())
         setting, point = dearest(arms, dense.congruence(pull, change))
         point = apply(change, point)
-        move = np.zeros(current.shape)
-        add_outer(move, 1.0, point, point)
-        add_to(move.ravel(), -1.0, current.ravel())
-        gap = dot(pull.ravel(), move.ravel())
+        score = dense.form(pull, point)
+        gap = score - dot(pull.ravel(), current.ravel())
         if tol >= 0 and gap <= tol:
             break
-        square = dot(move.ravel(), move.ravel())
-        length = 2 / (i + 2) if tol < 0 else min(1.0, gap / square)
-        add_to(current.ravel(), length, move.ravel())
-        slot = count
-        for k in range(count):
-            weights[k] *= 1 - length
-            if k > 0 and _same(settings[k], setting):
-                slot = k
-        if slot == count:
-            settings[slot], features[slot], weights[slot] = setting, point, 0.0
-            count += 1
-        weights[slot] += length
-        if length * math.sqrt(square) < least_move:
+        slot = _slot(settings, weights, count, setting)
+        settings[slot], features[slot], scores[slot] = setting, point, score
+        count, before = max(count, slot + 1), current.copy()
+        if tol < 0:
+            length = 2 / (i + 2)
+            add_to(weights, -length, weights)
+            add_to(current.ravel(), -length, current.ravel())
+            add_outer(current, length, point, point)
+            weights[slot] += length
+        else:
+            _exchange(atoms, count, scores, current, max(tol, gap / 4))
+        add_to(before.ravel(), -1.0, current.ravel())
+        add_to(pull.ravel(), 1.0, before.ravel())
+        if dot(before.ravel(), before.ravel()) < least_move**2:
             break
     return count, steps[1]
+
+
+@compiled
+def _exchange(atoms: Atoms, count: int, scores: Array, current: Array, tol: float) -> None:
+    """Move weight from the atom of least score to that of most, until they are within `tol`.
+
+    An atom's score is the inner product of its V with the target less `current`.
+    """
+    _, features, weights, explored = atoms
+    for _ in range(10 + len(current)):
+        # Each move leaves two scores equal, and rounding must not choose between them.
+        best, worst, tie = 1, -1, tol / 1000
+        for k in range(count):
+            best = k if k > 0 and scores[k] > scores[best] + tie else best
+            if weights[k] > 0 and (worst < 0 or scores[k] < scores[worst] - tie):
+                worst = k
+        gap, new, old = scores[best] - scores[worst], features[best], features[worst]
+        if gap <= tol:
+            return
+        crosses, across = np.zeros(count), dense.form(explored, new) if weights[0] > 0 else 0.0
+        for k in range(1, count):
+            away = dot(old, features[k]) ** 2 if worst else dense.form(explored, features[k])
+            crosses[k] = dot(new, features[k]) ** 2 - away
+        if weights[0] > 0:
+            away = dense.form(explored, old) if worst else dot(explored.ravel(), explored.ravel())
+            crosses[0] = across - away
+        length = min(weights[worst], gap / max(crosses[best] - crosses[worst], 1e-300))
+        weights[best] += length
+        weights[worst] -= length
+        add_to(scores[:count], -length, crosses)
+        add_outer(current, length, new, new)
+        if worst:
+            add_outer(current, -length, old, old)
+        else:
+            add_to(current.ravel(), -length, explored.ravel())
+
+
+@compiled
+def _slot(settings: Array, weights: Array, count: int, setting: Array) -> int:
+    """The row that holds this setting, or else one that is free."""
+    free = count
+    for k in range(1, count):
+        if _same(settings[k], setting):
+            return k
+        free = k if weights[k] == 0 and free == count else free
+    return free
 
 
 @compiled

@@ -1,9 +1,11 @@
 """Every rule by name, for learners, simulations and studies. A user's own is wrapped to fit."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from pmca_sdp.formats import values
 from pmca_sdp.inference.state import State
@@ -11,10 +13,13 @@ from pmca_sdp.model.arrays import Array, as_choice
 from pmca_sdp.model.errors import InputError
 from pmca_sdp.model.problem import Problem
 from pmca_sdp.model.tolerances import TYPED_SETTING
-from pmca_sdp.rules import baselines, stopping
+from pmca_sdp.rules import baselines, literature, stopping
 from pmca_sdp.rules.pmca import PMCA, theory_schedule
+from pmca_sdp.rules.proved import ProvedRule
 from pmca_sdp.rules.sampler import Asker, Plain, Policy, Sampler
 from pmca_sdp.rules.stopping import Stopping, StoppingRule
+
+PolicySource = str | Policy | Callable[[State], ArrayLike]
 
 POLICIES: dict[str, Policy] = {
     "pmca": PMCA(),
@@ -23,18 +28,26 @@ POLICIES: dict[str, Policy] = {
     "mvr": Plain(baselines.MaximumVariance),
     "track": Plain(baselines.Track),
     "greedy": Plain(baselines.Greedy),
+    "g-optimal": Plain(baselines.GOptimal),
+    "lingape": Plain(literature.LinGapE),
+    "rage": Plain(literature.Rage),
+    "top-two": Plain(literature.TopTwo),
     "oracle": Plain(baselines.TrueDesign),
 }
 STOPPING: dict[str, Stopping] = {
     "guarded": stopping.Guarded(),
+    "sharp": stopping.Sharp(),
+    "proved": ProvedRule(),
     "posterior": stopping.PosteriorRule(),
     "covering": stopping.Covering(),
     "anytime": stopping.Anytime(),
 }
 
 
-def policy_of(given: str | Policy) -> Policy:
+def policy_of(given: PolicySource) -> Policy:
     """The policy of this name, or the user's own."""
+    if callable(given) and not isinstance(given, type) and not hasattr(given, "start"):
+        return _Function(given)
     policy: Policy = _resolve(given, "policy", POLICIES, "start")
     return policy
 
@@ -45,8 +58,9 @@ def sampler_of(policy: Policy, problem: Problem, rng: np.random.Generator) -> Sa
     return started if isinstance(started, Sampler) else _UsersSampler(problem, rng, started)
 
 
-def stopping_of(given: str | StoppingRule, problem: Problem) -> Stopping:
-    """The stopping rule of this name, or the user's own, for a problem."""
+def stopping_of(given: str | StoppingRule | None, problem: Problem) -> Stopping:
+    """The stopping rule of this name, or the user's own, or else the problem's."""
+    given = problem.stopping if given is None else given
     rule = _resolve(given, "stopping", STOPPING, "should_stop")
     return rule.bound_to(problem) if isinstance(rule, Stopping) else _UsersStopping(rule)
 
@@ -55,10 +69,17 @@ def _resolve(given: Any, key: str, named: dict[str, Any], method: str) -> Any:
     if isinstance(given, str):
         return named[as_choice(given, key, tuple(named))]
     if isinstance(given, type) or not callable(getattr(given, method, None)):
-        raise InputError(
-            f"{key}: expected one of {', '.join(named)}, or an object with a method `{method}`"
-        )
+        names = ", ".join([*named, *["a function of the state"] * (key == "policy")])
+        raise InputError(f"{key}: expected one of {names}, or an object with a method `{method}`")
     return given
+
+
+@dataclass(frozen=True)
+class _Function:
+    ask: Callable[[State], ArrayLike]
+
+    def start(self, problem: Problem, rng: np.random.Generator) -> Asker:
+        return self
 
 
 class _UsersSampler(Sampler):
@@ -82,3 +103,6 @@ class _UsersStopping(Stopping):
 
     def should_stop(self, state: State, delta: float) -> bool:
         return bool(self.rule.should_stop(state, delta))
+
+    def promising(self, state: State, delta: float) -> bool:
+        return self.should_stop(state, delta)

@@ -18,7 +18,7 @@ from pmca_sdp.oracles.whitening import Space, space_of
 class Asker(Protocol):
     """A user's sampling rule at work on one problem."""
 
-    def ask(self, state: State) -> ArrayLike:
+    def ask(self, state: State, /) -> ArrayLike:
         """The setting to run next."""
 
 

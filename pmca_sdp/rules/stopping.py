@@ -1,13 +1,17 @@
-"""The four stopping rules. Each judges the same evidence, and each makes a different promise."""
+"""What a stopping rule is, and those that judge the posterior's evidence."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
 
+from pmca_sdp.formats.wording import percent
 from pmca_sdp.inference.belief import Belief, prior_rows
-from pmca_sdp.inference.evidence import Evidence
+from pmca_sdp.inference.chance import PRECISION
+from pmca_sdp.inference.evidence import Evidence, log_bound_at
+from pmca_sdp.inference.prospect import Prospect
 from pmca_sdp.inference.state import State
 from pmca_sdp.model.arrays import as_number
 from pmca_sdp.model.errors import InputError
@@ -42,6 +46,8 @@ class Stopping:
     A new rule gives `log_limit`, or else `passes`.
     """
 
+    _judges = "certain to be"
+
     def bound_to(self, problem: Problem) -> "Stopping":
         """The rule for this problem, which must meet its assumptions."""
         return self
@@ -58,19 +64,39 @@ class Stopping:
             evidence.error.log_upper < limit or evidence.radius == math.inf
         )
 
+    def promising(self, state: State, delta: float) -> bool:
+        """Whether the rule may be met, as far as searches without a certificate can tell."""
+        return state.whitened.may_convince(lambda evidence: self.passes(evidence, delta))
+
     def should_stop(self, state: State, delta: float) -> bool:
         """Whether certified evidence is enough. The certificate is sought only when it might be."""
-        return state.whitened.convinces(lambda evidence: self.passes(evidence, delta))
+        known = state.whitened
+        worth = known.decisive and (known.is_certified or self.promising(state, delta))
+        return worth and self.passes(known.evidence, delta)
 
-    def in_words(self, belief: Belief, delta: float, stop: bool) -> str:
-        """Why the rule stops or does not."""
+    @property
+    def forecasts(self) -> bool:
+        """Whether `foresee` knows the rule."""
+        return self.log_limit(0.5, 1, 0) is not None
+
+    def foresee(self, prospect: Prospect, delta: float, near: int) -> Callable[[int], bool]:
+        """Whether a plan meets the rule after n runs in all, for n `near` this."""
+
+        def stops(runs: int) -> bool:
+            limit, space = self.log_limit(delta, runs, prospect.parameters), prospect.surface.space
+            bound = log_bound_at(space, prospect.radius(runs), prospect.dof(runs))
+            return limit is not None and bound < limit
+
+        return stops
+
+    def in_words(self, belief: Belief, delta: float) -> str:
+        """What the rule waits for."""
         limit = self.log_limit(delta, belief.runs, belief.parameters)
         if limit is None:
-            return f"the rule is {'' if stop else 'not '}met for δ = {delta:g}"
+            return f"evidence enough to allow a wrong answer in {percent(delta)} of studies"
         if math.isinf(limit):
-            return f"the rule needs {SPARE_RUNS} more runs than the model has coefficients"
-        shown = f"{100 * math.exp(limit):.2g}%, the rule's limit for δ = {delta:g}"
-        return f"the upper bound {'is' if stop else 'must fall'} below {shown}"
+            return f"{SPARE_RUNS} more runs than the model has coefficients"
+        return f"a risk that is {self._judges} below {percent(math.exp(limit))}"
 
 
 class Guarded(Stopping):
@@ -86,6 +112,44 @@ class Guarded(Stopping):
         if (looks := runs - parameters) < SPARE_RUNS:
             return -math.inf
         return math.log(2 * delta) - 3 * math.log1p(math.log(looks))
+
+
+class Sharp(Guarded):
+    """The same limit on the estimate plus two standard errors, in place of the upper bound."""
+
+    _judges = "estimated to be"
+
+    def passes(self, evidence: Evidence, delta: float) -> bool:
+        error, belief = evidence.error, evidence.belief
+        limit = self.log_limit(delta, belief.runs, belief.parameters)
+        return super().passes(evidence, delta) or (
+            evidence.radius > 0
+            and error.log_lower < limit
+            and error.estimate + 2 * error.standard_error < math.exp(limit)
+        )
+
+    def promising(self, state: State, delta: float) -> bool:
+        known, guard = state.whitened, Guarded()
+        if not known.may_convince(lambda evidence: guard.passes(evidence, delta), singly=True):
+            return False
+        if guard.promising(state, delta):
+            return True
+        limit = math.exp(self.log_limit(delta, known.belief.runs, known.belief.parameters))
+        if (chance := known.found_chance).score.floor <= 0 or chance.at_least > limit:
+            return False
+        return chance.estimate[0] + 2 * chance.estimate[1] < limit
+
+    def foresee(self, prospect: Prospect, delta: float, near: int) -> Callable[[int], bool]:
+        """The rays of one n serve for the others, with their radii in proportion to r."""
+        rays, radius = prospect.chance(near).rays, prospect.radius(near)
+        epsilon = prospect.instance.response.epsilon
+
+        def stops(runs: int) -> bool:
+            chance = rays.terms(epsilon, prospect.dof(runs), prospect.radius(runs) / radius).mean()
+            limit = self.log_limit(delta, runs, prospect.parameters)
+            return bool((1 + 2 * PRECISION) * chance < math.exp(limit))
+
+        return stops
 
 
 class PosteriorRule(Stopping):

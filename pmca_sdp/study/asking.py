@@ -1,5 +1,6 @@
 """From a study's runs to the next numbered ones."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -7,27 +8,98 @@ import numpy as np
 from pmca_sdp.formats.tables.run_sheets import header
 from pmca_sdp.formats.wording import counted
 from pmca_sdp.inference.surface import Surface
-from pmca_sdp.model.arrays import frozen
+from pmca_sdp.model.arrays import Array, frozen
 from pmca_sdp.model.options import Options
+from pmca_sdp.rules.stopping import SPARE_RUNS, Sharp, Stopping
 from pmca_sdp.study import sheets
 from pmca_sdp.study.assessment import fit_done
 from pmca_sdp.study.batches import Planner
-from pmca_sdp.study.fit import unmeasured
+from pmca_sdp.study.budget import Purse
+from pmca_sdp.study.checking.adequacy import SEEN, Adequacy
+from pmca_sdp.study.fit import Fit, Layout, unmeasured
 from pmca_sdp.study.records import PENDING, Run, block_names, layout_of, name_runs, settings_of
 from pmca_sdp.study.reports import Batch
 
+_EVEN = "to measure the whole surface evenly"
+_AIMED = "to tell the best setting from its closest rivals"
+_CHECKS = "to test the model before a stop"
+
+
+class Chooser:
+    """Chooses one batch, to add to the runs of a fit and those `pending`. Settings are encoded."""
+
+    def __init__(
+        self, fit: Fit, pending: Layout, block: int | None, rule: Stopping, delta: float
+    ) -> None:
+        self.fit, self._pending, self._rule, self._delta = fit, pending, rule, delta
+        self.planner = Planner(fit, pending, Options.start(), block)
+        known = fit.state.whitened
+        self.adequacy = Adequacy(fit, fit.setting_of(known.zeta) if known.decisive else None)
+
+    def choose(self, count: int | None) -> tuple[Array, str]:
+        """`count` settings, or as many as seem best, and what they are for. Checks come first."""
+        planner, state = self.planner, self.fit.state
+        met = self._rule.promising(state, self._delta)
+        checks = planner.layout.settings[:0]
+        # `status` tells a study under another rule when `sharp` is met, so `ask` must serve that.
+        if (met or Sharp().promising(state, self._delta)) and not self.adequacy.rejected:
+            checks = self.adequacy.check_runs(planner.layout, planner.block)[:count]
+        if met and len(checks):
+            # One run of a new block only measures that block.
+            count = count or max(len(checks), 3 * planner.opens_block)
+        count = count or max(len(checks), planner.default_count(self._rule, self._delta))
+        if len(checks) == count:
+            return checks, _CHECKS
+        if len(checks):
+            planned = self._pending.then(Layout.of(checks, planner.block))
+            rest = Planner(self.fit, planned, planner.options, planner.block)
+            return np.vstack([checks, rest.choose(count - len(checks))]), f"{_CHECKS}, and {_AIMED}"
+        if planner.targeted:
+            return planner.choose(count), _AIMED
+        blind = np.any(self.adequacy.shapes.seen(planner.layout) < SEEN)
+        spare = max(0, min(count - planner.lacking, SPARE_RUNS)) if blind else 0
+        even = planner.choose(count - spare) if count > spare else checks
+        layout = planner.layout.then(Layout.of(even, planner.block))
+        settings = np.vstack([even, self.adequacy.spare_runs(layout, planner.block, spare)])
+        return settings, _EVEN + ", and to test the model's shape" * bool(spare)
+
+    def afford(self, count: int | None) -> tuple[Array, str, bool]:
+        """`choose` within the budget, and whether that cut the batch short."""
+        purse, cut = Purse(self.fit.surface, self.planner.layout.settings), False
+        if purse.empty:
+            raise purse.refusal()
+        if count is not None and math.isfinite(purse.left):
+            most = int(purse.left / purse.cheapest[1])
+            count, cut = min(count, most), count > most
+        while True:
+            settings, purpose = self.choose(count)
+            if (paid := purse.affordable(settings)) == len(settings):
+                return settings, purpose, cut
+            if len(settings) == 1:
+                geometry = self.fit.surface.space.arms.geometry
+                return (
+                    geometry.to_user(purse.cheapest[0][None]),
+                    "to use the last of the budget",
+                    True,
+                )
+            count, cut = max(1, paid), True
+
 
 def next_runs(
-    surface: Surface, runs: Sequence[Run], count: int | None, delta: float, options: Options
+    surface: Surface, runs: Sequence[Run], count: int | None, rule: Stopping, delta: float
 ) -> tuple[list[Run], Batch]:
     """The best `count` runs to add to those done or pending, in random order, and their report."""
-    problem, dim = surface.problem, surface.problem.arms.dim
-    fit, pending = fit_done(surface, runs, options), [run for run in runs if run.state == PENDING]
+    problem, dim, factors = surface.problem, surface.problem.arms.dim, surface.problem.arms.factors
+    fit = fit_done(surface, runs, Options.start())
+    pending = [run for run in runs if run.state == PENDING]
     block, blocks = _block(runs, count) if problem.block else None, block_names(runs)
     blocks += [block] if block is not None and block not in blocks else []
     index = None if block is None else blocks.index(block)
-    planner = Planner(fit, layout_of(pending, problem.arms.factors, blocks), options, index)
-    points = planner.choose(count or planner.default_count(delta))
+    chooser = Chooser(fit, layout_of(pending, factors, blocks), index, rule, delta)
+    settings, purpose, cut = chooser.afford(count)
+    if len(settings) == 1 and block is not None:
+        block = _block(runs, 1)
+    points, planner = factors.decode(settings), chooser.planner
 
     first = max((run.number for run in runs), default=0) + 1
     shuffled = np.random.default_rng(first).permutation(points).tolist()
@@ -38,15 +110,16 @@ def next_runs(
             f"{name_runs(run.number for run in pending)}: still pending, and these runs add to "
             "them; withdraw any that will not be made"
         )
-    whole = planner.layout.then(layout_of(asked, problem.arms.factors, blocks))
+    whole = planner.layout.then(layout_of(asked, factors, blocks))
     if not fit.belief.estimable and (missing := unmeasured(surface, whole)):
         warnings.append(
             f"the model will not be estimable after {counted(len(asked), 'run')}: that takes at "
             f"least {missing} more{' in the same block' * (block is not None)}"
         )
-    purpose = "to measure the whole surface evenly (near D-optimal)"
-    if planner.targeted:
-        purpose = "to tell the best setting from its closest rivals"
+    if cut:
+        warnings.append(f"the budget leaves room for only {counted(len(asked), 'run')}")
+    if fit.belief.estimable and chooser.adequacy.rejected:
+        warnings.append("these runs are planned for a model that is rejected; see `status`")
     batch = Batch(
         tuple(run.number for run in asked),
         frozen(settings_of(asked, dim)),
@@ -54,7 +127,7 @@ def next_runs(
         tuple(header(problem)),
         tuple(sheets.cells(problem, run) for run in asked),
         purpose,
-        problem.arms.factors,
+        factors,
     )
     return asked, batch
 

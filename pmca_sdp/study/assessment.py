@@ -5,18 +5,21 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from pmca_sdp.formats.wording import counted
+from pmca_sdp.formats.wording import counted, either
 from pmca_sdp.inference.evidence import Evidence
 from pmca_sdp.inference.surface import Surface
 from pmca_sdp.model.factors import Logarithmic
 from pmca_sdp.model.options import Options
-from pmca_sdp.model.problem import costs
-from pmca_sdp.rules.stopping import Stopping
+from pmca_sdp.rules.registry import stopping_of
+from pmca_sdp.rules.stopping import Anytime, Sharp, Stopping, StoppingRule
 from pmca_sdp.study import diagnostics
 from pmca_sdp.study.batches import Planner
+from pmca_sdp.study.budget import Purse
+from pmca_sdp.study.checking.adequacy import Adequacy
+from pmca_sdp.study.checking.advice import remedies
 from pmca_sdp.study.fit import Fit, unmeasured
 from pmca_sdp.study.records import DONE, PENDING, WITHDRAWN, Run, block_names, layout_of
-from pmca_sdp.study.reports import StudyStatus, Wording
+from pmca_sdp.study.status import CONFIRM, CONTINUE, REJECTED, SPENT, STOP, StudyStatus, Wording
 
 
 def fit_done(surface: Surface, runs: Sequence[Run], options: Options) -> Fit:
@@ -26,26 +29,51 @@ def fit_done(surface: Surface, runs: Sequence[Run], options: Options) -> Fit:
     return Fit(surface, layout, np.array([run.response for run in done], dtype=np.float64), options)
 
 
+def decide(fit: Fit, rule: Stopping, delta: float) -> tuple[bool, str, Adequacy]:
+    """The rule's answer under the model, the verdict, and the tests of the model."""
+    known = fit.state.whitened
+    stop = fit.belief.estimable and rule.should_stop(fit.state, delta)
+    best = None
+    if known.decisive:
+        best = fit.setting_of(known.certified[0] if stop else known.zeta)
+    adequacy = Adequacy(fit, best)
+    if fit.belief.estimable and adequacy.rejected:
+        verdict = REJECTED
+    elif stop and adequacy.tested:
+        verdict = STOP
+    elif Purse(fit.surface, fit.layout.settings).empty:
+        verdict = SPENT
+    else:
+        verdict = CONFIRM if stop else CONTINUE
+    return stop, verdict, adequacy
+
+
 def assess(
-    fit: Fit, runs: Sequence[Run], rule: Stopping, delta: float, options: Options
+    fit: Fit,
+    runs: Sequence[Run],
+    stopping: str | StoppingRule | None,
+    delta: float,
+    options: Options,
 ) -> StudyStatus:
     """The status of a study with these runs, given the fit to those that are done."""
     surface, belief, problem = fit.surface, fit.belief, fit.surface.problem
     done, states = [run for run in runs if run.state == DONE], [run.state for run in runs]
-    warnings = diagnostics.outside_arms(surface, done)
-    known, best, predicted, more, stop = fit.state.whitened, None, None, None, False
-    factors, each = problem.arms.factors, 0.0
+    warnings, rule = diagnostics.outside_arms(surface, done), stopping_of(stopping, problem)
+    known, best, predicted, more, each = fit.state.whitened, None, None, None, 0.0
+    factors, error = problem.arms.factors, known.evidence.error if belief.estimable else None
+    stop, verdict, adequacy = decide(fit, rule, delta)
     if belief.estimable:
-        evidence, stop = known.evidence, rule.should_stop(fit.state, delta)
-        setting = surface.space.targets.geometry.to_user(known.certified[0][None])[0]
+        setting = fit.setting_of(known.certified[0])
         shown = factors.shown(factors.decode(setting) + 0.0)
         best = dict(zip(problem.arms.variables, shown, strict=True))
         predicted = float(fit.predict(setting[None])[0])
-        warnings += _weak_evidence(fit, evidence, options)
-        warnings += diagnostics.misfits(fit, done) + diagnostics.far_from_runs(fit, setting)
+        warnings += _weak_evidence(fit, known.evidence, options)
+        warnings += diagnostics.misfits(adequacy, done) + diagnostics.far_from_runs(
+            adequacy, setting
+        )
         if stop:
             more = 0
-        elif evidence.margin > 0:
+        elif known.evidence.margin > 0:
             planner = Planner(fit, None, options)
             more, each = planner.forecast(rule, delta), planner.cost
     else:
@@ -53,16 +81,28 @@ def assess(
     noise = "as given"
     if problem.noise_sd is None:
         noise = f"estimated on {counted(int(belief.dof), 'degree')} of freedom"
+    name = problem.stopping if stopping is None else stopping
+    name = (
+        name
+        if isinstance(name, str)
+        else "anytime"
+        if type(name) is Anytime
+        else type(name).__name__
+    )
     wording = Wording(
         response=problem.response,
         epsilon=problem.epsilon,
+        delta=delta,
         withdrawn=states.count(WITHDRAWN),
         sizes=_sizes(surface, best),
         units=tuple(factor.unit for factor in factors),
-        spent=None if problem._cost is None else float(costs(problem, fit.layout.settings).sum()),
+        spent=None if problem._cost is None else Purse(surface, fit.layout.settings).spent,
+        budget=problem.budget,
         predicted=", in an average block" * (len(block_names(done)) > 1),
         noise=noise + ", where noise_scale is 1" * (problem._noise_scale is not None),
-        rule=rule.in_words(belief, delta, stop),
+        rule=rule.in_words(belief, delta),
+        sharp=name == "guarded" and verdict == CONTINUE and Sharp().should_stop(fit.state, delta),
+        remedies=either(remedies(adequacy)) if verdict == REJECTED else "",
     )
     return StudyStatus(
         runs=len(done),
@@ -71,13 +111,17 @@ def assess(
         best=best,
         predicted=predicted,
         noise_sd=None if math.isnan(belief.noise_sd) else belief.noise_sd,
-        error_lower=known.evidence.error.lower if belief.estimable else 0.0,
-        error_upper=known.evidence.error.upper if belief.estimable else 1.0,
-        stop=stop,
+        error_lower=0.0 if error is None else error.lower,
+        error_upper=1.0 if error is None else error.upper,
+        stop=bool(stop),
         more_runs=more,
         warnings=tuple(warnings),
         _wording=wording,
         more_cost=None if more is None or problem._cost is None else more * each,
+        verdict=verdict,
+        stopping=name,
+        error_estimate=error.estimate if error is not None and known.decisive else None,
+        shortfall=known.shortfall(delta) if known.decisive else None,
     )
 
 

@@ -13,10 +13,10 @@ from pmca_sdp.designs.exchange import Exchange
 from pmca_sdp.designs.runs.digits import clean_settings
 from pmca_sdp.designs.runs.search import choose_runs, count_runs
 from pmca_sdp.designs.weights.restricted import Draft
+from pmca_sdp.inference.prospect import Prospect
 from pmca_sdp.model.arrays import Array
 from pmca_sdp.model.options import Options
 from pmca_sdp.model.problem import costs
-from pmca_sdp.numerics.decomposition import inverse_root
 from pmca_sdp.numerics.rounding import triangle
 from pmca_sdp.oracles.whitening import Embedding
 from pmca_sdp.rules.forecast import runs_to_stop
@@ -41,7 +41,7 @@ class Planner:
         self.layout = fit.layout if pending is None else fit.layout.then(pending)
         self.block = int(self.layout.blocks.max(initial=-1)) + 1 if block is None else block
         self._blocked = self.surface.problem.block is not None
-        self._opens_block = self._blocked and self.block not in self.layout.blocks
+        self.opens_block = self._blocked and self.block not in self.layout.blocks
         self._exchange: Exchange | None = None
         self._sunk = float(costs(self.surface.problem, self.layout.settings).sum())
         #: What a run of the latest plan costs on average; before any plan, what those in hand do.
@@ -64,20 +64,19 @@ class Planner:
         missing = unmeasured(self.surface, self.layout)
         # A new block costs a run, unless it is the first and its level is the model's constant.
         first = not len(self.layout) and self.surface.level is not None
-        return missing + (missing > 0 and self._opens_block and not first)
+        return missing + (missing > 0 and self.opens_block and not first)
 
-    def default_count(self, delta: float) -> int:
+    def default_count(self, rule: Stopping, delta: float) -> int:
         """A batch that does not stake too much on the present fit."""
         rank, made = self.surface.space.rank, len(self.layout)
         least = max(3, math.ceil(rank / 2))
         if not self.targeted:
             return max(self.lacking + SPARE_RUNS, least)
-        return int(
-            np.clip(self.forecast(Guarded(), delta) or least, least, max(least, rank, made // 2))
-        )
+        needed = self.forecast(rule, delta) or self.forecast(Guarded(), delta) or least
+        return int(np.clip(needed, least, max(least, rank, made // 2)))
 
     def choose(self, count: int) -> Array:
-        """The settings of `count` runs, with few decimals."""
+        """The encoded settings of `count` runs, with few decimals."""
         if self.targeted:
             instance, draft = self._solved(count)
             shares = instance.information.running(draft.arms, draft.weights)
@@ -92,41 +91,42 @@ class Planner:
         distinct, labels = np.unique(points, axis=0, return_inverse=True)
         factors = self.surface.problem.arms.factors
         clean = clean_settings(self.surface.space.arms.geometry, factors, distinct, 2)
-        return factors.decode(clean[labels.ravel()])
+        return clean[labels.ravel()]
 
     def forecast(self, rule: Stopping, delta: float) -> int | None:
         """The well-placed runs to add before the rule stops, if the fit is the truth."""
         belief = self.fit.belief
-        if rule.log_limit(delta, 1, 0) is None or not belief.decisive or not self.targeted:
+        if not rule.forecasts or not belief.decisive or not self.targeted:
             return None
         planned = max(len(self.layout) // 2, self.surface.space.rank)
-        more = self._needed(*self._solved(planned), rule, delta)
+        more = self._needed(planned, rule, delta)
         if math.isfinite(more) and not planned / 3 <= more <= 3 * planned:
             # The best few runs patch holes, and the best many do not care for those in hand.
-            more = min(more, self._needed(*self._solved(more), rule, delta))
+            more = min(more, self._needed(int(more), rule, delta))
         return int(more) if math.isfinite(more) else None
 
-    def _needed(self, instance: Instance, draft: Draft, rule: Stopping, delta: float) -> float:
+    def _needed(self, planned: int, rule: Stopping, delta: float) -> float:
+        """The runs to add, in the proportions that are best for `planned` of them."""
+        instance, draft = self._solved(planned)
         assert self._exchange is not None
-        belief, made = self.fit.belief, len(self.layout)
+        belief, made, pool = self.fit.belief, len(self.layout), self.surface.targets
         # Whole runs in a new block spend one of their number on its level, as fractions do not.
-        spent = made + self._opens_block
-        pool = self.surface.targets
+        spent = made + self.opens_block
         challengers = [self._exchange.challengers] + ([] if pool.is_ball else [pool.points])
-        directions = instance.directions(np.vstack(challengers))
-
         shares = instance.information.running(draft.arms, draft.weights)
 
-        def radius(runs: int) -> float:
-            information = replace(instance.information.per_run, share=runs - spent).of(
-                draft.arms, shares
-            )
-            scores = np.sum((directions @ inverse_root(information)[0].T) ** 2, axis=1)
-            return 1 / (belief.noise_sd * math.sqrt(scores.max()))
+        def information(runs: int) -> Array:
+            return replace(instance.information.per_run, share=runs - spent).of(draft.arms, shares)
 
         levels = self.surface.nuisance(np.append(self.layout.blocks, self.block)).shape[1]
-        parameters, known = belief.space.rank + levels, math.isinf(belief.dof)
-        return runs_to_stop(rule, belief.space, radius, delta, parameters, known, spent + 1) - made
+        directions, parameters = (
+            instance.directions(np.vstack(challengers)),
+            belief.space.rank + levels,
+        )
+        prospect = Prospect(
+            self.surface, instance, directions, information, belief.noise_sd, parameters
+        )
+        return runs_to_stop(rule, prospect, delta, spent + 1, made + planned) - made
 
     def _solved(self, count: float) -> tuple[Instance, Draft]:
         """The best fractional design for `count` added runs. V is scaled to one run in all."""

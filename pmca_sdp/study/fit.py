@@ -12,7 +12,7 @@ from pmca_sdp.inference.surface import Surface
 from pmca_sdp.model.arrays import Array, Indices
 from pmca_sdp.model.options import Options
 from pmca_sdp.model.problem import goal_sign
-from pmca_sdp.model.tolerances import UNMEASURED
+from pmca_sdp.model.tolerances import EXACT_FIT, UNMEASURED
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +21,11 @@ class Layout:
 
     settings: Array
     blocks: Indices
+
+    @staticmethod
+    def of(settings: Array, block: int) -> "Layout":
+        """Runs that are all in one block."""
+        return Layout(settings, np.full(len(settings), block, dtype=np.intp))
 
     def __len__(self) -> int:
         return len(self.blocks)
@@ -51,12 +56,37 @@ class Fit:
     @cached_property
     def basis(self) -> Array:
         """Orthonormal columns that span the model at the runs, blocks included."""
-        return column_basis(_model(self.surface, self.layout))
+        return column_basis(model_at(self.surface, self.layout))
 
     @cached_property
     def residuals(self) -> Array:
         """What the least-squares fit leaves of each response."""
         return without(self.basis, self.responses / self.noise)
+
+    @property
+    def squares(self) -> float:
+        """The residuals' sum of squares."""
+        return float(self.residuals @ self.residuals)
+
+    @property
+    def spare(self) -> int:
+        """Its degrees of freedom."""
+        return len(self.responses) - int(self.basis.shape[1])
+
+    @cached_property
+    def free(self) -> Array:
+        """One less each run's leverage."""
+        return np.asarray(1 - np.sum(self.basis**2, axis=1))
+
+    @cached_property
+    def has_residuals(self) -> bool:
+        """Whether the fit leaves more than rounding."""
+        size = float(np.linalg.norm(self.responses / self.noise))
+        return self.spare > 0 and self.squares**0.5 > EXACT_FIT * size
+
+    def setting_of(self, point: Array) -> Array:
+        """A point u of the targets, as an encoded setting."""
+        return np.asarray(self.surface.space.targets.geometry.to_user(point[None])[0])
 
     @cached_property
     def offset(self) -> float:
@@ -93,10 +123,11 @@ def without(basis: Array, columns: Array) -> Array:
 
 def unmeasured(surface: Surface, layout: Layout) -> int:
     """How many of the model's coefficients these runs leave undetermined."""
-    model = _model(surface, layout)
+    model = model_at(surface, layout)
     return int(model.shape[1] - column_basis(model).shape[1])
 
 
-def _model(surface: Surface, layout: Layout) -> Array:
+def model_at(surface: Surface, layout: Layout) -> Array:
+    """The model's columns at these runs, blocks included, with each row over its noise."""
     parts = surface.placement.features(layout.settings), surface.nuisance(layout.blocks)
     return np.hstack(parts) / surface.noise(layout.settings)

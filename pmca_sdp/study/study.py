@@ -3,6 +3,8 @@
 import os
 from dataclasses import replace as changed
 
+import numpy as np
+
 from pmca_sdp.formats.files import PathLike, parse_document
 from pmca_sdp.formats.folders import check_output
 from pmca_sdp.formats.problem.loading import ProblemSource, build_problem, load_problem
@@ -22,8 +24,10 @@ from pmca_sdp.rules.stopping import StoppingRule, as_delta
 from pmca_sdp.study import sheets
 from pmca_sdp.study.asking import next_runs
 from pmca_sdp.study.assessment import assess, fit_done
+from pmca_sdp.study.budget import Purse
 from pmca_sdp.study.records import DONE, LABEL, STATE, Run, name_runs
-from pmca_sdp.study.reports import Batch, Receipt, StudyStatus
+from pmca_sdp.study.reports import Batch, Receipt
+from pmca_sdp.study.status import StudyStatus
 from pmca_sdp.study.storage import Database
 from pmca_sdp.study.telling.intake import TableSource, as_table, read_rows
 from pmca_sdp.study.telling.matching import Told
@@ -68,18 +72,27 @@ class Study:
         """The problem that the study was created with."""
         return self._surface.problem
 
-    def ask(self, n: int | None = None, *, sheet: PathLike | None = None) -> Batch:
+    def ask(
+        self,
+        n: int | None = None,
+        *,
+        sheet: PathLike | None = None,
+        delta: float = DELTA,
+        stopping: str | StoppingRule | None = None,
+    ) -> Batch:
         """Choose `n` runs that best add to those done or pending, and record them as pending.
 
         By default, the first batch has five runs more than the model has coefficients, and a later
-        one follows the forecast. `sheet` names a CSV file to write them to. An existing file is
-        replaced only if the study holds all that it does.
+        one follows the forecast for `stopping` at `delta`. Once that rule is met, it gives the
+        check runs. No batch exceeds the budget. `sheet` names a CSV file to write the runs to. An
+        existing file is replaced only if the study holds all that it does.
         """
         count = None if n is None else as_count(n, "n")
         if (count or 0) > LARGEST_BATCH:
             raise InputError(f"n: {count:,} runs are more than the limit of {LARGEST_BATCH:,}")
         if sheet is not None:
             self._check_output(sheet, "sheet")
+        rule, delta = stopping_of(stopping, self.problem), as_delta(delta)
         while True:
             # Planning takes time, so others may write meanwhile. If one has, plan again.
             with self._store.transaction(self._source, write=True) as study:
@@ -88,7 +101,7 @@ class Study:
             if sheet is not None:
                 sheets.check_sheet(sheet, self._surface, runs, percent)
             with one_thread_if_small(self.problem.arms):
-                asked, batch = next_runs(self._surface, runs, count, DELTA, Options.start())
+                asked, batch = next_runs(self._surface, runs, count, rule, delta)
             with self._store.transaction(self._source, write=True) as study:
                 if study.change == change:
                     study.record("ask", asked)
@@ -154,15 +167,15 @@ class Study:
         self,
         *,
         delta: float = DELTA,
-        stopping: str | StoppingRule = "guarded",
+        stopping: str | StoppingRule | None = None,
         plot: PathLike | None = None,
         tol: float = TOL,
         time_limit: float | None = TIME_LIMIT,
         solver: str = "auto",
     ) -> StudyStatus:
-        """The best setting, bounds on the chance that it is not ε-optimal, and whether to stop.
+        """The verdict, the best setting, and the chance that it is not ε-optimal.
 
-        `stopping` is a rule as `Learner` takes it, and `delta` is its error level. `plot`
+        `stopping` overrides the problem's rule, and `delta` is its error level. `plot`
         names a .png, .svg or .pdf file for a figure of the fitted surface and the runs.
         """
         delta, options = as_delta(delta), Options.start(tol, time_limit, solver)
@@ -171,7 +184,7 @@ class Study:
         runs = self._read()[1]
         with one_thread_if_small(self.problem.arms):
             fit = fit_done(self._surface, runs, options)
-            status = assess(fit, runs, stopping_of(stopping, self.problem), delta, options)
+            status = assess(fit, runs, stopping, delta, options)
             if plot is not None:
                 from pmca_sdp.plots.study import draw
 
@@ -213,3 +226,11 @@ def _check_problem(problem: Problem) -> None:
     if targets.is_constant:
         raise InputError(f"{problem.targets._key}: holds one setting, so there is nothing to learn")
     check_learnable(problem, surface.space)
+    stopping_of(None, problem)
+    if problem.budget is not None and surface.prior is None:
+        purse = Purse(surface, np.empty((0, problem.arms.terms.dim)))
+        if purse.left < surface.space.rank * purse.cheapest[1]:
+            raise InputError(
+                f"budget: {problem.budget:g} is too small to determine the model, which takes at "
+                f"least {counted(surface.space.rank, 'run')}"
+            )

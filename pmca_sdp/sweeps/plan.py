@@ -38,6 +38,7 @@ class Protocol:
 
     rounds: int
     delta: float | None
+    #: None with a `delta` is each problem's own rule, where those differ.
     stopping: str | None
     #: The release that makes the new runs. Another may draw other points from the same seed.
     version: str
@@ -85,11 +86,12 @@ def make_plan(
 ) -> Agenda:
     """Load the problems, given as files or catalogue names, and find the policies."""
     if delta is not None:
-        delta, stopping = as_delta(delta), stopping or "guarded"
-        as_choice(stopping, "stopping", tuple(STOPPING))
+        delta, stopping = (
+            as_delta(delta),
+            stopping and as_choice(stopping, "stopping", (*STOPPING,)),
+        )
     elif stopping is not None:
         raise InputError("stopping: needs delta, the error level to stop at")
-    protocol = Protocol(as_count(rounds, "rounds"), delta, stopping, VERSION)
     for key, names in (("problem", problems), ("policy", policies)):
         if not names:
             raise InputError(f"{key}: a sweep needs at least one")
@@ -99,6 +101,9 @@ def make_plan(
     loaded = {
         label: _simulable(name) for label, name in zip(_labels(problems), problems, strict=True)
     }
+    if delta is not None and len(own := {each.stopping for each in loaded.values()}) == 1:
+        stopping = stopping or own.pop()
+    protocol = Protocol(as_count(rounds, "rounds"), delta, stopping or None, VERSION)
     found = {name: find_policy(name) for name in policies}
     return Agenda(loaded, found, as_count(seeds, "seeds"), protocol)
 

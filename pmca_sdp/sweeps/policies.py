@@ -3,6 +3,7 @@
 import copy
 import hashlib
 import importlib
+import inspect
 import sys
 import threading
 from dataclasses import dataclass
@@ -45,8 +46,10 @@ class NamedPolicy:
                 advice = f"; {suggest(attribute, known, 'policies there')}" if known else ""
                 raise InputError(f"the module has no `{attribute}`{advice}")
             found = getattr(module, attribute)
-            if not callable(getattr(found, "start", None)):
-                raise InputError(f"`{attribute}` has no method `start(problem, rng)`")
+            if not inspect.isfunction(found) and not callable(getattr(found, "start", None)):
+                raise InputError(
+                    f"`{attribute}` has no method `start(problem, rng)`, and is not a function"
+                )
             try:
                 return found() if isinstance(found, type) else copy.deepcopy(found)
             except Exception as error:

@@ -56,7 +56,7 @@ def perform(task: Task) -> Trial:
             rounds=protocol.rounds,
             seed=task.key.seed,
             delta=protocol.delta,
-            stopping=protocol.stopping or "guarded",
+            stopping=protocol.stopping,
         )
     except InputError as error:
         raise InputError(f"{task.key}: {error}") from error

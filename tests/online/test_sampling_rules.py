@@ -6,7 +6,9 @@ import numpy as np
 import pytest
 
 import pmca_sdp as pm
+from benchmarks import policies
 from pmca_sdp.formats.problem import catalogue
+from validation.support import problems
 
 
 def arc(a, b, **keys):
@@ -194,3 +196,57 @@ def test_rounds_on_a_region_need_no_branch_and_bound(monkeypatch):
         x = learner.ask()
         learner.tell(x, x[0] + rng.standard_normal())
         assert not learner.should_stop(0.05)
+
+
+def test_pmca_is_not_misled_by_a_cluster_of_arms():
+    problem = problems.clustered(3000)
+    assert ratio(problem, "pmca", 5000, seeds=1) < 1.1
+    assert ratio(problem, pm.PMCA(exploration="uniform"), 5000, seeds=1) > 1.1
+
+
+def test_pmca_does_not_stall_on_a_face():
+    assert ratio(arc(0.4, 0.8), "pmca", 20_000, seeds=1) < 1.008
+
+
+@pytest.mark.parametrize("policy", ["lingape", "rage"])
+def test_the_adaptive_baselines_find_the_informative_arm_of_soare(policy):
+    run = pm.simulate(policies.soare(), policy=policy, rounds=3000, checkpoints=[])
+    assert np.mean(run.points[:, 1] == 1) > 0.5
+    assert run.regret[-1] == 0
+
+
+def test_top_two_gives_half_its_runs_to_the_best_arm():
+    problem = {"epsilon": 0, "theta": [1, 0.5, 0], "arms": {"kind": "finite", "points": np.eye(3)}}
+    shares = pm.simulate(problem, policy="top-two", rounds=3000).points.mean(axis=0)
+    assert shares[0] == pytest.approx(0.5, abs=0.05)
+    assert shares[1] > 3 * shares[2] > 0
+
+
+def test_g_optimal_levels_the_variance_at_the_rank():
+    points = pm.simulate("reactor", policy="g-optimal", rounds=2000, checkpoints=[]).points
+    assert pm.evaluate("reactor", points, criterion="G").upper == pytest.approx(6, rel=0.02)
+
+
+def test_rage_needs_a_finite_set():
+    with pytest.raises(pm.InputError, match="finite sets"):
+        pm.simulate("arc", policy="rage")
+
+
+def test_a_function_is_a_policy_and_another_gives_the_noise():
+    seen = []
+
+    def noise(rng, x, mean):
+        seen.append(mean - x @ pm.load_problem(arc(0.2, 0.6)).theta)
+        return mean + rng.choice([-0.1, 0.1])
+
+    run = pm.simulate(arc(0.2, 0.6), policy=lambda state: state.challenger, noise=noise, rounds=50)
+    theta = pm.load_problem(arc(0.2, 0.6)).theta
+    assert seen == pytest.approx(np.zeros(50), abs=1e-12)
+    assert np.abs(run.rewards - run.points @ theta) == pytest.approx(0.1)
+    assert run.regret == pytest.approx(1 - run.recommendations @ theta, abs=1e-9)
+
+
+def test_gamma_played_is_that_of_the_runs():
+    run = pm.simulate("arc", rounds=60)
+    assert run.gamma_played[-1] == pytest.approx(pm.evaluate("arc", run.points).upper, rel=1e-5)
+    assert run.gamma_played[-1] != pytest.approx(run.gamma[-1], rel=1e-5)

@@ -1,16 +1,15 @@
 """The runs that a study asks for, and the sheet that it writes them to."""
 
 import itertools
-import subprocess
-import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
 from laboratory import ARMS, GRID, create, exported, filled, measured, save, states, truth
 
 import pmca_sdp as pm
+from benchmarks import studies
 from pmca_sdp.study import study as study_module
+from validation.support.surfaces import Truth
 
 SETS = {
     "box": (ARMS, 6),
@@ -51,13 +50,16 @@ def test_runs_add_to_those_that_are_pending(tmp_path):
     assert study.status().estimable
 
 
-def test_the_first_batch_is_as_good_as_the_best_known_design(tmp_path):
+def test_the_fewest_runs_are_as_good_as_the_best_known_design(tmp_path):
     def determinant(points):
         a, b = ((np.array(points) - [175, 25]) / [25, 15]).T
         model = np.column_stack([a**0, a, b, a * a, a * b, b * b])
         return np.linalg.det(model.T @ model)
 
-    assert (determinant(create(tmp_path).ask(9).points) / determinant(GRID)) ** (1 / 6) > 0.99
+    # Box and Draper (1971).
+    coded = [(-1, -1), (1, -1), (-1, 1), (-0.1315, -0.1315), (1, 0.3944), (0.3944, 1)]
+    best = determinant(np.array(coded) * [25, 15] + [175, 25])
+    assert (determinant(create(tmp_path).ask(6).points) / best) ** (1 / 6) > 0.99
 
 
 def test_later_runs_beat_another_copy_of_the_factorial(tmp_path):
@@ -160,14 +162,9 @@ def test_an_ask_that_another_overtakes_plans_again(tmp_path, monkeypatch):
 
 
 def test_the_benchmark_tells_a_right_stop_from_a_wrong_one():
-    check = (
-        "import numpy as np, studies as s\n"
-        "truth = s.Truth(2, 'near tie', np.random.default_rng(0))\n"
-        "side = np.linspace(-1, 1, 2001)\n"
-        "peaks = sorted(truth(np.column_stack([side*0 + x, side])).max() for x in (-1, 1))\n"
-        "assert abs(peaks[1] - truth.maximum()) < 1e-5 and 0.5 < peaks[1] - peaks[0] < 0.53\n"
-        "print([s.trial(method, 2, 1)[0] < s.CAP for method in s.METHODS])"
-    )
-    folder = Path(__file__).parents[2] / "benchmarks"
-    done = subprocess.run([sys.executable, "-c", check], cwd=folder, capture_output=True, text=True)
-    assert done.stdout == "[True, True, True]\n", done.stderr
+    truth = Truth(2, "near tie", np.random.default_rng(0))
+    side = np.linspace(-1, 1, 2001)
+    peaks = sorted(truth(np.column_stack([side * 0 + x, side])).max() for x in (-1, 1))
+    assert peaks[1] == pytest.approx(truth.maximum(), abs=1e-5)
+    assert 0.5 < peaks[1] - peaks[0] < 0.53
+    assert all(studies.trial(method, 2, "sharp", 1)[0] < 200 for method in studies.METHODS)

@@ -33,7 +33,7 @@ def test_a_whole_experiment(pmca, tmp_path):
     save(tmp_path / "runs.csv", [{"run": k} | row for k, row in enumerate(rows, 1)])
     assert "11 results" in pmca("tell s.db runs.csv").out
     assert "no new results" in pmca("tell s.db runs.csv").out
-    assert "yes: the upper bound is below" in pmca("status s.db --plot fit.svg").out
+    assert pmca("status s.db --plot fit.svg").out.split()[:2] == ["Verdict", "confirm:"]
     assert "best setting" in (tmp_path / "fit.svg").read_text()
     assert "runs 2, 3" in pmca("withdraw s.db 2 3").out
     assert pmca("ask s.db -n 2").out.splitlines()[1].startswith("12,")
@@ -46,6 +46,7 @@ def test_json_has_the_documented_keys_and_warnings_go_to_standard_error(pmca, tm
     assert status == {
         **{"runs": 0, "pending": 0, "estimable": False, "best": None, "predicted": None},
         **{"noise_sd": None, "error_lower": 0, "error_upper": 1, "stop": False, "more_runs": None},
+        **{"verdict": "continue", "stopping": "guarded", "error_estimate": None, "shortfall": None},
         "warnings": [printed.err.removeprefix("Warning: ").strip()],
     }
     assert list(json.loads(pmca("ask s.db --json").out)) == ["runs", "points", "warnings"]

@@ -34,6 +34,7 @@ class ScaledOnce(Sampler):
         self._scale, self._epsilon = 0.0, problem.epsilon
         self._arms = on_circle(np.linspace(0, problem.arms.to_dict()["stop"], 2001))
         config = pm.PMCA(
+            exploration="uniform",
             step=lambda t: self._scale / math.sqrt(t),
             normalize=None,
             whiten=False,

@@ -28,6 +28,20 @@ def arc(a: float, b: float, **changes: Any) -> Problem:
     return pm.load_problem(table | changes)
 
 
+def clustered(count: int, noise_sd: float = 1.0) -> Problem:
+    """The best arm, one at 135°, and the rest in a cluster near 47° (Tao and others, 2018)."""
+    angles = np.concatenate([[0, 0.75 * math.pi], np.linspace(0.78, 0.88, count - 2)])
+    arms = {"kind": "finite", "points": np.column_stack([np.cos(angles), np.sin(angles)])}
+    return pm.load_problem({"epsilon": 0, "noise_sd": noise_sd, "theta": [1, 0], "arms": arms})
+
+
+def close_arms(count: int, noise_sd: float, close: int = 2) -> Problem:
+    """The best arm, others 1.01ε short of it up to `close`, and hopeless ones up to `count`."""
+    theta = [1.01] + [0] * (close - 1) + [-1000] * (count - close)
+    arms = {"kind": "finite", "points": np.eye(count)}
+    return pm.load_problem({"epsilon": 1, "noise_sd": noise_sd, "theta": theta, "arms": arms})
+
+
 def or_default(problem: Problem | None) -> Problem:
     """The problem, or else the second arc of the paper's Figure 2."""
     return arc(0.2, 0.6) if problem is None else problem

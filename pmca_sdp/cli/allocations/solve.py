@@ -70,7 +70,8 @@ def _print_result(result: "pm.Result", uniform: float) -> None:
 def _estimates(result: "pm.Result", uniform: float) -> list[tuple[str, str]]:
     """The gain over uniform sampling, and the runs to plan for. Neither is proved."""
     from pmca_sdp.model.problem import costs
-    from pmca_sdp.rules.forecast import planned_runs
+    from pmca_sdp.rules.forecast import planned_runs, runs_by_design
+    from pmca_sdp.rules.registry import stopping_of
 
     # A wide interval's upper end may be far above what the design really reaches.
     narrow, lines = result.upper <= 1.05 * result.lower, []
@@ -85,6 +86,8 @@ def _estimates(result: "pm.Result", uniform: float) -> list[tuple[str, str]]:
         else 1.0
     )
     count, noise = planned_runs(problem, result.upper / each, delta=0.05), problem.noise_sd
+    if problem.stopping in ("sharp", "proved") and narrow and result.upper > 0 and count < 1e15:
+        count = runs_by_design(stopping_of(None, problem), result, 0.05, int(count))
     basis = "assuming noise_sd = 1" if noise is None else f"at noise_sd = {noise:g}"
     needed = "out of reach" if narrow else "unknown"
     if math.isfinite(count):

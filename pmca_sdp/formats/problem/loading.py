@@ -86,6 +86,8 @@ def build_problem(
         for key in ("cost", "noise_scale")
     )
     _check_columns(table, arms)
+    if table.budget is not None and cost is None and table.budget % 1:
+        raise InputError(f"budget: counts runs unless there is a `cost`, but is {table.budget:g}")
     return Problem(
         epsilon=table.epsilon,
         theta=theta,
@@ -109,7 +111,7 @@ def format_of(problem: Problem) -> int:
     sets = problem.arms, problem.targets
     keys = {*problem._table, *(key for each in sets for key in each._table)}
     newer = (
-        keys & {"cost", "noise_scale", "factors", "mixture", "norm"}
+        keys & {"cost", "noise_scale", "stopping", "budget", "factors", "mixture", "norm"}
         or any(each.kind in ("polytope", "union") for each in sets)
         or problem.arms.features in ("cubic", "listed", "tabulated")
     )

@@ -215,6 +215,8 @@ class ProblemTable(Keys):
     ] = "greedy"
     cost: Given = None
     noise_scale: Given = None
+    stopping: Literal["guarded", "sharp", "proved", "posterior", "covering", "anytime"] = "guarded"
+    budget: Annotated[Length, Field(gt=0)] | None = None
     response: Name = "response"
     block: Name | None = None
     arms: Any

@@ -141,6 +141,17 @@ class Terms:
             slopes[np.arange(len(self)), column] += np.delete(factors, k, axis=1).prod(axis=1)
         return slopes[:, 1:]
 
+    def gradients(self, thetas: Array, points: Array) -> Array:
+        """The gradient of each row's own θ·φ at its point."""
+        z = np.column_stack([np.ones(len(points)), points])
+        total, offsets = np.zeros(z.size), z.shape[1] * np.arange(len(z))[:, None]
+        for k, column in enumerate(self.indices.T):
+            rest = thetas
+            for other in np.delete(self.indices, k, axis=1).T:
+                rest = rest * z[:, other]
+            total += np.bincount((offsets + column).ravel(), rest.ravel(), z.size)
+        return total.reshape(z.shape)[:, 1:]
+
     def as_quadratic(self, theta: Array) -> Quadratic:
         """The function x ↦ θ·φ(x), without rounding, for a degree of one or two."""
         (left, right), line = self.pairs, np.zeros(self.dim + 1)

@@ -1,0 +1,151 @@
+"""Estimates of the chance that ζ is not ε-optimal, and of how far it may fall short.
+
+The directions are seeded and the starts are fixed, so the same data give the same figures.
+"""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy import special
+
+from pmca_sdp.inference.rays import Projection, Rays, axes_among, strongest
+from pmca_sdp.model.arrays import Array
+from pmca_sdp.model.options import Options
+from pmca_sdp.numerics.tails import log_beyond_plane
+from pmca_sdp.oracles.monomials import monomials
+from pmca_sdp.oracles.objectives import Score, highest, scan
+from pmca_sdp.oracles.pools import Pool
+
+#: Rays are drawn until the standard error is this share of the estimate, or there are too many.
+PRECISION = 0.05
+_PILOT, _FIRST, _MOST = 192, 512, 30_000
+
+
+@dataclass(frozen=True, eq=False)
+class Chance:
+    """The challengers to one ζ under one posterior.
+
+    `score` is Γ, with σ in its rows and ε as its offset. `lead` is the least μ·(ζ − ξ) found.
+    """
+
+    pool: Pool
+    zeta: Array
+    score: Score
+    lead: float
+    dof: float
+
+    @cached_property
+    def estimate(self) -> tuple[float, float]:
+        """The chance of error, and its standard error."""
+        if self.score.floor <= 0:
+            return self._by_counting()
+        return self.rays.chance(self.score.offset, self.dof)
+
+    @cached_property
+    def rays(self) -> Rays:
+        """Enough rays for the estimate. ζ's margin must be positive."""
+        score, rng = self.score, np.random.default_rng(0)
+        starts, axes = self._rivals(self._starts, climb=True)
+        # The first rays only show which challengers matter.
+        latest = Rays.cast(score, self.dof, axes, starts, self._project, _PILOT, rng)
+        rays, count = None, _FIRST
+        while True:
+            # On a short list, each challenger's own chance is the better guide.
+            if not self.pool.listed or len(starts) > len(axes):
+                shares = latest.terms(score.offset, self.dof)
+                axes = axes_among(latest.challengers, shares, len(score.rows))
+            if not self.pool.listed:
+                starts = np.vstack([starts, latest.challengers[:_FIRST]])
+            latest = Rays.cast(score, self.dof, axes, starts, self._project, count, rng)
+            rays = latest if rays is None else rays.then(latest)
+            chance, error = rays.chance(score.offset, self.dof)
+            if error <= PRECISION * chance or (made := len(rays.gains)) >= _MOST:
+                return rays
+            wanted = 1.1 * made * (error / (PRECISION * chance)) ** 2
+            count = int(np.clip(wanted - made, _PILOT, 3 * made))
+
+    @cached_property
+    def at_least(self) -> float:
+        """A figure that the estimate will almost surely exceed, at a tenth of its cost."""
+        ball, rng = self.pool.is_ball, np.random.default_rng(1)
+        starts, axes = self._rivals(self._starts if ball else self.pool.points, climb=False)
+        project = self._project if ball else None
+        rays = Rays.cast(self.score, self.dof, axes, starts, project, _PILOT, rng)
+        chance, error = rays.chance(self.score.offset, self.dof)
+        return chance - 4 * error
+
+    def shortfall(self, delta: float) -> float:
+        """The least s such that another setting is better by over s with a chance of at most δ."""
+        from scipy.optimize import brentq
+
+        score = self.score
+        differences = score.anchor - monomials(self._starts, score.degree)
+        spreads, leads = (
+            np.linalg.norm(differences @ score.rows.T, axis=1),
+            differences @ score.slope,
+        )
+        if not spreads.any():
+            return 0.0
+        # No quantile of the best challenger's gain is below that of any one challenger.
+        quantile = -float(special.stdtrit(self.dof, min(delta, 0.45)))
+        least = max(0.0, -self.lead, float(np.max(quantile * spreads - leads)))
+        guess = least = least + 1e-9 * float(spreads.max())
+        for _ in range(6):
+            # A ray's challenger for one s is nearly its best for the next.
+            moved = replace(score, offset=guess, floor=guess + min(self.lead, 0.0))
+            other = replace(self, score=moved)
+            vars(other)["_starts"] = self._starts
+
+            def excess(s: float, rays: Rays = other.rays) -> float:
+                return float(rays.terms(s, self.dof).mean()) - delta
+
+            most = 2 * guess
+            while excess(most) > 0:
+                most *= 4
+            before = guess
+            guess = least if excess(least) <= 0 else brentq(excess, least, most, xtol=1e-5 * least)
+            if abs(guess - before) <= 0.1 * (guess + min(self.lead, 0.0)):
+                break
+        return float(guess) if guess > 2e-9 * spreads.max() else 0.0
+
+    @property
+    def _project(self) -> Projection | None:
+        geometry = self.pool.embedding.geometry
+        return None if self.pool.listed else geometry.project
+
+    @cached_property
+    def _starts(self) -> Array:
+        """Every challenger that can win, or else points all over the set and all around ζ."""
+        geometry, degree = self.pool.embedding.geometry, self.score.degree
+        if (corners := geometry.corners(degree)) is not None:
+            return corners
+        rng = np.random.default_rng(0)
+        spread = geometry.outline(100, rng) if self.pool.is_ball else self.pool.cloud
+        return np.vstack([spread, geometry.around(self.zeta, degree, 300, rng)])
+
+    def _rivals(self, points: Array, climb: bool) -> tuple[Array, Array]:
+        """The points worth starting from, and those of them to aim the first rays at."""
+        if climb and not self.pool.listed:
+            tops = highest(self.score, points, 8)
+            tops = self.pool.embedding.geometry.climb(self.score, tops, Options())
+            points = np.vstack([tops, points])
+        radii = np.maximum(scan(self.score, points), 1e-200) ** -0.5
+        logs = log_beyond_plane(np.minimum(radii, radii.min() + 30), self.dof, -1)
+        shares = np.exp(logs - logs.max())
+        axes = axes_among(points, shares, len(self.score.rows))
+        # On a list, those left out could together add a thousandth to the chance.
+        return points[shares > 1e-3 / len(points)] if self.pool.listed else points, axes
+
+    def _by_counting(self) -> tuple[float, float]:
+        """Plain Monte Carlo. Where the mean itself beats ζ by ε, half of all draws do."""
+        score, rng = self.score, np.random.default_rng(0)
+        draws = rng.standard_normal((2 * _FIRST, len(score.rows)))
+        if math.isfinite(self.dof):
+            draws *= np.sqrt(self.dof / rng.chisquare(self.dof, (len(draws), 1)))
+        forms = draws @ score.rows - score.slope
+        gain = replace(score, slope=0 * score.slope, offset=1.0, floor=1.0)
+        found = monomials(strongest(gain, forms, self._starts, self._project), score.degree)
+        share = float(np.mean(np.einsum("ij,ij->i", forms, score.anchor - found) > score.offset))
+        return share, math.sqrt(share * (1 - share) / len(draws))

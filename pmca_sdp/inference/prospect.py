@@ -1,0 +1,47 @@
+"""What the evidence will be after n runs in all, if the fit is the truth and a plan is followed."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from pmca_sdp.designs.criteria.instance import Instance
+from pmca_sdp.inference.chance import Chance
+from pmca_sdp.inference.surface import Surface
+from pmca_sdp.model.arrays import Array
+from pmca_sdp.numerics.decomposition import inverse_root
+
+
+@dataclass(frozen=True, eq=False)
+class Prospect:
+    """The instance's features may end in one more than the surface's, for a new block's level."""
+
+    surface: Surface
+    instance: Instance
+    #: y(ξ) for the challengers that may be the worst.
+    directions: Array
+    #: Rows F with FᵀF the information of n runs.
+    information: Callable[[int], Array]
+    noise_sd: float
+    parameters: int
+
+    def dof(self, runs: int) -> float:
+        """The degrees of freedom of σ."""
+        return runs - self.parameters if self.surface.problem.noise_sd is None else math.inf
+
+    def root(self, runs: int) -> Array:
+        """Rows B with σ²·BᵀB the covariance."""
+        return inverse_root(self.information(runs))[0]
+
+    def radius(self, runs: int) -> float:
+        """The r of the error's bounds."""
+        scores = np.sum((self.directions @ self.root(runs).T) ** 2, axis=1)
+        return 1 / (self.noise_sd * math.sqrt(scores.max()))
+
+    def chance(self, runs: int) -> Chance:
+        """The means to estimate the chance of error."""
+        instance = self.instance
+        score = instance.score(self.noise_sd * self.root(runs))
+        lead = instance.floor - instance.response.epsilon
+        return Chance(self.surface.targets, instance.zeta, score, lead, self.dof(runs))

@@ -1,0 +1,110 @@
+"""The stopping rule whose error rate is a theorem for every θ, with σ known or not."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from pmca_sdp.designs.criteria.information import Information
+from pmca_sdp.designs.criteria.instance import Instance
+from pmca_sdp.formats.wording import percent
+from pmca_sdp.inference.belief import Belief
+from pmca_sdp.inference.ellipsoids import ConfidenceSequence, Ellipsoids
+from pmca_sdp.inference.posterior import covariance_root
+from pmca_sdp.inference.prospect import Prospect
+from pmca_sdp.inference.state import State
+from pmca_sdp.inference.whitened import Whitened
+from pmca_sdp.model.arrays import Array
+from pmca_sdp.model.problem import Problem
+from pmca_sdp.oracles import quick
+from pmca_sdp.oracles.whitening import space_of
+from pmca_sdp.rules.stopping import Stopping
+
+
+class ProvedRule(Stopping):
+    """Stop when ζ is ε-optimal on the whole of one ellipsoid of a confidence sequence."""
+
+    def __init__(self, sequence: ConfidenceSequence | None = None) -> None:
+        self.sequence = sequence
+
+    def bound_to(self, problem: Problem) -> Stopping:
+        space = space_of(problem)
+        if space.targets.is_constant:
+            return ProvedRule()
+        # A prior lets the response's level steer the runs, so the level is then no nuisance.
+        return ProvedRule(ConfidenceSequence(space, whole=problem.prior is not None))
+
+    def promising(self, state: State, delta: float) -> bool:
+        return self._chosen(state.whitened, delta) is not None
+
+    def should_stop(self, state: State, delta: float) -> bool:
+        known = state.whitened
+        if self.sequence is None:
+            return known.decisive
+        chosen = self._chosen(known, delta)
+        return chosen is not None and known.holds_throughout(*chosen)
+
+    @property
+    def forecasts(self) -> bool:
+        return self.sequence is not None
+
+    def foresee(self, prospect: Prospect, delta: float, near: int) -> Callable[[int], bool]:
+        def stops(runs: int) -> bool:
+            assert self.sequence is not None
+            root, dof = prospect.root(runs), prospect.dof(runs)
+            ellipsoids = self.sequence.at(root, prospect.noise_sd, dof, delta)
+            return bool(np.any(ellipsoids.reaches(prospect.directions) <= 1))
+
+        return stops
+
+    def in_words(self, belief: Belief, delta: float) -> str:
+        return f"a proof that holds in all but {percent(delta)} of studies"
+
+    def _chosen(self, known: Whitened, delta: float) -> tuple[Array, float] | None:
+        """The rows and the size of an ellipsoid on which no search finds a winning challenger."""
+        if self.sequence is None or not known.decisive or not known.least_squares.decisive:
+            return None
+        belief, pool, zeta = known.least_squares, known.surface.targets, known.aim[1]
+        root = known.root
+        if belief is not known.belief:
+            root = covariance_root(belief.information, len(belief.mean))
+
+        def quickly(rows: Array) -> Array:
+            difference = zeta - quick.hardest(pool.side, rows, zeta, belief.mean, belief.epsilon)[1]
+            margin = max(belief.epsilon + float(belief.mean @ difference), 1e-50)
+            return np.asarray(difference / (margin * math.sqrt(known.allowance)))
+
+        first = quickly(root)
+        # An r² below log(1/δ) is plainly too small, and seeing that costs no decomposition.
+        if belief.noise_sd**2 * np.sum((root @ first) ** 2) * -math.log(delta) > 1:
+            return None
+        ellipsoids = self.sequence.at(root, belief.noise_sd, belief.dof, delta)
+        j = _unbeaten(ellipsoids, first, quickly)
+        if j is not None and known.allowance > 1:
+            best = (
+                known.found_best if belief is known.belief else pool.top(belief.response.objective)
+            )
+            instance = Instance.near(Information.on(known.space), belief.response, known.zeta, best)
+            if instance.floor <= 0:
+                return None
+
+            def closely(rows: Array) -> Array:
+                return np.asarray(
+                    instance.directions(pool.top(instance.score(rows)).point[None])[0]
+                )
+
+            j = _unbeaten(ellipsoids, closely(ellipsoids.root(j)), closely)
+        return None if j is None else (ellipsoids.rows(j), float(ellipsoids.sizes[j]))
+
+
+def _unbeaten(ellipsoids: Ellipsoids, first: Array, worst: Callable[[Array], Array]) -> int | None:
+    """An ellipsoid that its `worst` direction does not beat. Each failure may rule out others."""
+    reaches = ellipsoids.reaches(first[None])
+    for _ in range(len(ellipsoids)):
+        j = int(np.argmin(reaches))
+        if reaches[j] > 1:
+            break
+        reaches = np.maximum(reaches, ellipsoids.reaches(worst(ellipsoids.root(j))[None]))
+        if reaches[j] <= 1:
+            return j
+    return None

@@ -1,0 +1,44 @@
+"""What a study may still spend: runs, or their cost if the problem has one."""
+
+import math
+
+import numpy as np
+
+from pmca_sdp.designs.criteria.information import Information
+from pmca_sdp.inference.surface import Surface
+from pmca_sdp.model.arrays import Array
+from pmca_sdp.model.errors import InputError
+from pmca_sdp.model.problem import costs
+
+
+class Purse:
+    """The budget less these encoded settings. It is endless if the problem has none."""
+
+    def __init__(self, surface: Surface, settings: Array) -> None:
+        self.surface, budget = surface, surface.problem.budget
+        self.spent = float(costs(surface.problem, settings).sum())
+        self.left = math.inf if budget is None else budget * (1 + 1e-9) - self.spent
+
+    @property
+    def cheapest(self) -> tuple[Array, float]:
+        """About the cheapest arm, as a point u, and its cost."""
+        prices = Information.on(self.surface.space).costs(self.surface.candidates)
+        return self.surface.candidates[np.argmin(prices)], float(prices.min())
+
+    @property
+    def empty(self) -> bool:
+        """Whether it pays for no run at all."""
+        return math.isfinite(self.left) and self.left < self.cheapest[1]
+
+    def affordable(self, settings: Array) -> int:
+        """How many of these runs it pays for, from the first on."""
+        return int(np.sum(np.cumsum(costs(self.surface.problem, settings)) <= self.left))
+
+    def refusal(self) -> InputError:
+        """Why no more runs can be asked for."""
+        problem = self.surface.problem
+        what = "runs" if problem._cost is None else "in cost"
+        return InputError(
+            f"budget: the runs done or pending take {self.spent:,.6g} of its {problem.budget:,.6g} "
+            f"{what}, which leaves too little for another; raise it with `pmca study amend`"
+        )

@@ -1,0 +1,169 @@
+"""Whether the runs reject the model, and the check runs that it still needs before a stop."""
+
+import math
+from functools import cached_property
+
+import numpy as np
+
+from pmca_sdp.designs.runs.digits import clean_settings
+from pmca_sdp.model.arrays import Array, Mask
+from pmca_sdp.model.factors import Tabulated
+from pmca_sdp.oracles.monomials import monomials
+from pmca_sdp.study.checking import residuals
+from pmca_sdp.study.checking.shapes import shapes_of
+from pmca_sdp.study.fit import Fit, Layout
+
+#: A study is looked at many times and in several ways, so a single test must be this surprising.
+LEVEL = 0.01
+#: How much of each probe the runs must see: a miss of one σ then has this noncentrality.
+SEEN = 5.0
+# A model is rejected below this over 1 + log(n − p), which allows for the looks.
+_REJECTED = 0.015
+# Below this it is in doubt, and must be tested so many times as well.
+_DOUBTED, _HARDER = 0.2, 3
+_MOST_CHECKS = 30
+
+
+class Adequacy:
+    """The tests of one fit. `best` is its best setting, encoded, if it has one."""
+
+    def __init__(self, fit: Fit, best: Array | None) -> None:
+        self.fit, self.best, self.surface = fit, best, fit.surface
+        self.shapes = shapes_of(fit.surface)
+
+    @cached_property
+    def finding(self) -> tuple[float, float, str]:
+        """A p-value for all the tests together, and that of the most damning, with its cause."""
+        fit, noise_sd = self.fit, self.surface.problem.noise_sd
+        if not fit.has_residuals:
+            return 1.0, 1.0, ""
+        probes, near = self.shapes.probes(fit.layout.settings), self._near(fit.layout.settings)
+        lacking = "terms that it lacks explain the residuals"
+        # Each test has its share of the level. Those aimed at the likeliest faults have the most.
+        tests = [
+            (0.15, residuals.pure_error_p(fit), "the residuals exceed the scatter of replicates"),
+            (0.15, residuals.added_p(fit, self._further()), lacking),
+            (0.45, residuals.best_single_p(fit, probes), lacking),
+            (
+                0.15,
+                residuals.best_single_p(fit, near[:, None].astype(float)),
+                "it misses near the best",
+            ),
+        ]
+        if noise_sd is not None:
+            scatter = math.sqrt(fit.squares / fit.spare)
+            cause = f"the residuals scatter by {scatter:.3g}, but noise_sd is {noise_sd:g}"
+            tests.insert(0, (0.1, residuals.given_noise_p(fit, noise_sd), cause))
+        share, chance, cause = min(tests, key=lambda test: test[1] / test[0])
+        return min(1.0, chance / share), chance, cause
+
+    @property
+    def rejected(self) -> bool:
+        """Whether the model fails its tests, by enough to matter at the problem's ε."""
+        return self._matters and self.finding[0] < _REJECTED / (1 + math.log(self.fit.spare))
+
+    @cached_property
+    def lone_outlier(self) -> int | None:
+        """A run far from what the others predict, with no replicate to say which is wrong."""
+        if not self._matters:
+            return None
+        worst, chance = residuals.oddest(self.fit)
+        return worst if chance < LEVEL and self.repeats(self.fit.layout, worst) == 1 else None
+
+    @property
+    def tested(self) -> bool:
+        """Whether the finished runs leave no check to make."""
+        layout = self.fit.layout
+        return not self._short_at_best(layout) and not self._blind(layout) and not self._odd(layout)
+
+    def check_runs(self, layout: Layout, block: int) -> Array:
+        """The settings to add in `block` for these runs to test the model. The best comes first."""
+        chosen = [self.fit.layout.settings[k] for k in self._odd(layout)]
+        if not chosen and not self._short_at_best(layout) and not self._blind(layout):
+            return layout.settings[:0]
+        if self._runnable_best is not None:
+            chosen[:0] = [self._runnable_best] * max(1, self._short_at_best(layout))
+        layout = layout.then(Layout.of(np.reshape(chosen, (-1, self.shapes.terms.dim)), block))
+        while self._blind(layout) and len(chosen) < _MOST_CHECKS:
+            chosen.append(self._cleaned(self.shapes.best_addition(layout, block, self._wanted)))
+            layout = layout.then(Layout.of(chosen[-1][None], block))
+        return np.array(chosen)
+
+    def spare_runs(self, layout: Layout, block: int, count: int) -> Array:
+        """The settings of `count` runs that best test the shape, whatever the responses."""
+        for _ in range(count):
+            setting = self._cleaned(self.shapes.best_addition(layout, block, SEEN))
+            layout = layout.then(Layout.of(setting[None], block))
+        return layout.settings[len(layout) - count :]
+
+    def repeats(self, layout: Layout, run: int) -> int:
+        """How many of these runs are at about the setting of one of the fit's."""
+        return int(np.sum(self.gaps(layout.settings, self.fit.layout.settings[run]).max(1) < 0.02))
+
+    def gaps(self, settings: Array, other: Array) -> Array:
+        """How far each setting is from another, as a share of each variable's range."""
+        surface, factors = self.surface, self.shapes.factors
+        if isinstance(factors, Tabulated):
+            return np.abs(factors.decode(settings) - factors.decode(other)) / surface.shown_ranges
+        return np.abs(settings - other) / surface.ranges
+
+    @cached_property
+    def _matters(self) -> bool:
+        """Precise runs can reject a model that predicts every one of them well within ε."""
+        fit = self.fit
+        return fit.has_residuals and bool(
+            np.abs(residuals.misses(fit)).max() > self.surface.problem.epsilon / 4
+        )
+
+    @property
+    def _effort(self) -> int:
+        return _HARDER if self._matters and self.finding[0] < _DOUBTED else 1
+
+    @property
+    def _wanted(self) -> float:
+        return SEEN * self._effort
+
+    def _blind(self, layout: Layout) -> bool:
+        return bool(np.any(self.shapes.seen(layout) < self._wanted))
+
+    def _odd(self, layout: Layout) -> list[int]:
+        lone = self.lone_outlier
+        return [] if lone is None or self.repeats(layout, lone) > 1 else [lone]
+
+    def _short_at_best(self, layout: Layout) -> int:
+        if self._runnable_best is None:
+            return 0
+        # A run that is alone in its block measures nothing else.
+        alone = np.bincount(layout.blocks)[layout.blocks] == 1
+        counted = self._near(layout.settings) & ~(alone & (self.surface.problem.block is not None))
+        return max(0, min(self._effort, 2) - int(counted.sum()))
+
+    def _near(self, settings: Array) -> Mask:
+        """Which settings are the best but for rounding, or close and predicted to be as good."""
+        if self.best is None:
+            return np.zeros(len(settings), dtype=bool)
+        gaps = self.gaps(settings, self.best).max(axis=1)
+        losses = np.abs(self.fit.predict(settings) - self.fit.predict(self.best[None]))
+        return np.asarray(
+            (gaps < 0.02) | ((gaps < 0.2) & (losses <= self.surface.problem.epsilon / 2))
+        )
+
+    @cached_property
+    def _runnable_best(self) -> Array | None:
+        """The best setting with few decimals, unless it is a target that cannot be run."""
+        if self.best is None or self.surface.outside(self.best[None])[0]:
+            return None
+        return self._cleaned(self.surface.space.arms.geometry.locate(self.best[None])[0][0])
+
+    def _cleaned(self, point: Array) -> Array:
+        geometry = self.surface.space.arms.geometry
+        return np.asarray(clean_settings(geometry, self.shapes.factors, point[None], 2)[0])
+
+    def _further(self) -> Array:
+        settings, terms = self.fit.layout.settings, self.shapes.further
+        if terms is None:
+            return settings[:, :0]
+        # Runs that just miss an equality must not pass for information across it.
+        if (frame := self.surface.space.arms.geometry.frame).dim < terms.dim:
+            return monomials(frame.from_user(settings)[0], terms.degree)
+        return terms(self.shapes.coded(settings))

@@ -1,0 +1,91 @@
+"""Tests of a fit's residuals. Each gives the p-value of the model as stated."""
+
+import math
+
+import numpy as np
+from scipy import special
+
+from pmca_sdp.model.arrays import Array, Indices
+from pmca_sdp.numerics.decomposition import squared_lengths
+from pmca_sdp.study.fit import Fit, Layout, without
+
+
+def replicates(layout: Layout, by_block: bool = True) -> Indices:
+    """A label for each run, which those at one setting share; by default, within one block."""
+    places = np.column_stack([layout.settings, layout.blocks * by_block])
+    return np.unique(places, axis=0, return_inverse=True)[1].ravel()
+
+
+def pure_error(fit: Fit) -> tuple[float, int]:
+    """The sum of squares within replicates, and its degrees of freedom."""
+    groups = replicates(fit.layout)
+    means = np.bincount(groups, fit.residuals) / np.bincount(groups)
+    return float(np.sum((fit.residuals - means[groups]) ** 2)), len(groups) - len(means)
+
+
+def pure_error_p(fit: Fit) -> float:
+    """The classical test of lack of fit, against the scatter of replicates."""
+    pure, dof = pure_error(fit)
+    # Replicates that agree exactly show a coarse gauge, and say nothing of the noise.
+    return 1.0 if pure <= 1e-20 * fit.squares else f_test(fit, pure, fit.spare - dof)
+
+
+def given_noise_p(fit: Fit, noise_sd: float) -> float:
+    """The test that the residuals are no larger than this σ allows."""
+    return float(special.chdtrc(fit.spare, min(math.sqrt(fit.squares) / noise_sd, 1e100) ** 2))
+
+
+def added_p(fit: Fit, terms: Array) -> float:
+    """The test of adding these columns to the model."""
+    vectors, values, _ = np.linalg.svd(_beyond(fit, terms), full_matrices=False)
+    new = vectors[:, values > 1e-7]
+    return f_test(fit, float(np.sum(without(new, fit.residuals) ** 2)), new.shape[1])
+
+
+def drops(fit: Fit, terms: Array) -> Array:
+    """How much of the residuals' sum of squares each column would explain, if added alone."""
+    new = _beyond(fit, terms)
+    sizes = squared_lengths(new.T)
+    return np.asarray(np.where(sizes > 1e-14, (fit.residuals @ new) ** 2, 0.0) / (sizes + 1e-300))
+
+
+def best_single_p(fit: Fit, terms: Array) -> float:
+    """The test of adding the best of these columns, with Bonferroni's allowance for the choice."""
+    explained, noise_sd = drops(fit, terms), fit.surface.problem.noise_sd
+    if not explained.any():
+        return 1.0
+    chance = f_test(fit, fit.squares - float(explained.max()), 1)
+    if noise_sd is not None:
+        chance = float(special.chdtrc(1, min(math.sqrt(explained.max()) / noise_sd, 1e100) ** 2))
+    return min(1.0, np.count_nonzero(explained) * chance)
+
+
+def misses(fit: Fit) -> Array:
+    """How far each response is from what the other runs predict; 0 where they say nothing."""
+    return np.where(fit.free > 1e-8, fit.noise * fit.residuals / np.maximum(fit.free, 1e-8), 0.0)
+
+
+def oddest(fit: Fit) -> tuple[int, float]:
+    """The run with the largest deleted residual, and its p-value among so many runs."""
+    explained = misses(fit) * fit.residuals / fit.noise
+    worst = int(np.argmax(explained))
+    return worst, len(explained) * f_test(fit, fit.squares - float(explained[worst]), 1)
+
+
+def f_test(fit: Fit, left: float, added: int) -> float:
+    """The chance that `added` useless terms bring the sum of squared residuals down to `left`."""
+    dof = fit.spare - added
+    if added < 1 or dof < 1:
+        return 1.0
+    return float(special.betainc(dof / 2, added / 2, min(max(left / fit.squares, 0.0), 1.0)))
+
+
+def shown_p(chance: float) -> str:
+    """A p-value for a message."""
+    return "p < 1e-12" if chance < 1e-12 else f"p = {chance:.2g}"
+
+
+def _beyond(fit: Fit, terms: Array) -> Array:
+    """What the model leaves of each column, once that has length 1."""
+    terms = terms / fit.noise[:, None]
+    return without(fit.basis, terms / np.maximum(np.linalg.norm(terms, axis=0), 1e-300))

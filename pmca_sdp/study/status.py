@@ -1,0 +1,169 @@
+"""Where a study stands, as figures and in the experimenter's words."""
+
+import math
+from dataclasses import dataclass, field
+from decimal import ROUND_CEILING
+from typing import Any
+
+from pmca_sdp.formats.wording import about, percent, roughly, rounded
+from pmca_sdp.model.plain import plain
+from pmca_sdp.study.reports import Lines
+
+CONTINUE, CONFIRM, STOP = "continue", "confirm", "stop"
+REJECTED, SPENT = "model rejected", "budget spent"
+
+# No experiment's assumptions hold well enough for a smaller risk to mean anything.
+_NEGLIGIBLE = 1e-6
+
+
+@dataclass(frozen=True)
+class Wording:
+    """What a status needs for its text, beyond its own figures."""
+
+    response: str
+    epsilon: float
+    delta: float
+    withdrawn: int
+    #: The size on which to round each variable; 0 keeps its digits.
+    sizes: tuple[float, ...]
+    units: tuple[str, ...]
+    #: What the finished runs cost, if the problem has a cost.
+    spent: float | None
+    budget: float | None
+    predicted: str
+    noise: str
+    #: What the rule waits for.
+    rule: str
+    #: Whether to say that `sharp` is met.
+    sharp: bool
+    remedies: str
+
+
+@dataclass(frozen=True, repr=False)
+class StudyStatus(Lines):
+    """Where a study stands. What the runs cannot tell yet is None.
+
+    `verdict` says what to do: "continue", "confirm", "stop", "model rejected" or "budget spent".
+    `stop` is the answer of the rule `stopping`, which takes the model to be right. So do the rest.
+
+    error_lower ≤ P(`best` is not ε-optimal) ≤ error_upper under the posterior, and `error_estimate`
+    estimates it. With chance 1 − δ, `best` is within about `shortfall` of the true best.
+    `more_runs` forecasts the results still needed, those of pending runs included, and `more_cost`
+    is what they cost, if the problem has a `cost`. In `best`, a text level is its name.
+    """
+
+    runs: int
+    pending: int
+    estimable: bool
+    best: dict[str, Any] | None
+    predicted: float | None
+    noise_sd: float | None
+    error_lower: float
+    error_upper: float
+    stop: bool
+    more_runs: int | None
+    warnings: tuple[str, ...]
+    _wording: Wording = field(compare=False)
+    more_cost: float | None = None
+    verdict: str = CONTINUE
+    stopping: str = "guarded"
+    error_estimate: float | None = None
+    shortfall: float | None = None
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `pmca study status --json` prints."""
+        table = dict(plain(self))
+        if self._wording.spent is None:
+            del table["more_cost"]
+        return table
+
+    def _lines(self) -> list[tuple[str, str]]:
+        words, lines = self._wording, [("Verdict", f"{self.verdict}: {self._reason}")]
+        if self.best is not None and self.predicted is not None:
+            doubted = ", by the rejected model" * (self.verdict == REJECTED)
+            lines += [
+                ("Best setting", ", ".join(self._settings) + doubted),
+                (
+                    "Predicted",
+                    f"{words.response} = {self._response(self.predicted)}{words.predicted}",
+                ),
+            ]
+        # A rejected model's figures of confidence would only mislead.
+        if self.shortfall is not None and self.verdict != REJECTED:
+            lines += [("Risk", self._risk), ("Shortfall", self._short(self.shortfall))]
+            met = "met; it asks for" if self.stop else "not met; it waits for"
+            sharp = ". The rule `sharp` is already met: see `--stopping sharp`" * words.sharp
+            lines.append(("Rule", f"`{self.stopping}` is {met} {words.rule}{sharp}"))
+        if self.noise_sd is not None:
+            lines.append(("Noise", f"standard deviation {self.noise_sd:.3g}, {words.noise}"))
+        counts = {"done": self.runs, "pending": self.pending, "withdrawn": words.withdrawn}
+        shown = [f"{count:,} {name}" for name, count in counts.items() if count or name == "done"]
+        budget = "" if words.budget is None else f", of a budget of {words.budget:,.6g}"
+        lines.append(("Runs", ", ".join(shown) + budget * (words.spent is None)))
+        if words.spent is not None and (words.spent or budget):
+            lines.append(("Cost so far", f"{words.spent:,.6g}{budget}"))
+        return lines
+
+    @property
+    def _reason(self) -> str:
+        """What follows the verdict."""
+        words = self._wording
+        good = f"within {words.epsilon:g} of the best possible" if words.epsilon else "the best"
+        if self.verdict == STOP:
+            return f"this setting is {good}, with {percent(1 - words.delta, most=12)} confidence"
+        if self.verdict == CONFIRM:
+            return "the evidence is enough if the model is right; `ask` gives the runs that test it"
+        if self.verdict == REJECTED:
+            return f"it does not describe these runs, so try {words.remedies}"
+        if not self.estimable:
+            return f"the runs do not determine the model{' yet' * (self.verdict == CONTINUE)}"
+        if self.verdict == SPENT:
+            lacks = (
+                "the model is not fully tested" if self.stop else f"it is not shown to be {good}"
+            )
+            return f"this is the best setting found, but {lacks}"
+        if not self.more_runs:
+            return f"the setting is not yet shown to be {good}"
+        among = ", counting those pending" * bool(self.pending)
+        among += f", at a cost of {about(self.more_cost)}" if self.more_cost else ""
+        over = words.budget is not None and (
+            (self.more_cost or self.more_runs) + (words.spent or self.runs) > words.budget
+        )
+        more = f"about {roughly(self.more_runs)} more run{'s' * (self.more_runs > 1)}"
+        return f"{more} should settle it{among} (estimate){', which is over the budget' * over}"
+
+    @property
+    def _settings(self) -> list[str]:
+        """Each factor of the best setting, with its value and unit."""
+        return [
+            f"{name} = {self._factor(k, value)} {self._wording.units[k]}".strip()
+            for k, (name, value) in enumerate((self.best or {}).items())
+        ]
+
+    def _factor(self, k: int, value: float | str) -> str:
+        return value if isinstance(value, str) else to_scale(value, self._wording.sizes[k])
+
+    def _response(self, value: float) -> str:
+        return to_scale(value, min(self._wording.epsilon or math.inf, 10.0) * 10)
+
+    @property
+    def _risk(self) -> str:
+        epsilon, estimate = self._wording.epsilon, self.error_estimate or 0.0
+        beaten = "that another setting is better" + f" by over {epsilon:g}" * (epsilon > 0)
+        if self.error_upper < _NEGLIGIBLE:
+            return f"under {percent(_NEGLIGIBLE)} {beaten}"
+        chance = f"about {percent(estimate)}"
+        if estimate < _NEGLIGIBLE:
+            chance = f"under {percent(_NEGLIGIBLE)}"
+        bound = f"; certainly under {percent(self.error_upper, ROUND_CEILING)}"
+        return f"{chance} {beaten} (estimate{bound * (self.error_upper < 0.5)})"
+
+    def _short(self, shortfall: float) -> str:
+        confidence = percent(1 - self._wording.delta, most=12)
+        gap = f"at most {rounded(shortfall, 2, ROUND_CEILING):,.12g} short of the best possible"
+        return f"{gap if shortfall else 'none'}, with {confidence} confidence (estimate)"
+
+
+def to_scale(value: float, size: float) -> str:
+    """A number to about a thousandth of `size`."""
+    return f"{(round(value, 3 - math.floor(math.log10(size))) if size else value) + 0.0:.12g}"
