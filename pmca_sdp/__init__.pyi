@@ -31,7 +31,11 @@ from .oracles.public import maximize_quadratic as maximize_quadratic
 from .oracles.public import maximize_ratio as maximize_ratio
 from .rules.pmca import PMCA as PMCA
 from .rules.stopping import Anytime as Anytime
+from .study.analysis.estimates import Estimates as Estimates
+from .study.reports import Amendment as Amendment
 from .study.reports import Batch as Batch
 from .study.reports import Receipt as Receipt
 from .study.status import StudyStatus as StudyStatus
 from .study.study import Study as Study
+from .sweeps.compare import compare as compare
+from .sweeps.comparison import Comparison as Comparison

@@ -47,13 +47,21 @@ SIGNATURES = {
     "encoding=None, percent=None",
     "Study.withdraw": "self, *runs",
     "Study.status": f"self, *, delta=0.05, stopping=None, plot=None, {SOLVING}",
+    "Study.amend": "self, problem, drop_outside=False",
+    "Study.coefficients": "self",
+    "Study.predict": "self, table, *, worksheet=None, encoding=None, percent=None",
+    "Study.report": f"self, path, *, delta=0.05, stopping=None, {SOLVING}",
+    "compare": "problems, policies=('pmca', 'mvr', 'uniform'), seeds=10, rounds=1000, *, "
+    "delta=None, stopping=None, jobs=None, scheduler=None, out=None",
+    "Result.plot": "self, ax=None",
+    "Result.to_rows": "self",
     "Study.export": "self",
 }
 
 #: Exported for annotations.
 TYPES = (
     "ArmSet Batch ErrorProbability Evaluation Maximum Problem Receipt Result Simulation State "
-    "StudyStatus Verification Witness Proof Check Runs"
+    "StudyStatus Verification Witness Proof Check Runs Amendment Estimates Comparison"
 )
 
 LIMITS = "--json --tol --time-limit --solver"
@@ -73,6 +81,9 @@ COMMANDS = {
     "study tell": "study table --replace --append --worksheet --encoding --percent --json",
     "study withdraw": "study runs --json",
     "study status": f"study --delta --stopping --plot {LIMITS}",
+    "study amend": "study problem --drop-outside --json",
+    "study predict": "study where --worksheet --encoding --percent --json",
+    "study report": f"study --out --delta --stopping {LIMITS}",
     "study export": "study",
 }
 
@@ -96,7 +107,9 @@ JSON_KEYS = {
     "study tell s.db told.csv": "added replaced repeated pending warnings",
     "study withdraw s.db 2": "withdrawn",
     "study status s.db": "runs estimable best predicted noise_sd error_lower error_upper stop "
-    "warnings pending more_runs verdict stopping error_estimate shortfall",
+    "warnings pending more_runs verdict stopping error_estimate shortfall predicted_lower "
+    "predicted_upper on_bounds",
+    "study amend s.db reactor": "changed withdrawn warnings",
 }
 
 

@@ -3,11 +3,11 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from decimal import ROUND_CEILING, ROUND_FLOOR
+from decimal import ROUND_FLOOR
 from typing import TYPE_CHECKING
 
 from pmca_sdp.cli import output
-from pmca_sdp.formats.wording import counted, listing, rounded
+from pmca_sdp.formats.wording import counted, rounded
 
 if TYPE_CHECKING:
     from pmca_sdp.model.arrays import Array
@@ -18,25 +18,9 @@ _MOST_VARIABLES = 12
 _LONGEST_NAME = 24
 
 
-def interval(lower: float, upper: float) -> str:
-    """An interval rounded outwards, with enough digits to show its width."""
-    digits = 4
-    if math.isfinite(upper) and upper > 0:
-        width = max((upper - lower) / upper, 1e-13)
-        digits = max(digits, math.ceil(-math.log10(width)) + 1)
-    return f"[{_rounded(lower, digits, ROUND_FLOOR)}, {_rounded(upper, digits, ROUND_CEILING)}]"
-
-
 def at_least(share: float) -> str:
     """A proved lower bound on a share, as a percentage rounded down."""
     return f"at least {100 * rounded(share, 4, ROUND_FLOOR):g}%"
-
-
-def model(arms: "ArmSet") -> str:
-    """The features, in words."""
-    if arms.features == "listed":
-        return f"the terms {listing(arms.terms.names(arms.factors.columns), 30)}"
-    return f"{arms.features} in {listing(arms.variables)}"
 
 
 def setting(arms: "ArmSet", point: "Array") -> str:
@@ -59,10 +43,6 @@ def print_design(
     hidden = {"more point": len(points) - _MOST_ROWS, "more variable": arms.dim - _MOST_VARIABLES}
     if parts := [counted(count, noun) for noun, count in hidden.items() if count > 0]:
         output.say(f"  … and {' and '.join(parts)}; {whole} gives them all")
-
-
-def _rounded(value: float, digits: int, rounding: str) -> str:
-    return "∞" if math.isinf(value) else f"{rounded(value, digits, rounding):.{digits}g}"
 
 
 def _names(arms: "ArmSet") -> list[str]:

@@ -1,28 +1,19 @@
 """`pmca simulate`: problems × policies × seeds, against the true response."""
 
-import math
 import sys
-from collections import Counter
-from contextlib import ExitStack, redirect_stdout
-from dataclasses import asdict
+from contextlib import redirect_stdout
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
 
 import typer
 
-from pmca_sdp.cli import display, options, output
+import pmca_sdp as pm
+from pmca_sdp.cli import options, output
 from pmca_sdp.cli.interrupts import heard
 from pmca_sdp.cli.progress import Bar
 from pmca_sdp.cli.status import ExitStatus
-from pmca_sdp.formats.wording import counted
 from pmca_sdp.model.errors import InputError
 from pmca_sdp.model.monitor import Monitor
-
-if TYPE_CHECKING:
-    from pmca_sdp.sweeps.plan import Agenda
-    from pmca_sdp.sweeps.results import Results
-
-_POLICIES = ("pmca", "mvr", "uniform")
 
 
 def simulate(
@@ -38,7 +29,7 @@ def simulate(
             metavar="NAME",
             help="pmca, pmca-theory, track, greedy, mvr, uniform, g-optimal, lingape, rage, "
             "top-two, oracle, or your own class or function as module:Name. "
-            f"Repeat it for several.  [default: {', '.join(_POLICIES)}]",
+            "Repeat it for several.  [default: pmca, mvr, uniform]",
         ),
     ] = None,
     rounds: Annotated[int, typer.Option(metavar="T", min=1, help="Rounds in each run.")] = 1000,
@@ -64,23 +55,27 @@ def simulate(
     With --out, the same command resumes an interrupted sweep, and more seeds, policies or problems
     extend a finished one. The results do not depend on the workers.
     """
+    from pmca_sdp.sweeps.compare import POLICIES, carry_out
     from pmca_sdp.sweeps.plan import make_plan
 
     if jobs is not None and scheduler is not None:
         raise InputError("--jobs: give --jobs or --scheduler, not both")
+
+    def progress(stage: str, done: int, total: int) -> None:
+        bar.update(stage, done / total, f"{done:,} of {total:,}{' runs' * (stage == 'simulating')}")
+
     try:
         # What a user's policy prints must not end up in the JSON.
-        with redirect_stdout(sys.stderr), ExitStack() as stack:
+        with redirect_stdout(sys.stderr), Bar("simulating") as bar:
+            names = policy or POLICIES
             plan = make_plan(
-                problems,
-                policy or _POLICIES,
-                rounds=rounds,
-                seeds=seeds,
-                delta=delta,
-                stopping=stopping,
+                problems, names, rounds=rounds, seeds=seeds, delta=delta, stopping=stopping
             )
-            results = _carry_out(plan, stack, out, jobs or 1, scheduler)
-            written = {} if out is None else _write_plots(results, out)
+            table = heard(
+                lambda: carry_out(plan, jobs, scheduler, out, bar.note, progress),
+                Monitor(),
+                lambda count: bar.__exit__(),
+            )
     except KeyboardInterrupt:
         kept = "Without --out, nothing is kept."
         if out is not None:
@@ -88,113 +83,19 @@ def simulate(
         output.note(f"Interrupted. {kept}")
         raise typer.Exit(ExitStatus.ABORTED) from None
     if as_json:
-        output.print_json(_as_json(results, out, written))
+        output.print_json(table.to_dict())
     else:
-        _print_results(results, out)
+        _print(table, out)
 
 
-def _carry_out(
-    plan: "Agenda", stack: ExitStack, out: Path | None, jobs: int, scheduler: str | None
-) -> "Results":
-    """Run the plan. The folder stays locked until the stack closes."""
-    from pmca_sdp.sweeps.cluster import cluster_workers
-    from pmca_sdp.sweeps.store import open_store
-    from pmca_sdp.sweeps.sweep import sweep
-    from pmca_sdp.sweeps.workers import local_workers
-
-    def progress(finished: int) -> None:
-        bar.update("simulating", finished / len(plan), f"{finished:,} of {len(plan):,} runs")
-
-    def work() -> "Results":
-        with (
-            local_workers(jobs)
-            if scheduler is None
-            else cluster_workers(scheduler, bar.note) as workers
-        ):
-            store = None if out is None else stack.enter_context(open_store(out, plan))
-            return sweep(plan, workers, store, note=bar.note, progress=progress)
-
-    with Bar("simulating") as bar:
-        return heard(work, Monitor(), lambda count: bar.__exit__())
-
-
-def _write_plots(results: "Results", out: Path) -> dict[str, str]:
-    """Draw each problem, and return its file."""
-    from pmca_sdp.plots import style, sweep
-    from pmca_sdp.sweeps.policies import digest
-    from pmca_sdp.sweeps.store import PLOTS, make_folder, slug
-
-    make_folder(out / PLOTS)
-    labels = list(results.plan.problems)
-    written: dict[str, str] = {}
-    uses = Counter(slug(label).lower() for label in labels)
-    with Bar("drawing") as bar:
-        for label in labels:
-            bar.update("drawing", len(written) / len(labels))
-            name = slug(label)
-            if uses[name.lower()] > 1:
-                name += "-" + digest(ascii(label).encode())[:8]
-            written[label] = str(out / PLOTS / f"{name}.png")
-            style.save(sweep.of_problem(results, label), written[label])
-    return written
-
-
-def _as_json(results: "Results", out: Path | None, plots: dict[str, str]) -> dict[str, Any]:
-    from pmca_sdp.sweeps.store import FORMAT, TABLE
-
-    plan = results.plan
-    problems = {
-        label: asdict(results.truths[label])
-        | {
-            "noise_sd": problem.noise_sd or 1.0,
-            "noise_sd_assumed": problem.noise_sd is None,
-            "plot": plots.get(label),
-        }
-        for label, problem in plan.problems.items()
-    }
-    return {
-        "format": FORMAT,
-        **asdict(plan.protocol),
-        "version": ", ".join(results.versions()),
-        "seeds": plan.seeds,
-        "runs": len(plan),
-        "reused": results.reused,
-        "table": None if out is None else str(out / TABLE),
-        "problems": problems,
-        "summary": [asdict(summary) for summary in results.summaries()],
-    }
-
-
-def _print_results(results: "Results", out: Path | None) -> None:
+def _print(table: "pm.Comparison", out: Path | None) -> None:
     from pmca_sdp.sweeps.store import PLOTS, TABLE
 
-    plan, summaries = results.plan, results.summaries()
-    stops = plan.protocol.delta is not None
-    length = "up to " * stops + counted(plan.protocol.rounds, "round")
-    header = ["policy", "median Γ*/τ*", "worst Γ*/τ*", "mean log error", "wrong"]
-    header += ["stopped", "median rounds"] * stops
-    for label, truth in results.truths.items():
-        tau = display.interval(truth.lower, truth.tau)
-        output.say(f"{label}: τ* in {tau}; {counted(plan.seeds, 'seed')} of {length}")
-        rows = [
-            [
-                *(row.policy, _shown(row.median_ratio, 3), _shown(row.worst_ratio, 3)),
-                *(_shown(row.mean_log_error, 1), f"{row.wrong:,}"),
-                *[f"{row.stopped:,}", _shown(row.median_rounds, 0)] * stops,
-            ]
-            for row in summaries
-            if row.problem == label
-        ]
+    for heading, header, rows in table._tables():
+        output.say(heading)
         output.print_table(header, rows)
         output.say()
     if out is None:
         output.say("Add --out DIR to keep the runs, a CSV table and plots.")
     else:
         output.print_fields([("Table", str(out / TABLE)), ("Plots", str(out / PLOTS))])
-
-
-def _shown(value: float, decimals: int) -> str:
-    if math.isnan(value):
-        return "-"
-    text = f"{value:.{decimals}f}" if abs(value) < 1e7 else f"{value:.3g}"
-    return text.replace("inf", "∞")

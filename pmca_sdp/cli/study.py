@@ -1,14 +1,16 @@
 """`pmca study`: a stored experiment, from its first run sheet to the decision to stop."""
 
 import sys
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 import pmca_sdp as pm
-from pmca_sdp.cli import display, options, output, paths, progress
-from pmca_sdp.formats.wording import counted
+from pmca_sdp.cli import options, output, paths, progress
+from pmca_sdp.formats.wording import counted, model_of, shorten, suggest
+from pmca_sdp.model.errors import InputError
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -37,13 +39,15 @@ def new(study: StudyFile, problem: options.ProblemName, as_json: options.Json = 
         return
     blocks = f", in blocks by `{stored.block}`" if stored.block else ""
     arms = stored.arms
-    noise = "to be estimated" if stored.noise_sd is None else f"{stored.noise_sd:g}, as given"
+    noise = (
+        "to be estimated" if stored.noise_sd is None else f"standard deviation {stored.noise_sd:g}"
+    )
     output.print_fields(
         [
             ("Created", str(study)),
             ("Goal", f"{stored.goal} `{stored.response}` to within {stored.epsilon:g}"),
-            ("Model", f"{display.model(arms)}{blocks}"),
-            ("Noise σ", noise),
+            ("Model", f"{model_of(arms)}{blocks}"),
+            ("Noise", noise),
             ("Next", "`pmca study ask` for runs to make, or `pmca study tell` for earlier ones"),
         ]
     )
@@ -67,8 +71,6 @@ def ask(
 
     Without --sheet they are printed, as CSV if the output is redirected.
     """
-    from pmca_sdp.formats.tables.run_sheets import sheet_text
-    from pmca_sdp.study import reports
     from pmca_sdp.study.records import name_runs
 
     opened = pm.Study.open(study)
@@ -80,11 +82,8 @@ def ask(
         asked = f"{counted(len(batch), 'run')} ({name_runs(batch.runs)})"
         advice = f"{sheet}: fill in `{opened.problem.response}`, then `pmca study tell` it"
         output.print_fields([("Asked", f"{asked}, {batch._purpose}"), ("Run sheet", advice)])
-    elif sys.stdout is not None and sys.stdout.isatty():
-        rows = [[reports.shown_cell(cell) for cell in row] for row in batch._cells]
-        output.print_table(batch._labels, rows)
     else:
-        output.print_file(sheet_text(batch._header, batch._cells))
+        _print_sheet(batch._labels, batch._header, batch._cells)
     output.warn(batch.warnings)
 
 
@@ -128,6 +127,26 @@ def withdraw(
 
 
 @app.command()
+def amend(
+    study: StudyFile,
+    problem: options.ProblemName,
+    drop_outside: Annotated[
+        bool, typer.Option("--drop-outside", help="Withdraw the runs outside the new region.")
+    ] = False,
+    as_json: options.Json = False,
+) -> None:
+    """Change the region, terms, epsilon or budget, and keep every run.
+
+    A model that is chosen after seeing results voids the promise of the rule `proved`.
+    """
+    from pmca_sdp.formats.problem.loading import load_problem, notes_of
+
+    opened, loaded = pm.Study.open(study), load_problem(problem)
+    output.warn(notes_of(loaded))
+    _report(opened.amend(loaded, drop_outside), as_json)
+
+
+@app.command()
 def status(
     study: StudyFile,
     delta: Delta = 0.05,
@@ -151,6 +170,72 @@ def status(
 
 
 @app.command()
+def predict(
+    study: StudyFile,
+    where: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="TABLE|NAME=VALUE...", help="A table of settings, or a value for each factor."
+        ),
+    ],
+    worksheet: options.Worksheet = None,
+    encoding: options.Encoding = None,
+    percent: options.Percent = None,
+    as_json: options.Json = False,
+) -> None:
+    """Predict the mean response, with a 95% interval.
+
+    The table is printed as CSV if the output is redirected.
+    """
+    from pmca_sdp.model.showing import setting_rows
+
+    opened = pm.Study.open(study)
+    problem = opened.problem
+    table = (
+        where[0] if len(where) == 1 and ("=" not in where[0] or Path(where[0]).is_file()) else None
+    )
+    reading = {"worksheet": worksheet, "encoding": encoding, "percent": percent}
+    found = opened.predict(table or _setting(where, problem.arms.variables), **reading)
+    if as_json:
+        output.print_json(found)
+    else:
+        figures = {
+            key: [row[key] and float(f"{row[key]:.7g}") for row in found] for key in found[0]
+        }
+        rows = setting_rows(problem.arms.factors, found._about[-1], **figures)
+        _print_sheet(list(rows[0]), list(rows[0]), [list(row.values()) for row in rows])
+    output.warn(found.warnings)
+
+
+@app.command()
+def report(
+    study: StudyFile,
+    out: Annotated[Path, typer.Option(metavar="REPORT.html", help="The page to write.")],
+    delta: Delta = 0.05,
+    stopping: options.Stopping = None,
+    as_json: options.Json = False,
+    tol: options.Tol = options.TOL,
+    time_limit: options.TimeLimit = options.TIME_LIMIT,
+    solver: options.Solver = "auto",
+) -> None:
+    """Write one HTML page to read, print or hand over."""
+    opened = pm.Study.open(study)
+    paths.check_outputs({"--out": out}, [study])
+
+    def work() -> "pm.StudyStatus":
+        return opened.report(
+            out, delta=delta, stopping=stopping, tol=tol, time_limit=time_limit, solver=solver
+        )
+
+    found = progress.watched(work, tol)
+    if as_json:
+        output.print_json(found.to_dict() | {"report": str(out)})
+    else:
+        output.print_fields([found._lines()[0], ("Report", str(out))])
+    output.warn(found.warnings)
+
+
+@app.command()
 def export(study: StudyFile) -> None:
     """Print every run as CSV."""
     text = pm.Study.open(study).export()
@@ -159,9 +244,37 @@ def export(study: StudyFile) -> None:
     output.print_file("\ufeff" * (redirected and not text.isascii()) + text)
 
 
-def _report(report: "pm.Receipt | pm.StudyStatus", as_json: bool) -> None:
+def _report(report: "pm.Receipt | pm.StudyStatus | pm.Amendment", as_json: bool) -> None:
     if as_json:
         output.print_json(report.to_dict())
     else:
         output.print_fields(report._lines())
     output.warn(report.warnings)
+
+
+def _print_sheet(labels: list[str], header: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
+    """A table on a terminal, and otherwise CSV."""
+    from pmca_sdp.formats.tables.run_sheets import sheet_text
+    from pmca_sdp.study.reports import shown_cell
+
+    if sys.stdout is not None and sys.stdout.isatty():
+        output.print_table(labels, [list(map(shown_cell, row)) for row in rows])
+    else:
+        output.print_file(sheet_text(header, rows))
+
+
+def _setting(pairs: list[str], variables: Sequence[str]) -> dict[str, str]:
+    """NAME=VALUE arguments as a table's one row."""
+    row, known = {}, {name.casefold() for name in variables}
+    for pair in pairs:
+        name, equals, value = (part.strip() for part in pair.partition("="))
+        if not equals:
+            raise InputError(f"{shorten(pair)}: expected one table, or NAME=VALUE for each factor")
+        if name.casefold() not in known:
+            raise InputError(
+                f"`{shorten(name)}` is not a factor; {suggest(name, variables, 'factors')}"
+            )
+        if name in row:
+            raise InputError(f"`{name}` is given twice")
+        row[name] = value
+    return row

@@ -61,12 +61,13 @@ def evaluate(
     _check_inside(loaded, points, options)
     if criterion is None:
         best = solve_with(loaded, "auto", options.share(0.6))
-        return evaluate_against(best, points, weights, options)
+        return evaluate_against(best, points, weights, options)._from(loaded, points, weights, c)
     with one_thread_if_small(loaded.arms):
         question = Question.of(loaded, Aim.of(criterion, c, loaded), options)
         least = question.answer("auto", options.share(0.6)).lower
         score = scored(loaded, question.criterion, points, weights, least, options)
-    return replace(score, criterion=question.aim.name, sampled=question.aim.moments is not None)
+    score = replace(score, criterion=question.aim.name, sampled=question.aim.moments is not None)
+    return score._from(loaded, points, weights, question.aim.c)
 
 
 def as_design(problem: Problem, points: Any, weights: Any) -> tuple[Array, Array]:

@@ -11,12 +11,13 @@ from pmca_sdp.formats import files
 from pmca_sdp.model.errors import InputError
 from pmca_sdp.model.plain import as_json
 from pmca_sdp.model.printing import prints_anywhere
+from pmca_sdp.model.showing import Drawn, Tabular
 from pmca_sdp.proof import checker
 
 
 @prints_anywhere
 @dataclass(frozen=True, eq=False, repr=False)
-class Proof:
+class Proof(Drawn):
     """A proof that lower ≤ τ* ≤ upper, or the same for a maximum. `statement` says so in full."""
 
     lower: float
@@ -44,7 +45,7 @@ class Proof:
 
 @prints_anywhere
 @dataclass(frozen=True)
-class Check:
+class Check(Tabular):
     """The checker's verdict, the reason for it, and the statement if that is proved."""
 
     verdict: Literal["proved", "rejected"]

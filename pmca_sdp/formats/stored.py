@@ -15,13 +15,14 @@ from pmca_sdp.model.plain import as_json
 from pmca_sdp.model.problem import Problem
 from pmca_sdp.model.results import Runs, Status, Witness
 from pmca_sdp.model.sets import rows_of
+from pmca_sdp.model.showing import Drawn, Row, setting_rows
 
 #: The newest format of a result's file.
 FORMAT = 2
 _ROWS_SHOWN = 10
 
 
-class Solved(ABC):
+class Solved(Drawn, ABC):
     """A design of `points` and `weights` for a problem."""
 
     problem: Problem
@@ -44,7 +45,11 @@ class Solved(ABC):
         """The best `n` whole runs that a search finds, with their certified efficiency."""
         from pmca_sdp.designs.whole_runs import whole_runs
 
-        return whole_runs(self, n, Options.start(tol, time_limit, solver))
+        return whole_runs(self, n, Options.start(tol, time_limit, solver))._from(self)
+
+    def to_rows(self) -> list[Row]:
+        """Each setting of the design, with its `weight`."""
+        return setting_rows(self.problem.arms.factors, self.points, weight=self.weights.tolist())
 
     @abstractmethod
     def to_dict(self) -> dict[str, Any]:

@@ -6,8 +6,12 @@ import unicodedata
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Context
+from typing import TYPE_CHECKING
 
 from pmca_sdp.model.errors import InputError
+
+if TYPE_CHECKING:
+    from pmca_sdp.model.sets import ArmSet
 
 
 def shorten(text: str, most: int = 60) -> str:
@@ -75,3 +79,23 @@ def counted(count: int, noun: str) -> str:
 def rounded(value: float, digits: int, rounding: str) -> float:
     """A number to some significant digits, in one direction. Up to 15 survive as a float."""
     return float(Context(prec=digits, rounding=rounding).create_decimal(value))
+
+
+def interval(lower: float, upper: float) -> str:
+    """An interval rounded outwards, with enough digits to show its width."""
+    digits = 4
+    if math.isfinite(upper) and upper > 0:
+        width = max((upper - lower) / upper, 1e-13)
+        digits = max(digits, math.ceil(-math.log10(width)) + 1)
+    return f"[{_rounded(lower, digits, ROUND_FLOOR)}, {_rounded(upper, digits, ROUND_CEILING)}]"
+
+
+def model_of(arms: "ArmSet") -> str:
+    """The features, in words."""
+    if arms.features == "listed":
+        return f"the terms {listing(arms.terms.names(arms.factors.columns), 30)}"
+    return f"{arms.features} in {listing(arms.variables)}"
+
+
+def _rounded(value: float, digits: int, rounding: str) -> str:
+    return "∞" if math.isinf(value) else f"{rounded(value, digits, rounding):.{digits}g}"

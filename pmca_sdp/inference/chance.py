@@ -138,14 +138,19 @@ class Chance:
         # On a list, those left out could together add a thousandth to the chance.
         return points[shares > 1e-3 / len(points)] if self.pool.listed else points, axes
 
-    def _by_counting(self) -> tuple[float, float]:
-        """Plain Monte Carlo. Where the mean itself beats ζ by ε, half of all draws do."""
+    @cached_property
+    def winners(self) -> tuple[Array, Array]:
+        """For plain draws from the posterior: the best point of each, and its lead over ζ."""
         score, rng = self.score, np.random.default_rng(0)
         draws = rng.standard_normal((2 * _FIRST, len(score.rows)))
         if math.isfinite(self.dof):
             draws *= np.sqrt(self.dof / rng.chisquare(self.dof, (len(draws), 1)))
         forms = draws @ score.rows - score.slope
         gain = replace(score, slope=0 * score.slope, offset=1.0, floor=1.0)
-        found = monomials(strongest(gain, forms, self._starts, self._project), score.degree)
-        share = float(np.mean(np.einsum("ij,ij->i", forms, score.anchor - found) > score.offset))
-        return share, math.sqrt(share * (1 - share) / len(draws))
+        points = strongest(gain, forms, np.vstack([self.zeta, self._starts]), self._project)
+        return points, np.einsum("ij,ij->i", forms, score.anchor - monomials(points, score.degree))
+
+    def _by_counting(self) -> tuple[float, float]:
+        """Plain Monte Carlo. Where the mean itself beats ζ by ε, half of all draws do."""
+        wins = self.winners[1] > self.score.offset
+        return float(wins.mean()), float(wins.std()) / math.sqrt(len(wins))

@@ -19,6 +19,7 @@ from pmca_sdp.inference.belief import Belief, difference_rank
 from pmca_sdp.inference.chance import Chance
 from pmca_sdp.model.arrays import Array
 from pmca_sdp.model.options import Options
+from pmca_sdp.model.showing import Drawn, Row
 from pmca_sdp.numerics.decomposition import inverse_root
 from pmca_sdp.numerics.tails import log_beyond_ball, log_beyond_plane
 from pmca_sdp.oracles.objectives import Goal, Optimum, scan
@@ -26,7 +27,7 @@ from pmca_sdp.oracles.whitening import Space
 
 
 @dataclass(frozen=True, repr=False)
-class ErrorProbability:
+class ErrorProbability(Drawn):
     """lower ≤ P(ζ is not ε-optimal) ≤ upper under the posterior. The logarithms never underflow."""
 
     log_lower: float
@@ -51,6 +52,12 @@ class ErrorProbability:
     def standard_error(self) -> float:
         """The sampling error of `estimate`."""
         return min(self._sampled()[1], self.upper - self.lower)
+
+    def to_rows(self) -> list[Row]:
+        """One row, of the bounds and the estimate."""
+        return [
+            {key: getattr(self, key) for key in ("lower", "upper", "estimate", "standard_error")}
+        ]
 
     def _sampled(self) -> tuple[float, float]:
         chance = cast(Chance | None, vars(self).get("_chance"))

@@ -60,6 +60,11 @@ class Placement:
             coded /= 1 - coded @ self._outside.T @ self._outside[:, [constant]]
         return coded @ self._space.coded_whiten.T
 
+    def settled(self, settings: Array) -> Array:
+        """Each run where it counts, which is on the arms' equalities."""
+        z, coding = self._onto_curves(self._onto_plane(self._coded(settings))), self._space.coding
+        return np.asarray(coding.center + z[:, 1:] * coding.scale)
+
     def of_run(self, setting: Array) -> Array:
         """ψ for one run, quickly if it meets the equalities. Raises if it is unusable."""
         point, miss = _whitened(setting, self._terms.indices, *self._arrays)

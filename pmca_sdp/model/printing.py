@@ -1,6 +1,7 @@
 """Text that prints in any encoding, such as the Windows-1252 of redirected output on Windows."""
 
 import sys
+from collections.abc import Sequence
 from typing import Any, TextIO, TypeVar
 
 Class = TypeVar("Class", bound=type[Any])
@@ -25,6 +26,12 @@ def encodable(text: str, stream: TextIO | None) -> str:
     return "".join(
         c if c.encode(encoding, "ignore") else _SPELLED.get(c, ascii(c)[1:-1]) for c in text
     )
+
+
+def columns(table: Sequence[Sequence[str]]) -> list[str]:
+    """A table's lines, with each column flush right."""
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    return ["  ".join(map(str.rjust, row, widths)).rstrip() for row in table]
 
 
 def prints_anywhere(cls: Class) -> Class:

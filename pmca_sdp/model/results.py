@@ -7,6 +7,7 @@ from pmca_sdp.model.algebra.quadratic import Quadratic
 from pmca_sdp.model.arrays import Array, Indices, show_point
 from pmca_sdp.model.printing import prints_anywhere
 from pmca_sdp.model.sets import ArmSet
+from pmca_sdp.model.showing import Drawn, Row, setting_rows
 
 #: "optimal": the interval is within the tolerance. "bounded": it is valid, but wider.
 Status = Literal["optimal", "bounded"]
@@ -15,7 +16,7 @@ Verdict = Literal["confirmed", "refuted", "inconclusive"]
 
 @prints_anywhere
 @dataclass(frozen=True, eq=False, repr=False)
-class Maximum:
+class Maximum(Drawn):
     """A feasible `point`, its `value`, and a proved `bound`: value ≤ maximum ≤ bound.
 
     For a ratio, `iterates` holds Dinkelbach's successive values.
@@ -63,7 +64,7 @@ class Witness:
 
 @prints_anywhere
 @dataclass(frozen=True, eq=False, repr=False)
-class Evaluation:
+class Evaluation(Drawn):
     """Γ* of a design at `zeta`: lower ≤ Γ* ≤ upper, with the worst `challenger` found.
 
     `efficiency` is a proved lower bound on τ*/Γ*, so the design needs at most 1/efficiency times
@@ -82,6 +83,13 @@ class Evaluation:
     criterion: str | None = None
     sampled: bool = False
 
+    def to_rows(self) -> list[Row]:
+        """One row. Its settings are dicts, by the factors' names."""
+        factors = self._about[0].arms.factors
+        points = {"zeta": self.zeta, "challenger": self.challenger}
+        named = {k: setting_rows(factors, x[None])[0] for k, x in points.items() if x is not None}
+        return [super().to_rows()[0] | {"lower": self.lower, "upper": self.upper} | named]
+
     def __repr__(self) -> str:
         worst = "" if self.challenger is None else f", challenger={show_point(self.challenger)}"
         bounds = f"[{self.lower:.9g}, {self.upper:.9g}]{', sampled' * self.sampled}"
@@ -93,7 +101,7 @@ class Evaluation:
 
 @prints_anywhere
 @dataclass(frozen=True, eq=False, repr=False)
-class Runs:
+class Runs(Drawn):
     """Distinct settings, and the number of runs at each. Their value lies in [lower, upper].
 
     `efficiency` is a certified lower bound on the best design's value over theirs.
@@ -105,6 +113,12 @@ class Runs:
     upper: float
     efficiency: float
 
+    def to_rows(self) -> list[Row]:
+        """Each setting, with its number of `runs`."""
+        return setting_rows(
+            self._about[0].problem.arms.factors, self.points, runs=self.counts.tolist()
+        )
+
     def __repr__(self) -> str:
         return (
             f"Runs({self.counts.sum()} at {len(self.points)} settings, "
@@ -114,7 +128,7 @@ class Runs:
 
 @prints_anywhere
 @dataclass(frozen=True)
-class Verification:
+class Verification(Drawn):
     """The verdict on a result, the reason for it, and the interval that was proved anew."""
 
     verdict: Verdict

@@ -22,6 +22,7 @@ from pmca_sdp.model.errors import InputError
 from pmca_sdp.model.options import TIME_LIMIT, TOL, Options
 from pmca_sdp.model.printing import prints_anywhere
 from pmca_sdp.model.problem import Problem, costs, noise_scales, recommends, true_reward
+from pmca_sdp.model.showing import Drawn, Row, setting_rows
 from pmca_sdp.numerics.decomposition import factor, inverse_root
 from pmca_sdp.numerics.threads import one_thread_if_small
 from pmca_sdp.online.learner import Learner, random_streams
@@ -31,7 +32,7 @@ from pmca_sdp.rules.stopping import StoppingRule, as_delta
 
 @prints_anywhere
 @dataclass(frozen=True, eq=False, repr=False)
-class Simulation:
+class Simulation(Drawn):
     """One simulated experiment. `stopped_at` is the round at which the rule stopped it, or None.
 
     At each of the `checkpoints`, the last of which is the last round:
@@ -58,6 +59,13 @@ class Simulation:
     noise_sd: float
     regret: Array = field(default_factory=lambda: np.empty(0))
     gamma_played: Array = field(default_factory=lambda: np.empty(0))
+
+    def to_rows(self) -> list[Row]:
+        """Each checkpoint's recommendation, with its `round` and its measurements."""
+        names = ("gamma", "gamma_played", "log_error", "regret")
+        series = {"round": self.checkpoints} | {name: getattr(self, name) for name in names}
+        columns = {name: values.tolist() for name, values in series.items()}
+        return setting_rows(self._about[0], self.recommendations, **columns)
 
     def __repr__(self) -> str:
         ending = "stopped at" if self.stopped_at is not None else "ran to"
@@ -150,7 +158,7 @@ def simulate(
         noise_sd=loaded.noise_sd or learner.state.noise_sd,
         regret=frozen(np.array(regret)),
         gamma_played=frozen(np.array(played)),
-    )
+    )._from(factors)
 
 
 def _checkpoints(given: Any, rounds: int) -> set[int]:

@@ -8,13 +8,11 @@ from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import ListedColormap, Normalize
 from matplotlib.figure import Figure
-from numpy.typing import ArrayLike
 
 from pmca_sdp.formats.plans import Aim, Plan
 from pmca_sdp.formats.results import Result
-from pmca_sdp.model.arrays import Array
-from pmca_sdp.model.problem import Problem
-from pmca_sdp.model.results import Evaluation
+from pmca_sdp.formats.wording import counted
+from pmca_sdp.model.results import Evaluation, Runs
 from pmca_sdp.plots import scales, sets, style
 from pmca_sdp.plots.scene import Gains, Rivals, Scene
 
@@ -22,7 +20,7 @@ _SAMPLED = ", on a random sample of the targets"
 _OPTIMAL = "the most under an optimal design"
 
 
-def of_result(result: Result | Plan) -> Figure:
+def of_result(result: Result | Plan, ax: Axes | None = None) -> Figure:
     """A solved design. When it is optimal, the highest scores just touch the line."""
     if isinstance(result, Plan):
         name = result.criterion
@@ -30,46 +28,55 @@ def of_result(result: Result | Plan) -> Figure:
         title = f"{name}-optimal design: {name} ≈ {result.value:.6g}"
         if result.status != "optimal":
             title = f"Best design found, not proved optimal: {name} ≲ {_number(result.upper)}"
-        return _draw(
-            gains, title + _SAMPLED * result.sampled, result.lower if name == "G" else 1.0, _OPTIMAL
-        )
+        line = result.lower if name == "G" else 1.0
+        return _draw(gains, ax, title + _SAMPLED * result.sampled, line, _OPTIMAL)
     witness = result.witnesses[0]
     hardest = witness.challengers[witness.nu >= 1e-3 * witness.nu.max(initial=0.0)]
     scene = Rivals(result.problem, result.zeta, result.points, result.weights, hardest)
     if result.status == "optimal":
-        return _draw(scene, f"Optimal design: τ* ≈ {result.tau:.6g}", result.lower, "τ*")
+        return _draw(scene, ax, f"Optimal design: τ* ≈ {result.tau:.6g}", result.lower, "τ*")
     title = f"Best design found, not proved optimal: Γ* ≲ {_number(result.upper)}"
-    return _draw(scene, title, result.lower, "lower bound on τ*")
+    return _draw(scene, ax, title, result.lower, "lower bound on τ*")
 
 
-def of_evaluation(
-    problem: Problem, points: Array, weights: Array, score: Evaluation, c: ArrayLike | None = None
-) -> Figure:
+def of_runs(runs: Runs, ax: Axes | None = None) -> Figure:
+    """Whole runs, against the design that they were rounded from."""
+    (solved,), weights = runs._about, runs.counts / runs.counts.sum()
+    title = f"{counted(int(runs.counts.sum()), 'run')}: efficiency ≳ {runs.efficiency:.1%}"
+    if isinstance(solved, Plan):
+        gains = Gains(solved.problem, solved._aim, runs.points, weights, None)
+        return _draw(gains, ax, title, solved.lower if solved.criterion == "G" else 1.0, _OPTIMAL)
+    scene = Rivals(solved.problem, solved.zeta, runs.points, weights, runs.points[:0])
+    return _draw(scene, ax, title, solved.lower, "lower bound on τ*")
+
+
+def of_evaluation(score: Evaluation, ax: Axes | None = None) -> Figure:
     """Any design. Scores above the line show what it neglects."""
+    problem, points, weights, c = score._about
     if (name := score.criterion) is not None:
         gains = Gains(problem, Aim.of(name, c, problem), points, weights, None)
         if math.isinf(score.lower):
-            return _draw(
-                gains, f"This design cannot estimate all that it must: {name} = ∞", 0.0, ""
-            )
+            return _draw(gains, ax, f"This design cannot estimate all that it must: {name} = ∞")
         title = f"This design: {name} ≲ {_number(score.upper)}, efficiency ≳ {score.efficiency:.1%}"
-        title += _SAMPLED * score.sampled
-        return _draw(gains, title, score.efficiency * score.upper if name == "G" else 1.0, _OPTIMAL)
+        line = score.efficiency * score.upper if name == "G" else 1.0
+        return _draw(gains, ax, title + _SAMPLED * score.sampled, line, _OPTIMAL)
     assert score.zeta is not None
     assert score.challenger is not None
     scene = Rivals(problem, score.zeta, points, weights, score.challenger[None])
     if math.isinf(score.lower):
-        return _draw(scene, "This design cannot tell ζ from some challengers: Γ* = ∞", 0.0, "")
+        return _draw(scene, ax, "This design cannot tell ζ from some challengers: Γ* = ∞")
     title = f"Γ* ≲ {_number(score.upper)}, efficiency ≳ {score.efficiency:.1%}"
     tau = score.efficiency * score.upper if score.efficiency else 0.0
-    return _draw(scene, f"This design: {title}", tau, "lower bound on τ*")
+    return _draw(scene, ax, f"This design: {title}", tau, "lower bound on τ*")
 
 
 def _number(value: float) -> str:
     return "∞" if math.isinf(value) else f"{value:.6g}"
 
 
-def _draw(scene: Scene, title: str, tau: float, tau_label: str) -> Figure:
+def _draw(
+    scene: Scene, ax: Axes | None, title: str, tau: float = 0.0, tau_label: str = ""
+) -> Figure:
     dim = scene.problem.arms.dim
     scores = np.append(scene.scores, [*scene.score(scene.hardest), tau])
     top = float(scores[np.isfinite(scores)].max()) or 1.0
@@ -77,12 +84,13 @@ def _draw(scene: Scene, title: str, tau: float, tau_label: str) -> Figure:
     colours = ScalarMappable(Normalize(0.0, top), shades)
     factors = scene.problem.arms.factors
     numbers, choices = scales.numbers(factors), scales.choices(factors)
-    by_level = len(numbers) == 2 < dim and len(choices) <= scales.MOST_CHOICES
+    by_level = len(numbers) == 2 < dim and len(choices) <= scales.MOST_CHOICES and ax is None
     count = len(choices) if by_level else 3 if dim == 3 else 1
-    figure, (*panels, last) = style.new_panels(count + 1, title)
+    figure, every = style.new_panels(count + 1, title, ax)
+    panels, last = every[:-1] or every, every[-1]
     if dim == 1:
         sets.draw_line(panels[0], scene)
-    elif dim <= 3 or by_level:
+    elif dim <= 2 + (ax is None) or by_level:
         for axes, choice in zip(panels, choices * by_level, strict=False):
             sets.draw_plane(axes, scene.only(choice), (numbers[0], numbers[1]), colours)
             axes.set_title(
@@ -96,17 +104,20 @@ def _draw(scene: Scene, title: str, tau: float, tau_label: str) -> Figure:
         shaded = "; grey is an infinite score" if np.isinf(scores).any() else ""
         if np.isfinite(scene.scores).mean() > 0.2:
             shaded = shaded or f", with {scene.noun} shaded by {scene.measure}"
-            bar = figure.colorbar(colours, ax=panels[count > 1], aspect=30)
+            bar = figure.colorbar(colours, ax=panels[len(panels) > 1], aspect=30)
             bar.ax.tick_params(labelsize="small")
             bar.set_label(f"{scene.noun[:-1]}'s {scene.measure}" * by_level, fontsize="small")
         if not by_level:
             panels[0].set_title(f"The design{shaded}", loc="left", fontsize="medium")
     else:
         sets.draw_parallel(panels[0], scene)
-    _draw_scores(last, scene, top)
-    if tau > 0:
-        last.axhline(tau, color=style.GREEN, linestyle="--", label=tau_label)
-    style.legend(figure)
+    if ax is None:
+        _draw_scores(last, scene, top)
+        if tau > 0:
+            last.axhline(tau, color=style.GREEN, linestyle="--", label=tau_label)
+    else:
+        ax.set_title(title, loc="left", fontsize="medium")
+    style.legend(figure, ax)
     return figure
 
 

@@ -5,12 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 
 from pmca_sdp.formats import values
+from pmca_sdp.inference.surface import Surface
 from pmca_sdp.model.arrays import Array, Mask
-from pmca_sdp.numerics.decomposition import inverse_root
+from pmca_sdp.model.options import Options
+from pmca_sdp.model.problem import Problem
+from pmca_sdp.model.showing import Row
 from pmca_sdp.plots import scales
-from pmca_sdp.study.fit import Fit
+from pmca_sdp.study.assessment import fit_done
 from pmca_sdp.study.records import DONE, PENDING, Run, settings_of
-from pmca_sdp.study.status import StudyStatus
 
 #: The values to draw along a factor that takes any.
 STEPS = 161
@@ -19,9 +21,11 @@ STEPS = 161
 class Fitted:
     """A fit, its runs and its best setting, as the panels share them."""
 
-    def __init__(self, fit: Fit, runs: Sequence[Run], status: StudyStatus) -> None:
-        self.fit, self.surface, self.problem = fit, fit.surface, fit.surface.problem
-        arms, geometry = self.problem.arms, fit.surface.space.arms.geometry
+    def __init__(self, about: tuple[Problem, Sequence[Run]], best: Row | None) -> None:
+        problem, runs = about
+        self.problem, self.surface = problem, Surface(problem)
+        self.fit = fit_done(self.surface, runs, Options.start())
+        arms, geometry = problem.arms, self.surface.space.arms.geometry
         self.factors = factors = arms.factors
         self.numbers = [run.number for run in runs if run.state == DONE]
         self.done, self.pending = (
@@ -29,8 +33,8 @@ class Fitted:
             for state in (DONE, PENDING)
         )
         self.best: Array | None = None
-        if status.best is not None:
-            self.best = values.settings([*status.best.values()], "best", factors, False)
+        if best is not None:
+            self.best = values.settings([*best.values()], "best", factors, False)
         self.low, self.high = self.surface.shown_extent
         self.cloud = factors.decode(geometry.to_user(self.surface.candidates))
         #: The factors that an equality keeps from moving alone, as it does a mixture's shares.
@@ -53,13 +57,7 @@ class Fitted:
 
     def errors(self, settings: Array) -> Array:
         """The standard error of that."""
-        belief, rows = (
-            self.fit.belief,
-            self.surface.space.of_settings(self.factors.encode(settings)),
-        )
-        return np.asarray(
-            belief.noise_sd * np.linalg.norm(rows @ inverse_root(belief.information)[0].T, axis=1)
-        )
+        return self.fit.errors(self.factors.encode(settings))
 
     def steps(self, k: int) -> Array:
         """The values to draw along a factor."""

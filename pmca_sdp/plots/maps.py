@@ -133,7 +133,7 @@ def _draw_sheet(
                 size / 4,
                 style.GREEN,
                 linewidths=0,
-                label="within ε of the best, as fitted",
+                label=f"within {problem.epsilon:g} of the best, as fitted",
             )
         if aimed is not None and problem.targets.points is None:
             axes.scatter(
@@ -145,7 +145,9 @@ def _draw_sheet(
     if values[sheet.exists].min() < level < values[sheet.exists].max():
         axes.tricontour(mesh, values, [level], colors="white", linewidths=3.2)
         axes.tricontour(mesh, values, [level], colors=style.GREEN, linewidths=1.6)
-        axes.plot([], [], color=style.GREEN, label="ε short of the best, as fitted")
+        axes.plot(
+            [], [], color=style.GREEN, label=f"{problem.epsilon:g} short of the best, as fitted"
+        )
     if aimed is not None and problem.targets.points is None and 0 < aimed[sheet.exists].mean() < 1:
         axes.tricontour(mesh, 1.0 * aimed, [0.5], colors=style.INK, linewidths=1, linestyles="--")
         axes.plot([], [], "--", color=style.INK, linewidth=1, label="edge of the targets")

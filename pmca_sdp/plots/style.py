@@ -3,7 +3,7 @@
 import io
 import warnings
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -26,18 +26,29 @@ _METADATA: dict[str, dict[str, None]] = {
 }
 
 
+class Picture(Figure):
+    """A figure that shows itself in a notebook, although pyplot does not know of it."""
+
+    def _repr_png_(self) -> bytes:
+        return rendered(self, "png")
+
+
 def new_figure(width: float, height: float, title: str) -> Figure:
     """An empty figure of this size in inches, which lays itself out."""
-    figure = Figure(figsize=(width, height), dpi=110, layout="constrained", facecolor="white")
+    figure = Picture(figsize=(width, height), dpi=110, layout="constrained", facecolor="white")
     figure.suptitle(title, color=INK, parse_math=False)
     return figure
 
 
-def new_panels(count: int, title: str) -> tuple[Figure, list[Axes]]:
-    """A figure with so many panels, in rows."""
-    columns = 2 if count <= 4 else 3 if count <= 9 else 4
+def new_panels(count: int, title: str, given: Axes | None = None) -> tuple[Figure, list[Axes]]:
+    """A figure with so many panels, in rows; or else a user's own axes, as the only panel."""
+    if given is not None:
+        return cast(Figure, given.get_figure(root=True)), [given]
+    columns = min(count, 2) if count <= 4 else 3 if count <= 9 else 4
     rows = -(-count // columns)
-    figure = new_figure(10.4, 1.2 + (3.2 if columns == 2 else 2.8) * rows, title)
+    figure = new_figure(
+        10.4 if count > 1 else 7.0, 1.2 + (3.2 if columns <= 2 else 2.8) * rows, title
+    )
     panels = list(figure.subplots(rows, columns, squeeze=False).flat)
     for axes in panels[count:]:
         axes.remove()
@@ -54,19 +65,17 @@ def dress(axes: Axes, x: str, y: str, title: str = "") -> None:
     axes.tick_params(color=GREY, labelsize="small")
 
 
-def legend(figure: Figure) -> None:
-    """One legend below all the panels, with each label once."""
+def legend(figure: Figure, given: Axes | None = None) -> None:
+    """One legend with each label once: below all the panels, or within a user's own axes."""
     entries: dict[str, Any] = {}
-    for axes in figure.axes:
+    for axes in figure.axes if given is None else [given]:
         handles, labels = axes.get_legend_handles_labels()
         entries |= dict(zip(labels, handles, strict=True))
-    drawn = figure.legend(
-        entries.values(),
-        entries,
-        loc="outside lower center",
-        ncols=min(len(entries), 6 if len(entries) <= 6 else 4),
-        frameon=False,
-    )
+    if not entries:
+        return
+    below = {"loc": "outside lower center", "ncols": len(entries) if len(entries) <= 6 else 4}
+    place: dict[str, Any] = below | {"frameon": False} if given is None else {}
+    drawn = (given or figure).legend(list(entries.values()), list(entries), **place)
     for handle in drawn.legend_handles:
         if handle is not None and hasattr(handle, "set_sizes"):
             handle.set_sizes([70])
@@ -86,12 +95,17 @@ def format_of(path: files.PathLike) -> str:
 
 def save(figure: Figure, path: files.PathLike) -> None:
     """Write a figure atomically, in the format of the file's extension."""
-    kind, content = format_of(path), io.BytesIO()
+    files.write_atomically(path, rendered(figure, format_of(path)))
+
+
+def rendered(figure: Figure, kind: str, dpi: float | None = None) -> bytes:
+    """A figure as the contents of a file of this format."""
+    content = io.BytesIO()
     with warnings.catch_warnings():
         # A name in a script that the font lacks is drawn as boxes, which says as much.
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-        figure.savefig(content, format=kind, metadata=_METADATA[kind])
-    files.write_atomically(path, content.getvalue())
+        figure.savefig(content, format=kind, dpi=dpi, metadata=_METADATA[kind])
+    return content.getvalue()
 
 
 def mark_star(axes: Axes, label: str, x: Any, y: Any) -> None:

@@ -1,6 +1,9 @@
 """A sweep's curves: Γ*/τ* and the log error probability by round, with 95% bands."""
 
 import math
+from collections import Counter
+from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,10 +12,14 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 from scipy.special import log_ndtr
 
-from pmca_sdp.formats.wording import shorten
+from pmca_sdp.formats.wording import counted, shorten
 from pmca_sdp.model.arrays import Array
+from pmca_sdp.online.simulation import Simulation
 from pmca_sdp.plots import style
+from pmca_sdp.sweeps.comparison import Comparison
+from pmca_sdp.sweeps.policies import digest
 from pmca_sdp.sweeps.results import Band, Results
+from pmca_sdp.sweeps.store import make_folder, slug
 
 # The rest of Okabe and Ito's palette, with dashes to tell apart any more policies than that.
 COLOURS = (style.BLUE, style.ORANGE, style.GREEN, "#cc79a7", "#e69f00", "#56b4e9", style.GREY)
@@ -21,43 +28,102 @@ _DASHES = ("-", "-.", ":")
 THEORY: dict[str, Any] = {"color": style.INK, "linestyle": "--", "linewidth": 1.0}
 
 
-def of_problem(results: Results, label: str) -> Figure:
-    """Every policy on one problem. With a stopping rule, a third panel shows when runs ended."""
-    plan, tau = results.plan, results.truths[label].tau
-    stops = plan.protocol.delta is not None
+def of_comparison(table: Comparison, ax: Axes | None = None) -> Figure:
+    """A row of panels for each problem. Given axes get the first problem's Γ*/τ*."""
+    results = table._results
+    if ax is None:
+        return of_problems(results, list(results.plan.problems))
+    figure, (label, *_) = style.new_panels(1, "", ax)[0], results.plan.problems
+    _draw_problem([ax], results, label)
+    ax.set_title(shorten(label), loc="left", fontsize="medium", parse_math=False)
+    style.legend(figure, ax)
+    return figure
+
+
+def of_problems(results: Results, labels: list[str]) -> Figure:
+    """Every policy on some problems. With a stopping rule, a third panel shows when runs ended."""
+    plan = results.plan
+    stops, several = plan.protocol.delta is not None, len(labels) > 1
     spread = f"means of {plan.seeds} seeds, with 95% bands" if plan.seeds > 1 else "one seed"
-    figure = style.new_figure(13 if stops else 10, 4.2, f"{shorten(label)}: {spread}")
-    panels = figure.subplots(1, 2 + stops)
-    style.dress(panels[0], "round", "Γ*/τ*", "Distance from the best design")
-    style.dress(panels[1], "round", "log error probability", "Evidence for the recommendation")
+    title = spread.capitalize() if several else f"{shorten(labels[0])}: {spread}"
+    figure = style.new_figure(13 if stops else 10, 1.0 + 3.2 * len(labels), title)
+    rows = figure.subplots(len(labels), 2 + stops, squeeze=False)
+    for label, panels in zip(labels, rows, strict=True):
+        _draw_problem(list(panels), results, label)
+        if several:
+            title = f"{shorten(label, 24)}: distance from the best design"
+            panels[0].set_title(title, loc="left", fontsize="medium", parse_math=False)
+    style.legend(figure)
+    return figure
+
+
+def _draw_problem(panels: list[Axes], results: Results, label: str) -> None:
+    plan, tau = results.plan, results.truths[label].tau
+    rule = plan.protocol.stopping or plan.problems[label].stopping
+    labels = [
+        ("Γ*/τ*", "Distance from the best design"),
+        ("log error probability", "Evidence for the recommendation"),
+        ("runs stopped, %", f"The rule {rule} at δ = {plan.protocol.delta or 0:g}"),
+    ]
+    for axes, texts in zip(panels, labels, strict=False):
+        style.dress(axes, "round", *texts)
     ratios, last = [], 1.0
     for index, name in enumerate(plan.policies):
-        look = {
+        look: dict[str, Any] = {
             "color": COLOURS[index % len(COLOURS)],
             "linestyle": _DASHES[index // len(COLOURS) % len(_DASHES)],
         }
         logs, errors = results.bands(label, name)
         ratios.append(exponential(logs))
-        draw_band(panels[0], ratios[-1], **look)
-        draw_band(panels[1], errors, label=shorten(name, 30).lstrip("_"), **look)
+        draw_band(panels[0], ratios[-1], label=shorten(name, 30).lstrip("_"), **look)
         last = max(last, errors.rounds.max(initial=1.0))
-        if stops:
+        if len(panels) > 1:
+            draw_band(panels[1], errors, **look)
+        if len(panels) > 2:
             ends = [(run.rounds[-1], run.stopped) for run in results.of(label, name)]
             times, stopped = np.array([(0, False), *sorted(ends)]).T
             panels[2].step(times, 100 * np.cumsum(stopped) / plan.seeds, where="post", **look)
+            panels[2].set_ylim(-2, 102)
     panels[0].axhline(1.0, **THEORY)
     _scale_ratios(panels[0], ratios)
-    if 0 < tau < math.inf:
+    if 0 < tau < math.inf and len(panels) > 1:
         rounds = np.linspace(0, last, 200)
         best = best_log_error(rounds, plan.problems[label].noise_sd or 1.0, tau)
         panels[1].plot(rounds, best, label="τ*", **THEORY)
-    if stops:
-        rule = plan.protocol.stopping or plan.problems[label].stopping
-        title = f"The rule {rule} at δ = {plan.protocol.delta:g}"
-        style.dress(panels[2], "round", "runs stopped, %", title)
-        panels[2].set_ylim(-2, 102)
-    style.legend(figure)
+
+
+def of_simulation(run: Simulation, ax: Axes | None = None) -> Figure:
+    """One run's design, evidence and regret, by round."""
+    figure, panels = style.new_panels(
+        3, f"One simulation of {counted(len(run.rewards), 'round')}", ax
+    )
+    series = [
+        (run.gamma, "Γ*", "The design; it cannot go below τ*"),
+        (run.log_error, "log error probability", "Evidence for the recommendation"),
+        (run.regret, "shortfall from the best", "The recommendation's regret"),
+    ]
+    for axes, (values, *texts) in zip(panels, series, strict=False):
+        axes.plot(run.checkpoints, values, ".-", color=style.BLUE)
+        axes.set_xscale("linear" if values is run.log_error else "log")
+        style.dress(axes, "round", *texts)
+    if len(finite := run.gamma[np.isfinite(run.gamma) & (run.gamma > 0)]):
+        panels[0].set_ylim(0.95 * finite.min(), 1.05 * min(finite.max(), 4 * finite[-1]))
     return figure
+
+
+def write_plots(results: Results, folder: Path, progress: Callable[[int], None]) -> dict[str, str]:
+    """Draw each problem into a folder, and return its file."""
+    make_folder(folder)
+    written: dict[str, str] = {}
+    uses = Counter(slug(label).lower() for label in results.plan.problems)
+    for label in results.plan.problems:
+        progress(len(written))
+        name = slug(label)
+        if uses[name.lower()] > 1:
+            name += "-" + digest(ascii(label).encode())[:8]
+        written[label] = str(folder / f"{name}.png")
+        style.save(of_problems(results, [label]), written[label])
+    return written
 
 
 def best_log_error(rounds: Array, noise_sd: float, tau: float) -> Array:

@@ -128,7 +128,7 @@ def next_runs(
         tuple(sheets.cells(problem, run) for run in asked),
         purpose,
         factors,
-    )
+    )._from(problem, (*runs, *asked))
     return asked, batch
 
 

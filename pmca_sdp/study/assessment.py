@@ -10,9 +10,11 @@ from pmca_sdp.inference.evidence import Evidence
 from pmca_sdp.inference.surface import Surface
 from pmca_sdp.model.factors import Logarithmic
 from pmca_sdp.model.options import Options
+from pmca_sdp.model.plain import plain
 from pmca_sdp.rules.registry import stopping_of
 from pmca_sdp.rules.stopping import Anytime, Sharp, Stopping, StoppingRule
 from pmca_sdp.study import diagnostics
+from pmca_sdp.study.analysis.optimum import limits_at
 from pmca_sdp.study.batches import Planner
 from pmca_sdp.study.budget import Purse
 from pmca_sdp.study.checking.adequacy import Adequacy
@@ -54,19 +56,28 @@ def assess(
     stopping: str | StoppingRule | None,
     delta: float,
     options: Options,
+    refitted: bool,
 ) -> StudyStatus:
-    """The status of a study with these runs, given the fit to those that are done."""
+    """The status of a study with these runs, given the fit to those that are done.
+
+    It is `refitted` if its model or region was amended after some results were in.
+    """
     surface, belief, problem = fit.surface, fit.belief, fit.surface.problem
     done, states = [run for run in runs if run.state == DONE], [run.state for run in runs]
     warnings, rule = diagnostics.outside_arms(surface, done), stopping_of(stopping, problem)
     known, best, predicted, more, each = fit.state.whitened, None, None, None, 0.0
     factors, error = problem.arms.factors, known.evidence.error if belief.estimable else None
     stop, verdict, adequacy = decide(fit, rule, delta)
+    half, bounds, limits = math.nan, dict[str, str](), list[str]()
     if belief.estimable:
         setting = fit.setting_of(known.certified[0])
         shown = factors.shown(factors.decode(setting) + 0.0)
         best = dict(zip(problem.arms.variables, shown, strict=True))
         predicted = float(fit.predict(setting[None])[0])
+        half, (bounds, limits) = (
+            fit.quantile * fit.errors(setting[None])[0],
+            limits_at(fit, setting),
+        )
         warnings += _weak_evidence(fit, known.evidence, options)
         warnings += diagnostics.misfits(adequacy, done) + diagnostics.far_from_runs(
             adequacy, setting
@@ -81,14 +92,8 @@ def assess(
     noise = "as given"
     if problem.noise_sd is None:
         noise = f"estimated on {counted(int(belief.dof), 'degree')} of freedom"
-    name = problem.stopping if stopping is None else stopping
-    name = (
-        name
-        if isinstance(name, str)
-        else "anytime"
-        if type(name) is Anytime
-        else type(name).__name__
-    )
+    name = _name_of(problem.stopping if stopping is None else stopping)
+    warnings += [diagnostics.VOIDED] * (refitted and name == "proved")
     wording = Wording(
         response=problem.response,
         epsilon=problem.epsilon,
@@ -103,6 +108,7 @@ def assess(
         rule=rule.in_words(belief, delta),
         sharp=name == "guarded" and verdict == CONTINUE and Sharp().should_stop(fit.state, delta),
         remedies=either(remedies(adequacy)) if verdict == REJECTED else "",
+        limits=tuple(limits),
     )
     return StudyStatus(
         runs=len(done),
@@ -122,7 +128,16 @@ def assess(
         stopping=name,
         error_estimate=error.estimate if error is not None and known.decisive else None,
         shortfall=known.shortfall(delta) if known.decisive else None,
-    )
+        predicted_lower=plain((predicted or 0.0) - half),
+        predicted_upper=plain((predicted or 0.0) + half),
+        on_bounds=bounds,
+    )._from(problem, tuple(runs))
+
+
+def _name_of(rule: str | StoppingRule) -> str:
+    if isinstance(rule, str):
+        return rule
+    return "anytime" if type(rule) is Anytime else type(rule).__name__
 
 
 def _sizes(surface: Surface, best: dict[str, float | str] | None) -> tuple[float, ...]:
@@ -149,16 +164,18 @@ def _weak_evidence(fit: Fit, evidence: Evidence, options: Options) -> list[str]:
     """Why the upper bound is 1, or looser than it need be, where that is not for want of runs."""
     belief, problem = fit.belief, fit.surface.problem
     if belief.dof <= 0:
-        return ["σ cannot be estimated yet, since the model has a coefficient for every run"]
+        return [
+            "the noise cannot be estimated yet, since the model has a coefficient for every run"
+        ]
     if belief.noise_sd == 0:
         return [
-            "the model fits the runs exactly, so σ cannot be estimated and the rule never stops; "
-            "if the response has no noise, give its precision as `noise_sd`"
+            "the model fits the runs exactly, so the noise cannot be estimated and the rule never "
+            "stops; if the response has no noise, give its precision as `noise_sd`"
         ]
     if options.expired:
         return ["time ran out, so the error bounds are valid but may be wider than they need be"]
     if evidence.margin > 0:
         return []
     if isinstance(problem.recommendation, str):
-        return ["the fit does not show the best setting to be ε-optimal by more than rounding"]
-    return ["the problem's `recommendation` is not ε-optimal under the present fit"]
+        return ["the fit cannot tell the best setting from its rivals by more than rounding"]
+    return ["the problem's `recommendation` is not within epsilon of the best, as now fitted"]

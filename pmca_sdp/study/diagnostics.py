@@ -19,6 +19,10 @@ from pmca_sdp.study.records import LABEL, Run, extra_columns, folded, layout_of,
 # The best setting is far from a run if they differ by this share of some variable's range. On a
 # grid of three levels, no setting is further than a quarter from every run.
 _FAR = 1 / 3
+VOIDED = (
+    "the model or its region was chosen after seeing results, which voids the promise of the rule "
+    "`proved`; the other rules' error rates were also measured on a fixed model"
+)
 
 
 def outside_arms(surface: Surface, runs: Sequence[Run]) -> list[str]:
@@ -44,6 +48,11 @@ def far_from_runs(adequacy: Adequacy, best: Array) -> list[str]:
         f"the best setting is far from every run (the nearest is {nearest.max():.0%} of the range "
         f"of `{name}` away), so it rests on the model's shape; confirm it with a run there"
     ]
+
+
+def doubts(fit: Fit) -> list[str]:
+    """What anyone who uses the fit's figures should hear."""
+    return list(_lack_of_fit(Adequacy(fit, None))) if fit.belief.estimable else []
 
 
 def misfits(adequacy: Adequacy, runs: Sequence[Run]) -> list[str]:

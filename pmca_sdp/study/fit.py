@@ -1,9 +1,11 @@
 """A study's runs, with the state that they give and the residuals that they leave."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.special import stdtrit
 
 from pmca_sdp.inference.belief import Belief
 from pmca_sdp.inference.posterior import Posterior
@@ -13,6 +15,7 @@ from pmca_sdp.model.arrays import Array, Indices
 from pmca_sdp.model.options import Options
 from pmca_sdp.model.problem import goal_sign
 from pmca_sdp.model.tolerances import EXACT_FIT, UNMEASURED
+from pmca_sdp.numerics.decomposition import squared_lengths
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,20 +92,39 @@ class Fit:
         return np.asarray(self.surface.space.targets.geometry.to_user(point[None])[0])
 
     @cached_property
-    def offset(self) -> float:
-        """The mean of the blocks' levels, where the features have no constant to hold it."""
-        surface, nuisance = self.surface, self.surface.nuisance(self.layout.blocks)
-        if not nuisance.size or surface.level is not None:
-            return 0.0
-        fitted = surface.placement.features(self.layout.settings) @ self.belief.mean
-        left = goal_sign(surface.problem) * self.responses - fitted
+    def _averaging(self) -> Array:
+        """Weights on the runs for the blocks' mean level; zero if a constant term is that."""
+        nuisance = self.surface.nuisance(self.layout.blocks)
+        if not nuisance.size or self.surface.level is not None:
+            return np.zeros(len(self.responses))
         weights = nuisance / self.noise[:, None] ** 2
-        return float(np.mean(left @ weights / weights.sum(axis=0)))
+        return np.asarray(np.mean(weights / weights.sum(axis=0), axis=1))
 
-    def predict(self, settings: Array) -> Array:
-        """The fitted response at each row, in an average block."""
-        fitted = self.surface.space.of_settings(settings) @ self.belief.mean
-        return goal_sign(self.surface.problem) * (fitted + self.offset)
+    @cached_property
+    def _centre(self) -> Array:
+        return np.asarray(self._averaging @ self.surface.placement.features(self.layout.settings))
+
+    def predict(self, settings: Array, features: Array | None = None) -> Array:
+        """The fitted response at each row, in an average block. `features` are the rows' ψ."""
+        rows = self.surface.space.of_settings(settings) if features is None else features
+        fitted = goal_sign(self.surface.problem) * (rows - self._centre) @ self.belief.mean
+        return np.asarray(fitted + self._averaging @ self.responses)
+
+    def errors(self, settings: Array, features: Array | None = None) -> Array:
+        """The standard errors of those; NaN without σ."""
+        rows = self.surface.space.of_settings(settings) if features is None else features
+        variances = squared_lengths((rows - self._centre) @ self.state.whitened.root.T)
+        return self.spread * np.sqrt(variances + np.sum((self._averaging * self.noise) ** 2))
+
+    @property
+    def spread(self) -> float:
+        """σ, or NaN if the runs do not show it."""
+        return self.belief.noise_sd if self.belief.decisive else math.nan
+
+    @property
+    def quantile(self) -> float:
+        """The half-width of a 95% interval, in standard errors."""
+        return float(stdtrit(self.belief.dof, 0.975))
 
     @property
     def prior_weight(self) -> float:

@@ -1,4 +1,4 @@
-"""What `ask` and `tell` return. Each prints as the matching command does."""
+"""What `ask`, `tell` and `amend` return. Each prints as the matching command does."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -8,29 +8,43 @@ from pmca_sdp.formats.wording import counted
 from pmca_sdp.model.arrays import Array
 from pmca_sdp.model.factors import Factors
 from pmca_sdp.model.plain import plain
-from pmca_sdp.model.printing import prints_anywhere
+from pmca_sdp.model.printing import columns, prints_anywhere
+from pmca_sdp.model.showing import Drawn, Row, Tabular, as_html
 from pmca_sdp.study.records import name_runs
 
 _MOST_ROWS = 40
 
 
 @prints_anywhere
-class Lines:
+class Lines(Tabular):
     """A result that prints as labels and values, with its warnings."""
 
     warnings: tuple[str, ...]
     #: Gives labels and values for people.
     _lines: Callable[..., list[tuple[str, str]]]
 
+    def to_dict(self) -> dict[str, Any]:
+        """What the command prints with `--json`."""
+        return dict(plain(self))
+
+    def to_rows(self) -> list[Row]:
+        return [self.to_dict()]
+
+    def _all_lines(self) -> list[tuple[str, str]]:
+        return self._lines() + [("Warning", text) for text in self.warnings]
+
+    def _repr_html_(self) -> str:
+        return as_html([], [], self._all_lines())
+
     def __repr__(self) -> str:
-        lines = self._lines() + [("Warning", text) for text in self.warnings]
+        lines = self._all_lines()
         width = max((len(label) for label, _ in lines), default=0)
         return "\n".join(f"{label:{width}}  {text}".strip() for label, text in lines)
 
 
 @prints_anywhere
 @dataclass(frozen=True, eq=False, repr=False)
-class Batch:
+class Batch(Drawn):
     """Runs to make, in the order to make them: their numbers, and a row of `points` for each."""
 
     runs: tuple[int, ...]
@@ -59,11 +73,12 @@ class Batch:
         labels = {factor.name: factor.label for factor in self._factors}
         return [labels.get(name, name) for name in self._header]
 
+    def _heading(self) -> list[str]:
+        return [f"{counted(len(self), 'run')}, {self._purpose}", *self.warnings]
+
     def __repr__(self) -> str:
         shown = [self._labels, *self._cells[:_MOST_ROWS]]
-        table = [[shown_cell(cell) for cell in row] for row in shown]
-        widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-        lines = ["  ".join(map(str.rjust, row, widths)).rstrip() for row in table]
+        lines = columns([[shown_cell(cell) for cell in row] for row in shown])
         lines += [f"… and {len(self) - _MOST_ROWS:,} more"] * (len(self) > _MOST_ROWS)
         return "\n".join([*lines, *(f"Warning: {text}" for text in self.warnings)])
 
@@ -78,10 +93,6 @@ class Receipt(Lines):
     pending: tuple[int, ...]
     warnings: tuple[str, ...]
 
-    def to_dict(self) -> dict[str, Any]:
-        """What `pmca study tell --json` prints."""
-        return dict(plain(self))
-
     def _lines(self) -> list[tuple[str, str]]:
         def some(numbers: tuple[int, ...], noun: str) -> str:
             return f"{counted(len(numbers), noun)} ({name_runs(numbers)})"
@@ -94,6 +105,19 @@ class Receipt(Lines):
         if self.pending:
             lines.append(("Pending", f"{some(self.pending, 'row')}, with no response yet"))
         return lines
+
+
+@dataclass(frozen=True, repr=False)
+class Amendment(Lines):
+    """The keys of the problem that `amend` changed, and the runs that it withdrew."""
+
+    changed: tuple[str, ...]
+    withdrawn: tuple[int, ...]
+    warnings: tuple[str, ...]
+
+    def _lines(self) -> list[tuple[str, str]]:
+        lines = [("Changed", ", ".join(self.changed) or "nothing; the problem is the same")]
+        return lines + [("Withdrawn", name_runs(self.withdrawn))] * bool(self.withdrawn)
 
 
 def shown_cell(value: Any) -> str:

@@ -7,6 +7,7 @@ from typing import Any
 
 from pmca_sdp.formats.wording import about, percent, roughly, rounded
 from pmca_sdp.model.plain import plain
+from pmca_sdp.model.showing import Drawn
 from pmca_sdp.study.reports import Lines
 
 CONTINUE, CONFIRM, STOP = "continue", "confirm", "stop"
@@ -37,10 +38,12 @@ class Wording:
     #: Whether to say that `sharp` is met.
     sharp: bool
     remedies: str
+    #: What holds the best setting back.
+    limits: tuple[str, ...]
 
 
 @dataclass(frozen=True, repr=False)
-class StudyStatus(Lines):
+class StudyStatus(Lines, Drawn):
     """Where a study stands. What the runs cannot tell yet is None.
 
     `verdict` says what to do: "continue", "confirm", "stop", "model rejected" or "budget spent".
@@ -50,6 +53,9 @@ class StudyStatus(Lines):
     estimates it. With chance 1 − δ, `best` is within about `shortfall` of the true best.
     `more_runs` forecasts the results still needed, those of pending runs included, and `more_cost`
     is what they cost, if the problem has a `cost`. In `best`, a text level is its name.
+
+    `predicted_lower` and `predicted_upper` are a 95% interval for the mean response at `best`.
+    `on_bounds` names the factors that are at their "lower" or "upper" bound there.
     """
 
     runs: int
@@ -69,6 +75,9 @@ class StudyStatus(Lines):
     stopping: str = "guarded"
     error_estimate: float | None = None
     shortfall: float | None = None
+    predicted_lower: float | None = None
+    predicted_upper: float | None = None
+    on_bounds: dict[str, str] = field(default_factory=dict)
 
     def to_dict(self) -> dict[str, Any]:
         """What `pmca study status --json` prints."""
@@ -81,13 +90,9 @@ class StudyStatus(Lines):
         words, lines = self._wording, [("Verdict", f"{self.verdict}: {self._reason}")]
         if self.best is not None and self.predicted is not None:
             doubted = ", by the rejected model" * (self.verdict == REJECTED)
-            lines += [
-                ("Best setting", ", ".join(self._settings) + doubted),
-                (
-                    "Predicted",
-                    f"{words.response} = {self._response(self.predicted)}{words.predicted}",
-                ),
-            ]
+            lines += [("Best setting", ", ".join(self._settings) + doubted)]
+            lines += [("Predicted", f"{words.response} = {self._predicted}")]
+            lines += [("At a limit", text) for text in words.limits]
         # A rejected model's figures of confidence would only mislead.
         if self.shortfall is not None and self.verdict != REJECTED:
             lines += [("Risk", self._risk), ("Shortfall", self._short(self.shortfall))]
@@ -140,11 +145,22 @@ class StudyStatus(Lines):
             for k, (name, value) in enumerate((self.best or {}).items())
         ]
 
+    @property
+    def _predicted(self) -> str:
+        """The prediction, with its interval."""
+        text = f"{self._response(self.predicted or 0.0)}{self._wording.predicted}"
+        if self.predicted_lower is None or self.predicted_upper is None or self.verdict == REJECTED:
+            return text
+        low, high = self._response(self.predicted_lower), self._response(self.predicted_upper)
+        return f"{text} (95% interval for its mean: {low} to {high})"
+
     def _factor(self, k: int, value: float | str) -> str:
         return value if isinstance(value, str) else to_scale(value, self._wording.sizes[k])
 
     def _response(self, value: float) -> str:
-        return to_scale(value, min(self._wording.epsilon or math.inf, 10.0) * 10)
+        """A response to two digits of ε or of its interval, whichever is finer."""
+        width = (self.predicted_upper or 0.0) - (self.predicted_lower or 0.0)
+        return to_scale(value, 100 * min(self._wording.epsilon or 1.0, width or 1.0))
 
     @property
     def _risk(self) -> str:

@@ -14,7 +14,7 @@ import threading
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path, PurePath
-from typing import Any
+from typing import Any, NamedTuple
 
 from pmca_sdp.formats.files import PathLike
 from pmca_sdp.model.errors import InputError
@@ -51,6 +51,16 @@ _UPGRADE = (
     " change INTEGER NOT NULL REFERENCES changes (id))",
     "PRAGMA user_version = 2",
 )
+#: Made by the first amendment.
+_AMENDMENTS = (
+    "CREATE TABLE IF NOT EXISTS amendments (change INTEGER NOT NULL REFERENCES changes (id),"
+    " json TEXT NOT NULL)"
+)
+_HISTORY = """
+SELECT json, time, (
+    SELECT count(DISTINCT run) FROM entries WHERE response IS NOT NULL AND change < changes.id
+) FROM amendments JOIN changes ON changes.id = change ORDER BY change
+"""
 _NEXT_CHANGE = "SELECT ifnull(max(id), 0) + 1 FROM changes"
 _LATEST = """
 SELECT run, setting, response, block, withdrawn, cells, told_in, {label}, changes.id
@@ -72,6 +82,14 @@ if hasattr(os, "register_at_fork"):
     )
 
 
+class Revision(NamedTuple):
+    """A problem as JSON, when it was amended to that, and how many results were in by then."""
+
+    problem: str
+    time: str = ""
+    results: int = 0
+
+
 class Transaction:
     """A consistent view of a study, and the way to add one change to it."""
 
@@ -82,11 +100,21 @@ class Transaction:
         self._old: bool = connection.execute("PRAGMA user_version").fetchone()[0] == 1
 
     def problem(self) -> str:
-        """The problem, as JSON."""
+        """The problem that the study began with, as JSON."""
         rows = self._connection.execute("SELECT json FROM problem").fetchall()
         if len(rows) != 1 or not isinstance(rows[0][0], str):
             raise InputError(f"{self._name}: is damaged: its problem is missing")
         return rows[0][0]
+
+    def history(self) -> list[Revision]:
+        """Each problem that the study has had. The last is in force."""
+        amended = "SELECT 1 FROM sqlite_master WHERE name = 'amendments'"
+        rows = (
+            self._connection.execute(_HISTORY)
+            if self._connection.execute(amended).fetchall()
+            else ()
+        )
+        return [Revision(self.problem()), *(Revision(str(text), *rest) for text, *rest in rows)]
 
     def runs(self, dim: int) -> list[Run]:
         """Every run as it stands, in order of number."""
@@ -113,10 +141,11 @@ class Transaction:
         runs: Iterable[Run],
         file: str = "",
         percent: Mapping[str, str] | None = None,
+        problem: dict[str, Any] | None = None,
     ) -> None:
-        """Add runs, new states of old ones, and readings of percent cells, upgrading the format.
+        """Add runs, new states of old ones, readings of percent cells, and an amended problem.
 
-        With nothing new, the file stays as it is.
+        That upgrades the format. With nothing new, the file stays as it is.
         """
         rows = [
             (
@@ -126,7 +155,7 @@ class Transaction:
             for run in runs
         ]
         readings = sorted((percent or {}).items() - self.percent().items())
-        if not rows and not readings:
+        if not rows and not readings and problem is None:
             return
         for statement in _UPGRADE if self._old else ():
             self._connection.execute(statement)
@@ -141,6 +170,10 @@ class Transaction:
         self._connection.executemany(
             "INSERT INTO percent VALUES (?, ?, ?)", [(*pair, self.change) for pair in readings]
         )
+        if problem is not None:
+            self._connection.execute(_AMENDMENTS)
+            amendment = self.change, json.dumps(problem)
+            self._connection.execute("INSERT INTO amendments VALUES (?, ?)", amendment)
 
 
 class Database:
@@ -183,7 +216,7 @@ class Database:
     ) -> Iterator[Transaction]:
         """A transaction, which commits unless the block raises. Writers wait their turn.
 
-        `problem` is the one that the caller read earlier, and the file must still hold it.
+        `problem` is the one that the caller knows the study began with, and tells it from others.
         """
         with _one_at_a_time, self._explained("changed" if write else "read"):
             self._check(write)

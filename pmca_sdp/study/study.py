@@ -1,17 +1,18 @@
 """`Study`: an experiment in one file, which any number of people and processes may work on."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace as changed
+from pathlib import Path
+from typing import NamedTuple
 
-import numpy as np
-
-from pmca_sdp.formats.files import PathLike, parse_document
+from pmca_sdp.formats.files import PathLike, parse_document, write_atomically
 from pmca_sdp.formats.folders import check_output
 from pmca_sdp.formats.problem.loading import ProblemSource, build_problem, load_problem
 from pmca_sdp.formats.tables.reading import ReadOptions
-from pmca_sdp.formats.tables.run_sheets import RUN, check_names, write_sheet
+from pmca_sdp.formats.tables.run_sheets import write_sheet
 from pmca_sdp.formats.wording import counted, within
-from pmca_sdp.inference.belief import check_learnable
 from pmca_sdp.inference.surface import Surface
 from pmca_sdp.model.arrays import as_count
 from pmca_sdp.model.errors import InputError
@@ -21,14 +22,18 @@ from pmca_sdp.model.problem import Problem
 from pmca_sdp.numerics.threads import one_thread_if_small
 from pmca_sdp.rules.registry import stopping_of
 from pmca_sdp.rules.stopping import StoppingRule, as_delta
-from pmca_sdp.study import sheets
+from pmca_sdp.study import problems, sheets
+from pmca_sdp.study.analysis import estimates
+from pmca_sdp.study.analysis.basis import Basis
+from pmca_sdp.study.analysis.estimates import Estimates
 from pmca_sdp.study.asking import next_runs
 from pmca_sdp.study.assessment import assess, fit_done
-from pmca_sdp.study.budget import Purse
-from pmca_sdp.study.records import DONE, LABEL, STATE, Run, name_runs
-from pmca_sdp.study.reports import Batch, Receipt
+from pmca_sdp.study.diagnostics import doubts
+from pmca_sdp.study.fit import Fit
+from pmca_sdp.study.records import DONE, Run, name_runs
+from pmca_sdp.study.reports import Amendment, Batch, Receipt
 from pmca_sdp.study.status import StudyStatus
-from pmca_sdp.study.storage import Database
+from pmca_sdp.study.storage import Database, Revision, Transaction
 from pmca_sdp.study.telling.intake import TableSource, as_table, read_rows
 from pmca_sdp.study.telling.matching import Told
 from pmca_sdp.study.telling.merging import Merge
@@ -36,6 +41,19 @@ from pmca_sdp.study.telling.merging import Merge
 DELTA = 0.05
 #: The most runs in one batch.
 LARGEST_BATCH = 100_000
+
+
+class _Snapshot(NamedTuple):
+    """What the file holds at one moment. `change` is the number of the next one."""
+
+    surface: Surface
+    runs: list[Run]
+    history: list[Revision]
+    percent: dict[str, str]
+    change: int
+
+    def fit(self, options: Options | None = None) -> Fit:
+        return fit_done(self.surface, self.runs, options or Options.start())
 
 
 @prints_anywhere
@@ -50,15 +68,13 @@ class Study:
         self._store = Database(path)
         with self._store.transaction() as view:
             self._source = view.problem()
-        with within(f"{self._store.name}: its problem cannot be read"):
-            problem = build_problem(parse_document(self._source, "problem.json"), None)
-        self._surface = Surface(problem)
+            self._latest = self._parsed(view.history()[-1].problem)
 
     @classmethod
     def create(cls, path: PathLike, problem: ProblemSource) -> "Study":
         """Start a study in a new file. The problem must state its `features`, and needs no θ."""
         store, loaded = Database(path), load_problem(problem)
-        _check_problem(loaded)
+        problems.check_problem(loaded)
         store.create(loaded.to_dict())
         return cls(path)
 
@@ -69,8 +85,10 @@ class Study:
 
     @property
     def problem(self) -> Problem:
-        """The problem that the study was created with."""
-        return self._surface.problem
+        """The problem in force: the first, or the last amendment."""
+        with suppress(InputError), self._store.transaction(self._source) as view:
+            self._surface(view)
+        return self._latest[1].problem
 
     def ask(
         self,
@@ -92,21 +110,20 @@ class Study:
             raise InputError(f"n: {count:,} runs are more than the limit of {LARGEST_BATCH:,}")
         if sheet is not None:
             self._check_output(sheet, "sheet")
-        rule, delta = stopping_of(stopping, self.problem), as_delta(delta)
+        delta = as_delta(delta)
         while True:
             # Planning takes time, so others may write meanwhile. If one has, plan again.
-            with self._store.transaction(self._source, write=True) as study:
-                change, runs = study.change, study.runs(self.problem.arms.dim)
-                percent = study.percent()
+            surface, runs, _, percent, change = self._read(write=True)
+            rule = stopping_of(stopping, surface.problem)
             if sheet is not None:
-                sheets.check_sheet(sheet, self._surface, runs, percent)
-            with one_thread_if_small(self.problem.arms):
-                asked, batch = next_runs(self._surface, runs, count, rule, delta)
+                sheets.check_sheet(sheet, surface, runs, percent)
+            with one_thread_if_small(surface.problem.arms):
+                asked, batch = next_runs(surface, runs, count, rule, delta)
             with self._store.transaction(self._source, write=True) as study:
                 if study.change == change:
                     study.record("ask", asked)
                     if sheet is not None:
-                        sheets.check_sheet(sheet, self._surface, runs, percent)
+                        sheets.check_sheet(sheet, surface, runs, percent)
                         write_sheet(sheet, batch._header, batch._cells)
                     return batch
 
@@ -134,13 +151,19 @@ class Study:
         given = as_table(table, self.problem, ReadOptions(worksheet, encoding, percent))
         file = os.path.basename(given.name) if isinstance(table, str | os.PathLike) else ""
         # The slow work is done before the file is locked.
-        _ = self._surface.shown_ranges
-        with self._store.transaction(self._source, write=True) as study:
-            runs = study.runs(self.problem.arms.dim)
-            rows = read_rows(given, self._surface, runs, study.percent())
-            has_settings = any(map(given.has, self.problem.arms.variables))
+        _ = self._latest[1].shown_ranges
+        with self._opened(write=True) as (study, (surface, runs, *_)):
+            given = changed(given, factors=surface.problem.arms.factors)
+            rows = read_rows(given, surface, runs, study.percent())
+            has_settings = any(map(given.has, surface.problem.arms.variables))
             told = Told(given.name, rows, replace, append, has_settings, study.not_from(file))
-            merge = Merge(self._surface, runs, told, study.change)
+            merge = Merge(surface, runs, told, study.change)
+            if cause := problems.unusable(
+                surface, [run for run in merge.entries if not run.withdrawn]
+            ):
+                raise InputError(
+                    f"{given.name}: would bring back a run that cannot be used: {cause}"
+                )
             study.record("tell", merge.entries, file, rows.percent)
             return merge.receipt(rows.notes)
 
@@ -152,8 +175,8 @@ class Study:
         numbers = sorted({as_count(number, "run") for number in runs})
         if not numbers:
             raise InputError("run: name at least one run to withdraw")
-        with self._store.transaction(self._source, write=True) as study:
-            known = {run.number: run for run in study.runs(self.problem.arms.dim)}
+        with self._opened(write=True) as (study, now):
+            known = {run.number: run for run in now.runs}
             if unknown := [number for number in numbers if number not in known]:
                 raise InputError(
                     f"{name_runs(unknown)}: not in the study, which has "
@@ -162,6 +185,25 @@ class Study:
             out = [changed(known[k], withdrawn=True) for k in numbers if not known[k].withdrawn]
             study.record("withdraw", out)
         return tuple(run.number for run in out)
+
+    def amend(self, problem: ProblemSource, drop_outside: bool = False) -> Amendment:
+        """Change the region, the terms, ε, the budget or the rule, and keep every run.
+
+        The factors, the response and the block column must stay. Runs outside the new region still
+        count in the fit, unless `drop_outside` withdraws them. A model that is chosen after seeing
+        results voids the promise of the rule "proved".
+        """
+        wanted = load_problem(problem)
+        while True:
+            now = self._read(write=True)
+            with one_thread_if_small(wanted.arms):
+                new, entries, report = problems.amended(now.surface, wanted, now.runs, drop_outside)
+            with self._store.transaction(self._source, write=True) as study:
+                if study.change == now.change:
+                    study.record(
+                        "amend", entries, problem=new.to_dict() if report.changed else None
+                    )
+                    return report
 
     def status(
         self,
@@ -181,56 +223,102 @@ class Study:
         delta, options = as_delta(delta), Options.start(tol, time_limit, solver)
         if plot is not None:
             self._check_output(plot, "plot")
-        runs = self._read()[1]
-        with one_thread_if_small(self.problem.arms):
-            fit = fit_done(self._surface, runs, options)
-            status = assess(fit, runs, stopping, delta, options)
+        now = self._read()
+        with one_thread_if_small(now.surface.problem.arms):
+            fit, refitted = now.fit(options), problems.refitted(now.history)
+            status = assess(fit, now.runs, stopping, delta, options, refitted)
             if plot is not None:
                 from pmca_sdp.plots.study import draw
 
-                draw(fit, runs, status, plot)
+                draw(status, plot)
+        return status
+
+    def coefficients(self) -> Estimates:
+        """A dict for each term: `term`, `estimate`, `se`, `lower` and `upper` at 95%, and `p`.
+
+        They are in the user's units. A term that the others imply on the arms is left out, so a
+        mixture's are in Scheffé's form.
+        """
+        fit = self._read().fit()
+        return estimates.coefficients(fit, Basis.of(fit.surface), doubts(fit))
+
+    def predict(
+        self,
+        table: TableSource,
+        *,
+        worksheet: str | None = None,
+        encoding: str | None = None,
+        percent: str | None = None,
+    ) -> Estimates:
+        """A dict for each row: `predicted`, and `lower` and `upper`, a 95% interval for the mean.
+
+        `table` has a column for each factor, and is read as for `tell`. With blocks, the
+        prediction is for an average one.
+        """
+        now, reading = self._read(), ReadOptions(worksheet, encoding, percent)
+        fit, problem = now.fit(), now.surface.problem
+        given = as_table(table, problem, reading).wanting(problem.arms.variables)
+        settings, notes = estimates.read_settings(fit, given, now.percent)
+        return estimates.predictions(fit, settings, [*notes, *doubts(fit)])
+
+    def report(
+        self,
+        path: PathLike,
+        *,
+        delta: float = DELTA,
+        stopping: str | StoppingRule | None = None,
+        tol: float = TOL,
+        time_limit: float | None = TIME_LIMIT,
+        solver: str = "auto",
+    ) -> StudyStatus:
+        """Write the whole study as one HTML page that needs no network, and return its status."""
+        from pmca_sdp.report.page import page
+
+        delta, options = as_delta(delta), Options.start(tol, time_limit, solver)
+        self._check_output(path, "report")
+        if Path(path).suffix.lower() not in (".html", ".htm"):
+            raise InputError(f"{path}: a report's name must end in .html; print that for a PDF")
+        now = self._read()
+        with one_thread_if_small(now.surface.problem.arms):
+            fit, refitted = now.fit(options), problems.refitted(now.history)
+            status = assess(fit, now.runs, stopping, delta, options, refitted)
+            write_atomically(path, page(self._store.path.name, fit, now.runs, status, now.history))
         return status
 
     def export(self) -> str:
         """Every run as CSV text, pending and withdrawn ones too, with every column told."""
-        return sheets.export_text(self.problem, self._read()[1])
+        now = self._read()
+        return sheets.export_text(now.surface.problem, now.runs)
 
     def __repr__(self) -> str:
         try:
-            done = counted(sum(run.state == DONE for run in self._read()[1]), "run") + " done"
+            done = counted(sum(run.state == DONE for run in self._read().runs), "run") + " done"
         except InputError:
             done = "unreadable"
-        return f"Study({self._store.name!r}, {done}, {self.problem!r})"
+        return f"Study({self._store.name!r}, {done}, {self._latest[1].problem!r})"
 
     def _check_output(self, path: PathLike, key: str) -> None:
         with within(key):
             check_output(path, [(self._store.path, "the study itself")])
 
-    def _read(self) -> tuple[int, list[Run]]:
-        with self._store.transaction(self._source) as view:
-            return view.change, view.runs(self.problem.arms.dim)
+    def _parsed(self, text: str) -> tuple[str, Surface]:
+        with within(f"{self._store.name}: its problem cannot be read"):
+            return text, Surface(build_problem(parse_document(text, "problem.json"), None))
 
+    def _surface(self, view: Transaction) -> Surface:
+        """That of the problem in force, which another process may have amended."""
+        if (text := view.history()[-1].problem) != self._latest[0]:
+            self._latest = self._parsed(text)
+        return self._latest[1]
 
-def _check_problem(problem: Problem) -> None:
-    """Refuse now what could only fail after runs were made."""
-    if "features" not in problem.arms.to_dict():
-        raise InputError(
-            'arms.features: a study must state its model: "quadratic" for a curved response, or '
-            '"interactions", "affine" or "linear"'
-        )
-    check_names(problem, (RUN, STATE, LABEL))
-    surface = Surface(problem)
-    if not isinstance(problem.recommendation, str):
-        surface.located(problem.recommendation)
-    targets = surface.space.targets
-    if targets.is_constant:
-        raise InputError(f"{problem.targets._key}: holds one setting, so there is nothing to learn")
-    check_learnable(problem, surface.space)
-    stopping_of(None, problem)
-    if problem.budget is not None and surface.prior is None:
-        purse = Purse(surface, np.empty((0, problem.arms.terms.dim)))
-        if purse.left < surface.space.rank * purse.cheapest[1]:
-            raise InputError(
-                f"budget: {problem.budget:g} is too small to determine the model, which takes at "
-                f"least {counted(surface.space.rank, 'run')}"
-            )
+    @contextmanager
+    def _opened(self, write: bool = False) -> Iterator[tuple[Transaction, _Snapshot]]:
+        with self._store.transaction(self._source, write=write) as view:
+            surface = self._surface(view)
+            runs = view.runs(surface.problem.arms.dim)
+            yield view, _Snapshot(surface, runs, view.history(), view.percent(), view.change)
+
+    def _read(self, write: bool = False) -> _Snapshot:
+        """With `write`, it refuses now a study that could not be changed later."""
+        with self._opened(write) as (_, now):
+            return now

@@ -1,24 +1,28 @@
 """What a sweep is asked to do, checked before any of it is done."""
 
 import json
+import os
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from pmca_sdp.designs.checking import Checker
 from pmca_sdp.designs.solve import solve_with
-from pmca_sdp.formats.problem.loading import load_problem
+from pmca_sdp.formats.problem.loading import ProblemSource, load_problem
 from pmca_sdp.formats.wording import shorten, within
 from pmca_sdp.model.arrays import as_choice, as_count
 from pmca_sdp.model.errors import InputError
 from pmca_sdp.model.options import Options
 from pmca_sdp.model.problem import Problem, goal_sign, true_reward
 from pmca_sdp.model.release import VERSION
-from pmca_sdp.rules.registry import STOPPING
+from pmca_sdp.rules.registry import STOPPING, PolicySource
 from pmca_sdp.rules.stopping import as_delta
 from pmca_sdp.sweeps.policies import NamedPolicy, find_policy
+
+Problems = ProblemSource | Iterable[ProblemSource] | Mapping[str, ProblemSource]
+Policies = PolicySource | Iterable[PolicySource] | Mapping[str, PolicySource]
 
 
 class Key(NamedTuple):
@@ -76,15 +80,15 @@ class Agenda:
 
 
 def make_plan(
-    problems: Sequence[str],
-    policies: Sequence[str],
+    problems: Problems,
+    policies: Policies,
     *,
     rounds: int,
     seeds: int,
     delta: float | None = None,
     stopping: str | None = None,
 ) -> Agenda:
-    """Load the problems, given as files or catalogue names, and find the policies."""
+    """Load the problems and find the policies, each under its label."""
     if delta is not None:
         delta, stopping = (
             as_delta(delta),
@@ -92,19 +96,18 @@ def make_plan(
         )
     elif stopping is not None:
         raise InputError("stopping: needs delta, the error level to stop at")
-    for key, names in (("problem", problems), ("policy", policies)):
-        if not names:
-            raise InputError(f"{key}: a sweep needs at least one")
-        name, count = Counter(names).most_common(1)[0]
-        if count > 1:
-            raise InputError(f"{key} {shorten(name)}: is given twice")
-    loaded = {
-        label: _simulable(name) for label, name in zip(_labels(problems), problems, strict=True)
-    }
+    # A problem's own table is a dict too.
+    alone = isinstance(problems, Mapping) and ("arms" in problems or "epsilon" in problems)
+    sources = _labelled([problems] if alone else problems, "problem", _label)
+    if not isinstance(problems, Mapping) and len({Path(k).stem for k in sources}) == len(sources):
+        sources = {Path(label).stem: source for label, source in sources.items()}
+    loaded = {label: _simulable(label, source) for label, source in sources.items()}
     if delta is not None and len(own := {each.stopping for each in loaded.values()}) == 1:
         stopping = stopping or own.pop()
     protocol = Protocol(as_count(rounds, "rounds"), delta, stopping or None, VERSION)
-    found = {name: find_policy(name) for name in policies}
+    found = {
+        name: find_policy(each, name) for name, each in _labelled(policies, "policy", _name).items()
+    }
     return Agenda(loaded, found, as_count(seeds, "seeds"), protocol)
 
 
@@ -133,15 +136,35 @@ def find_truth(problem: Problem) -> Truth:
     return Truth(result.lower, result.tau, result.status, best)
 
 
-def _labels(names: Sequence[str]) -> list[str]:
-    """Each file's name without folder and extension, unless that makes two alike."""
-    stems = [Path(name).stem for name in names]
-    return stems if len(set(stems)) == len(stems) else list(names)
+def _labelled(given: Any, key: str, label: Callable[[Any, int], str]) -> dict[str, Any]:
+    """One thing, a list of them or a dict, as a dict."""
+    if isinstance(given, Mapping):
+        pairs = [(str(name), item) for name, item in given.items()]
+    else:
+        several = isinstance(given, Iterable) and not isinstance(given, str)
+        pairs = [(label(item, k), item) for k, item in enumerate(given if several else [given], 1)]
+    if not pairs:
+        raise InputError(f"{key}: a sweep needs at least one")
+    name, count = Counter(name for name, _ in pairs).most_common(1)[0]
+    if count > 1:
+        named = all(isinstance(item, str) for _, item in pairs)
+        advice = "; to tell them apart, give a dict that names each" * (not named)
+        raise InputError(f"{key} {shorten(name)}: is given twice{advice}")
+    return dict(pairs)
 
 
-def _simulable(name: str) -> Problem:
+def _label(problem: Any, place: int) -> str:
+    return os.fspath(problem) if isinstance(problem, str | os.PathLike) else f"problem {place}"
+
+
+def _name(policy: Any, place: int) -> str:
+    return policy if isinstance(policy, str) else getattr(policy, "__name__", type(policy).__name__)
+
+
+def _simulable(label: str, source: ProblemSource) -> Problem:
+    name = os.fspath(source) if isinstance(source, str | os.PathLike) else label
     try:
-        problem = load_problem(name)
+        problem = load_problem(source)
     except InputError as error:
         cause = error.args[0]
         named = cause.startswith(shorten(name, 300))

@@ -1,15 +1,18 @@
-"""Policies by name: the built-in ones, and a user's own as `module:Name`."""
+"""A sweep's policies: the built-in ones, and a user's own as `module:Name` or as an object."""
 
 import copy
 import hashlib
 import importlib
 import inspect
+import secrets
 import sys
 import threading
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from types import ModuleType
 from typing import Any
+
+import cloudpickle
 
 from pmca_sdp.formats import files
 from pmca_sdp.formats.wording import shorten, suggest, within
@@ -33,27 +36,47 @@ class NamedPolicy:
     fingerprint: str = ""
     folder: str = ""
     source: bytes | None = None
+    #: The policy itself, if it was not given by name.
+    given: Any = None
 
     def build(self) -> Any:
         """What `simulate` takes. Each call gives a new object, so no run can affect another."""
-        if self.name in POLICIES:
+        if self.is_built_in:
             return self.name
-        attribute = self.name.partition(":")[2]
         with within(f"policy {shorten(self.name)}"):
-            module = self.module()
-            if not hasattr(module, attribute):
-                known = [k for k, v in vars(module).items() if callable(getattr(v, "start", None))]
-                advice = f"; {suggest(attribute, known, 'policies there')}" if known else ""
-                raise InputError(f"the module has no `{attribute}`{advice}")
-            found = getattr(module, attribute)
-            if not inspect.isfunction(found) and not callable(getattr(found, "start", None)):
+            found = self._attribute() if self.given is None else self.given
+            runs = callable(found) and not isinstance(found, type)
+            if not runs and not callable(getattr(found, "start", None)):
                 raise InputError(
-                    f"`{attribute}` has no method `start(problem, rng)`, and is not a function"
+                    f"`{self.name.rpartition(':')[2]}` has no method `start(problem, rng)`, and is "
+                    "not a function"
                 )
             try:
                 return found() if isinstance(found, type) else copy.deepcopy(found)
             except Exception as error:
                 raise InputError(f"cannot make one: {describe(error)}") from error
+
+    @property
+    def is_built_in(self) -> bool:
+        """Whether this is one of the package's own."""
+        return self.given is None and self.name in POLICIES
+
+    def check_portable(self) -> None:
+        """Refuse a policy that cannot be sent to another process."""
+        try:
+            cloudpickle.dumps(self.given)
+        except Exception as error:
+            raise InputError(
+                f"policy {shorten(self.name)}: cannot be sent to a worker: {describe(error)}"
+            ) from error
+
+    def _attribute(self) -> Any:
+        attribute, module = self.name.partition(":")[2], self.module()
+        if not hasattr(module, attribute):
+            known = [k for k, v in vars(module).items() if callable(getattr(v, "start", None))]
+            advice = f"; {suggest(attribute, known, 'policies there')}" if known else ""
+            raise InputError(f"the module has no `{attribute}`{advice}")
+        return getattr(module, attribute)
 
     def module(self) -> ModuleType:
         """The module that defines a user's policy."""
@@ -70,8 +93,15 @@ class NamedPolicy:
                 raise InputError(f"cannot import `{name}`: {describe(error)}") from error
 
 
-def find_policy(name: str) -> NamedPolicy:
-    """The policy of this name, checked. A module is looked for in the working folder too."""
+def find_policy(name: Any, label: str) -> NamedPolicy:
+    """A policy or its name, checked. A module is looked for in the working folder too."""
+    if not isinstance(name, str):
+        policy = NamedPolicy(label, _fingerprint(name), given=False if name is None else name)
+        policy.build()
+        return policy
+    if name != label:
+        found = find_policy(name, name)
+        return replace(found, fingerprint=name + found.fingerprint)
     if name in POLICIES:
         return NamedPolicy(name)
     module, colon, attribute = name.partition(":")
@@ -93,6 +123,18 @@ def find_policy(name: str) -> NamedPolicy:
         origin = getattr(policy.module(), "__file__", None)
         text = files.read_bytes(origin) if origin and Path(origin).is_file() else b""
     return NamedPolicy(name, digest(text), str(folder), source)
+
+
+def _fingerprint(policy: Any) -> str:
+    """A digest of a policy's own text and data. Where they cannot be read, no other is the same."""
+    code = policy if inspect.isfunction(policy) or isinstance(policy, type) else type(policy)
+    try:
+        data = {} if policy is code else vars(policy)
+        if inspect.isfunction(policy):
+            data = {0: policy.__defaults__, 1: inspect.getclosurevars(policy).nonlocals}
+        return digest(inspect.getsource(code).encode() + cloudpickle.dumps(data))
+    except Exception:
+        return secrets.token_hex(8)
 
 
 def digest(content: bytes) -> str:

@@ -9,7 +9,6 @@ from pmca_sdp.model.errors import InputError, InternalError, PmcaError
 from pmca_sdp.model.problem import goal_sign, true_reward
 from pmca_sdp.model.release import VERSION
 from pmca_sdp.online.simulation import simulate
-from pmca_sdp.rules.registry import POLICIES
 from pmca_sdp.sweeps.plan import Key, Protocol
 from pmca_sdp.sweeps.policies import NamedPolicy, describe
 
@@ -62,7 +61,7 @@ def perform(task: Task) -> Trial:
         raise InputError(f"{task.key}: {error}") from error
     except (Exception, SystemExit) as error:
         place = traceback.extract_tb(error.__traceback__)[-1]
-        ours = task.policy.name in POLICIES and not isinstance(error, MemoryError)
+        ours = task.policy.is_built_in and not isinstance(error, MemoryError)
         raise (InternalError if ours else PmcaError)(
             f"{task.key}: {describe(error)} ({place.filename}, line {place.lineno})"
         ) from error

@@ -125,7 +125,7 @@ class Folder:
             if changed := sorted({key for key, _ in texts[0].items() ^ texts[1].items()}):
                 raise self._another(f"the problem {label} has changed in {', '.join(changed)}")
             if name in plan.policies and plan.policies[name].fingerprint != policies[name]:
-                raise self._another(f"the module of the policy {name} has been edited")
+                raise self._another(f"the code of the policy {name} has been edited")
             tau = math.inf if entry["tau"] is None else entry["tau"]
             self.truths[label] = _TRUTH.validate_python(entry | {"tau": tau})
             self._policies[name] = policies[name]

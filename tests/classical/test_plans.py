@@ -224,6 +224,6 @@ def test_a_sampled_value_says_so_wherever_it_is_shown(tmp_path, capsys):
     assert run(["verify", str(tmp_path / "plan.json")]) == 0
     assert "random sample" in capsys.readouterr().out
     score = pm.evaluate("lens", plan.points, plan.weights, criterion="I")
-    scored = allocation.of_evaluation(plan.problem, plan.points, plan.weights, score)
+    scored = score.plot()
     for figure in (allocation.of_result(plan), scored):
         assert "random sample" in figure.get_suptitle()

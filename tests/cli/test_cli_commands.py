@@ -14,6 +14,7 @@ import pmca_sdp as pm
 from pmca_sdp.cli import display, options
 from pmca_sdp.cli.app import run
 from pmca_sdp.designs import solve as solving
+from pmca_sdp.formats import wording
 from pmca_sdp.formats.problem import catalogue
 from pmca_sdp.model import options as defaults
 
@@ -180,7 +181,7 @@ def test_a_bad_option_is_named(pmca, option):
 @given(st.floats(0, 1e100), st.floats(0, 10))
 def test_printed_intervals_contain_the_proved_ones(lower, width):
     upper = lower * (1 + width)
-    low, high = map(float, display.interval(lower, upper).strip("[]").split(", "))
+    low, high = map(float, wording.interval(lower, upper).strip("[]").split(", "))
     assert low <= lower <= upper <= high
 
 
@@ -191,4 +192,4 @@ def test_printed_efficiencies_are_rounded_down(share):
 
 
 def test_an_unbounded_interval_prints():
-    assert display.interval(0.0, math.inf) == "[0, ∞]"
+    assert wording.interval(0.0, math.inf) == "[0, ∞]"

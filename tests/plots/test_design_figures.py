@@ -67,7 +67,7 @@ def test_a_singular_design_shows_infinite_scores(tmp_path):
     score = pm.evaluate(problem, points)
     scene = Rivals(problem, score.zeta, points, weights, score.challenger[None])
     assert sorted(scene.scores) == [0, math.inf, math.inf]
-    figure = allocation.of_evaluation(problem, points, weights, score)
+    figure = score.plot()
     style.save(figure, tmp_path / "plot.svg")
     assert "∞" in figure.get_suptitle()
 

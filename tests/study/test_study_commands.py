@@ -8,9 +8,6 @@ from laboratory import ARMS, GRID, PROBLEM, create, measured, save
 
 import pmca_sdp as pm
 from pmca_sdp.cli.app import run
-from pmca_sdp.model.options import Options
-from pmca_sdp.plots import study as figures
-from pmca_sdp.study.assessment import fit_done
 
 
 @pytest.fixture
@@ -47,6 +44,7 @@ def test_json_has_the_documented_keys_and_warnings_go_to_standard_error(pmca, tm
         **{"runs": 0, "pending": 0, "estimable": False, "best": None, "predicted": None},
         **{"noise_sd": None, "error_lower": 0, "error_upper": 1, "stop": False, "more_runs": None},
         **{"verdict": "continue", "stopping": "guarded", "error_estimate": None, "shortfall": None},
+        **{"predicted_lower": None, "predicted_upper": None, "on_bounds": {}},
         "warnings": [printed.err.removeprefix("Warning: ").strip()],
     }
     assert list(json.loads(pmca("ask s.db --json").out)) == ["runs", "points", "warnings"]
@@ -92,8 +90,7 @@ def test_every_shape_of_region_is_drawn_before_and_after_its_results(tmp_path, a
     study = create(tmp_path, arms=arms | {"features": "quadratic"}, noise_sd=0.001)
 
     def labels():
-        runs = study._read()[1]
-        figure = figures.of_study(fit_done(study._surface, runs, Options()), runs, study.status())
+        figure = study.status().plot()
         return len(figure.axes), {text.get_text() for text in figure.legends[0].get_texts()}
 
     batch = study.ask()

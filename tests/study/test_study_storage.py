@@ -26,13 +26,16 @@ import pmca_sdp as pm
 from laboratory import PROBLEM
 
 folder, connect = sys.argv[1], sqlite3.connect
+smaller = pm.load_problem(PROBLEM | {"arms": PROBLEM["arms"] | {"lower": [160, 10]}})
 actions = {
     "tell": lambda path: pm.Study.open(path).tell(f"{folder}/table.csv"),
     "withdraw": lambda path: pm.Study.open(path).withdraw(1, 2),
     "upgrade": lambda path: pm.Study.open(path).withdraw(1),
+    "amend": lambda path: pm.Study.open(path).amend(smaller, drop_outside=True),
     "create": lambda path: pm.Study.create(path, PROBLEM),
 }
 actions["create"](f"{folder}/warm.db")
+actions["amend"](shutil.copy(f"{folder}/study.db", f"{folder}/warmer.db"))
 
 def die_at(step):
     def trace(statement):
@@ -121,11 +124,12 @@ def test_a_kill_before_any_statement_leaves_all_or_nothing(tmp_path):
     original = (tmp_path / "study.db").read_bytes()
     assert any(path.read_bytes() != original for path in sorted(tmp_path.glob("tell-*.db"))[:-1])
     assert list(tmp_path.glob("tell-*.db-journal"))
-    for action, after in (("tell", ["done"] * 18), ("withdraw", ["withdrawn"] * 2 + ["done"] * 7)):
+    for action, out, done in (("tell", 0, 18), ("withdraw", 2, 7), ("amend", 3, 6)):
         *killed, finished = sorted(tmp_path.glob(f"{action}-*.db"))
         assert len(killed) > 10
         assert all(pm.Study.open(path).export() == study.export() for path in killed)
-        assert states(pm.Study.open(finished)) == after
+        assert pm.Study.open(killed[-1]).problem.to_dict() == study.problem.to_dict()
+        assert states(pm.Study.open(finished)) == ["withdrawn"] * out + ["done"] * done
         assert len(pm.Study.open(killed[-1]).tell(tmp_path / "table.csv").added) == 9
     *killed, upgraded = sorted(tmp_path.glob("upgrade-*.db"))
     for path in killed:

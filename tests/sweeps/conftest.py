@@ -96,4 +96,4 @@ def contents():
 @pytest.fixture
 def no_plots(monkeypatch):
     """Skip the drawing, which takes longer than a short sweep does."""
-    monkeypatch.setattr("pmca_sdp.cli.simulate._write_plots", lambda results, out: {})
+    monkeypatch.setattr("pmca_sdp.plots.sweep.write_plots", lambda *given: {})

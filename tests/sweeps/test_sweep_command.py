@@ -10,7 +10,7 @@ import pytest
 from scipy import stats
 
 import pmca_sdp as pm
-from pmca_sdp.plots.sweep import of_problem
+from pmca_sdp.plots.sweep import of_problems
 from pmca_sdp.sweeps.plan import make_plan
 from pmca_sdp.sweeps.results import band
 from pmca_sdp.sweeps.sweep import sweep
@@ -156,7 +156,7 @@ def test_a_band_is_students_interval():
 def test_the_plot_draws_each_policys_means_and_stops():
     plan = make_plan(["arc"], ["pmca", "uniform"], rounds=40, seeds=4, delta=1e-4)
     results = sweep(plan, IN_PROCESS)
-    ratios, errors, stops = of_problem(results, "arc").axes
+    ratios, errors, stops = of_problems(results, ["arc"]).axes
     tau = results.truths["arc"].tau
     for k, policy in enumerate(plan.policies):
         runs = results.of("arc", policy)

@@ -6,8 +6,9 @@ from typing import Annotated
 import typer
 
 import pmca_sdp as pm
-from pmca_sdp.cli import display, options, output, paths, progress
+from pmca_sdp.cli import options, output, paths, progress
 from pmca_sdp.cli.allocations import shared
+from pmca_sdp.formats.wording import model_of
 from pmca_sdp.model.errors import InputError
 
 
@@ -77,7 +78,7 @@ def design(
     output.print_fields(
         [
             ("Criterion", f"{plan.criterion}: {MEANINGS[plan.criterion]}"),
-            ("Model", display.model(loaded.arms)),
+            ("Model", model_of(loaded.arms)),
             ("Best value", shared.bounds(loaded, plan.lower, plan.upper, plan.sampled)),
             ("Status", shared.status(plan)),
         ]

@@ -52,7 +52,7 @@ def evaluate(
     if plot is not None:
         from pmca_sdp.plots import allocation, style
 
-        style.save(allocation.of_evaluation(loaded, points, weights, score, vector), plot)
+        style.save(allocation.of_evaluation(score), plot)
     if not as_json:
         _print_score(loaded, score)
     elif criterion is None:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import pmca_sdp as pm
 from pmca_sdp.cli import display, output, paths
-from pmca_sdp.formats.wording import counted, shorten
+from pmca_sdp.formats.wording import counted, interval, shorten
 from pmca_sdp.model.errors import InputError
 
 if TYPE_CHECKING:
@@ -117,7 +117,7 @@ def bounds(problem: "pm.Problem", lower: float, upper: float, sampled: bool = Fa
     """A certified value."""
     unit = " per unit of cost" * (problem._cost is not None)
     caveat = " for a random sample of the targets, so an estimate for them all" * sampled
-    return f"in {display.interval(lower, upper)}{unit}, certified{caveat}"
+    return f"in {interval(lower, upper)}{unit}, certified{caveat}"
 
 
 def print_weights(result: "pm.Result | pm.Plan") -> None:

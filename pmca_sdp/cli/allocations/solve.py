@@ -52,8 +52,13 @@ def solve(
 
 def _print_result(result: "pm.Result", uniform: float) -> None:
     problem = result.problem
+    effort = "runs needed are" if problem._cost is None else "cost of an answer is"
     fields = [
         ("τ*", shared.bounds(problem, result.lower, result.upper)),
+        (
+            "Meaning",
+            f"how hard the problem is: the {effort} in proportion to τ*",
+        ),
         ("Status", shared.status(result)),
         ("Recommended ζ", display.setting(problem.targets, result.zeta)),
     ]

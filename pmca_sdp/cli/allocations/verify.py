@@ -6,8 +6,9 @@ from typing import Annotated
 import typer
 
 import pmca_sdp as pm
-from pmca_sdp.cli import display, options, output, progress
+from pmca_sdp.cli import options, output, progress
 from pmca_sdp.cli.status import ExitStatus
+from pmca_sdp.formats.wording import interval
 
 _STATUSES = {
     "confirmed": ExitStatus.SUCCESS,
@@ -39,10 +40,10 @@ def verify(
         name = claim.criterion if isinstance(claim, pm.Plan) else "τ*"
         fields = [
             ("Verdict", f"{found.verdict}: {found.reason}"),
-            ("Claimed", f"{name} in {display.interval(claim.lower, claim.upper)}, {claim.status}"),
+            ("Claimed", f"{name} in {interval(claim.lower, claim.upper)}, {claim.status}"),
         ]
         if found.verdict != "refuted":
-            fields.append(("Certified", f"{name} in {display.interval(found.lower, found.upper)}"))
+            fields.append(("Certified", f"{name} in {interval(found.lower, found.upper)}"))
         if isinstance(claim, pm.Plan) and claim.sampled:
             fields.append(("Sampled", "the bounds hold for a random sample of the targets"))
         output.print_fields(fields)

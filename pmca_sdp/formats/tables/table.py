@@ -22,6 +22,7 @@ from pmca_sdp.formats.wording import listing, shorten, suggest, within
 from pmca_sdp.model.arrays import Array, Mask
 from pmca_sdp.model.errors import InputError
 from pmca_sdp.model.factors import Categorical, Factors
+from pmca_sdp.model.showing import distinct
 
 #: Text that a spreadsheet would run as a formula, behind any apostrophes that protect it.
 _FORMULA = re.compile(r"'*[-+=@]")
@@ -248,19 +249,6 @@ def read_table(
         {k: merged[index] for k, index in enumerate(kept) if index in merged},
         factors,
     )
-
-
-def distinct(titles: Sequence[str]) -> list[str]:
-    """Names for columns, where those that repeat an earlier one are numbered from 2."""
-    taken, names = set(titles), []
-    counts: Counter[str] = Counter()
-    for title in titles:
-        counts[title] += 1
-        name = title
-        while counts[title] > 1 and (name := f"{title} ({counts[title]})") in taken:
-            counts[title] += 1
-        names.append(name)
-    return names
 
 
 def format_csv(header: Sequence[str], rows: Iterable[Iterable[object]]) -> str:

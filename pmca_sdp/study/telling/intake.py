@@ -140,8 +140,11 @@ def read_rows(
         told = [folded(text) for text in table.texts(STATE)]
         if set(told) <= {"", DONE, PENDING, WITHDRAWN}:
             states, used = told, [*used, STATE]
-    if (unusable := surface.unusable(problem.arms.factors.encode(settings))) is not None:
-        index, cause = unusable
+    # An amendment may have withdrawn runs that the model no longer covers, and sheets keep them.
+    withdrawn = {run.setting for run in runs if run.withdrawn}
+    fresh = [k for k, setting in enumerate(settings.tolist()) if tuple(setting) not in withdrawn]
+    if (unusable := surface.unusable(problem.arms.factors.encode(settings[fresh]))) is not None:
+        index, cause = fresh[unusable[0]], unusable[1]
         shown = problem.arms.factors.text(settings[index])
         raise InputError(f"{table.where(index)}: cannot use a run at {shown}: {cause}")
     blocks: list[str | None] = [None] * count

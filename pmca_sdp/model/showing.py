@@ -1,0 +1,98 @@
+"""What every result offers: rows for a data frame, a display in notebooks, and a figure."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any, Self
+
+from pmca_sdp.model.arrays import Array
+from pmca_sdp.model.factors import Factors
+from pmca_sdp.model.plain import plain
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+Row = dict[str, Any]
+
+_MOST_ROWS, _MOST_COLUMNS = 30, 20
+_DISPLAY = """<div>
+{%- for text in notes %}<p>{{ text }}</p>{% endfor -%}
+<table>
+{%- if header %}<tr>{% for name in header %}<th>{{ name }}</th>{% endfor %}</tr>{% endif -%}
+{%- for row in rows %}<tr>{% for cell in row -%}
+<td{% if not header %} style="text-align: left"{% endif %}>{{ cell }}</td>
+{%- endfor %}</tr>{% endfor -%}
+</table></div>"""
+
+
+class Tabular:
+    """A result with rows. By default there is one, of its fields."""
+
+    def to_rows(self) -> list[Row]:
+        """The result as a new list of dicts, which a data frame or a CSV writer takes as it is."""
+        return [dict(plain(self))]
+
+    def _heading(self) -> list[str]:
+        """What stands above the rows in a notebook."""
+        return repr(self).splitlines()[:1]
+
+    def _repr_html_(self) -> str:
+        rows = self.to_rows()
+        header, notes = list(rows[0])[:_MOST_COLUMNS] if rows else [], self._heading()
+        if len(rows) > _MOST_ROWS or (rows and len(rows[0]) > _MOST_COLUMNS):
+            notes = [*notes, f"Only a part is shown; to_rows() gives all {len(rows):,} rows."]
+        cells = [[_cell(row[name]) for name in header] for row in rows[:_MOST_ROWS]]
+        return as_html(notes, header, cells)
+
+
+class Drawn(Tabular):
+    """A result with a figure."""
+
+    def plot(self, ax: "Axes | None" = None) -> "Figure | Axes":
+        """A new Matplotlib figure; or, given axes, the figure's main panel drawn on those."""
+        from pmca_sdp.plots.results import draw
+
+        figure = draw(self, ax)
+        return figure if ax is None else ax
+
+    def _from(self, *source: Any) -> Self:
+        """Remember what the result is about. That is no field, so `asdict` leaves it out."""
+        vars(self)["_source"] = source
+        return self
+
+    @property
+    def _about(self) -> tuple[Any, ...]:
+        return tuple(vars(self)["_source"])
+
+
+def as_html(notes: Sequence[str], header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    """Paragraphs and a table for a notebook. All of it stays text."""
+    from jinja2 import Template
+
+    return str(Template(_DISPLAY, autoescape=True).render(notes=notes, header=header, rows=rows))
+
+
+def setting_rows(factors: Factors, points: Array, **columns: Iterable[Any]) -> list[Row]:
+    """A row for each setting, with further columns. A factor keeps its name if one has it too."""
+    names = distinct([*(factor.name for factor in factors), *columns])
+    return [
+        dict(zip(names, [*factors.shown(point), *rest], strict=True))
+        for point, *rest in zip(points, *columns.values(), strict=True)
+    ]
+
+
+def distinct(titles: Sequence[str]) -> list[str]:
+    """Names for columns, where those that repeat an earlier one are numbered from 2."""
+    taken, names = set(titles), []
+    counts: Counter[str] = Counter()
+    for title in titles:
+        counts[title] += 1
+        name = title
+        while counts[title] > 1 and (name := f"{title} ({counts[title]})") in taken:
+            counts[title] += 1
+        names.append(name)
+    return names
+
+
+def _cell(value: Any) -> str:
+    return "" if value is None else f"{value:.9g}" if isinstance(value, float) else str(value)

@@ -1,0 +1,158 @@
+"""A study's report. This decides what it says, and `page.html` how it looks."""
+
+import base64
+from collections.abc import Sequence
+from importlib import resources
+from typing import Any
+
+import numpy as np
+from jinja2 import StrictUndefined, Template
+from matplotlib.figure import Figure
+
+from pmca_sdp.formats.wording import counted, listing, model_of
+from pmca_sdp.model.factors import Categorical, Tabulated
+from pmca_sdp.model.problem import goal_sign
+from pmca_sdp.model.release import VERSION
+from pmca_sdp.model.sets import ArmSet
+from pmca_sdp.plots import style
+from pmca_sdp.plots.intervals import of_intervals
+from pmca_sdp.plots.study import of_residuals, of_study
+from pmca_sdp.report import tables
+from pmca_sdp.study.analysis.basis import Basis
+from pmca_sdp.study.analysis.estimates import coefficients
+from pmca_sdp.study.analysis.optimum import declared_range, in_words, is_range
+from pmca_sdp.study.analysis.variance import analysis_of_variance
+from pmca_sdp.study.fit import Fit
+from pmca_sdp.study.problems import amendments
+from pmca_sdp.study.records import DONE, Run
+from pmca_sdp.study.reports import shown_cell
+from pmca_sdp.study.status import CONFIRM, CONTINUE, REJECTED, SPENT, STOP, StudyStatus
+from pmca_sdp.study.storage import Revision
+
+_HEADLINES = {
+    STOP: "Stop: the search is finished",
+    CONFIRM: "Confirm: a few check runs remain",
+    CONTINUE: "Continue: more runs are needed",
+    REJECTED: "Model rejected: do not rely on this fit",
+    SPENT: "Budget spent: the search is not finished",
+}
+_DPI = 170
+
+
+def page(
+    name: str, fit: Fit, runs: Sequence[Run], status: StudyStatus, history: Sequence[Revision]
+) -> str:
+    """The whole page, with its figures inside it."""
+    problem, lines = fit.surface.problem, status._lines()
+    blocks = f", in blocks by `{problem.block}`" if problem.block else ""
+    facts = [
+        ("Goal", f"{problem.goal} {problem.response} to within {problem.epsilon:g}"),
+        ("Region", _region(problem.arms)),
+        *[("Targets", _region(problem.targets))] * (problem.targets is not problem.arms),
+        ("Model", model_of(problem.arms) + blocks),
+        *(line for line in lines if line[0] in ("Rule", "Noise", "Runs", "Cost so far")),
+        *(
+            (
+                "Amended",
+                f"{each.time[:10]}, after {counted(each.results, 'result')}: {listing(keys)}",
+            )
+            for each, keys in amendments(history)
+        ),
+    ]
+    answers = [
+        line for line in lines if line[0] in ("Predicted", "At a limit", "Risk", "Shortfall")
+    ]
+    content: dict[str, Any] = {
+        "title": f"{problem.response}: the study {name}",
+        "headline": _HEADLINES[status.verdict],
+        "reason": status._reason,
+        "status": status,
+        "best": tables.of_best(fit, status),
+        "answers": answers + _best_run(fit, runs, status),
+        "facts": facts,
+        "surface": _picture(of_study(status, residuals=False)) if runs else None,
+        "runs": tables.of_runs(fit, runs, status),
+        "model": _model(fit, runs, status) if status.estimable else None,
+        "version": VERSION,
+    }
+    text = resources.files(__package__).joinpath("page.html").read_text("utf-8")
+    return str(Template(text, autoescape=True, undefined=StrictUndefined).render(content))
+
+
+def _best_run(fit: Fit, runs: Sequence[Run], status: StudyStatus) -> list[tuple[str, str]]:
+    if not len(fit.responses):
+        return []
+    problem = fit.surface.problem
+    run = [run for run in runs if run.state == DONE][np.argmax(goal_sign(problem) * fit.responses)]
+    values = zip(problem.arms.factors, problem.arms.factors.shown(run.setting), strict=True)
+    where = ", ".join(f"{f.name} = {shown_cell(x)} {f.unit}".strip() for f, x in values)
+    text = f"{problem.response} = {shown_cell(run.response)} in run {run.number}, at {where}"
+    return [("Best run observed", f"{text}. The best of many runs is partly luck.")]
+
+
+def _model(fit: Fit, runs: Sequence[Run], status: StudyStatus) -> dict[str, Any]:
+    coded, plain = Basis.of(fit.surface, coded=True), Basis.of(fit.surface)
+    effects, problem = coefficients(fit, coded), fit.surface.problem
+    # The level of the response would dwarf its changes.
+    drawn = [
+        (row["term"], row["lower"], row["estimate"], row["upper"])
+        for row, monomial in zip(effects, coded.monomials, strict=True)
+        if monomial and not (len(monomial) == 1 and monomial[0] in coded.components)
+    ]
+    title, columns = (
+        "Effects, with 95% intervals; grey ones may be zero",
+        problem.arms.factors.columns,
+    )
+    coding = [
+        f"{name} from {centre - half:.6g} to {centre + half:.6g}"
+        for name, centre, half in zip(columns, coded.center, coded.scale, strict=True)
+        if (centre, half) != (0, 1)
+    ]
+    # With a prior, the runs alone may not determine the model.
+    sources = analysis_of_variance(fit, coded) if fit.state.whitened.least_squares.estimable else []
+    return {
+        "coding": ", ".join(coding),
+        "effects": tables.of_coefficients(effects),
+        "chart": _picture(of_intervals(drawn, title, problem.response, around=0.0))
+        if drawn
+        else None,
+        "equation": tables.of_coefficients(coefficients(fit, plain), 7) if coding else None,
+        "bases": listing(
+            f"{f.name} = {f.names[0]}" for f in problem.arms.factors if isinstance(f, Categorical)
+        ),
+        "scheffe": bool(coded.components),
+        "implied": "" if coded.components else listing(plain.implied),
+        "prior": problem.prior is not None,
+        "blocks": tables.of_blocks(fit, runs),
+        "variance": tables.of_variance(sources),
+        "lack_of_fit": any(source.name == "Lack of fit" for source in sources),
+        "explained": tables.explained(sources),
+        "residuals": _picture(of_residuals(status)) if fit.has_residuals else None,
+    }
+
+
+def _region(arms: ArmSet) -> str:
+    """Each factor's range or levels, and the set's other limits."""
+    factors, parts = arms.factors, []
+    ends = None if isinstance(factors, Tabulated) else declared_range(arms)
+    for factor, place in zip(factors, factors.places, strict=True):
+        if isinstance(factor, Categorical):
+            parts.append(f"{factor.name} {' or '.join(factor.names)}")
+        elif ends is not None and np.isfinite(pair := np.array(ends)[:, place]).all():
+            low, high = map(shown_cell, factor.decode(pair).tolist())
+            parts.append(f"{factor.name} from {low} to {high} {factor.unit}".strip())
+    parts += [in_words(each) for each in arms.constraints if not is_range(each, factors)]
+    if arms.points is not None or arms.pieces:
+        count = (
+            counted(len(arms.pieces), "piece")
+            if arms.points is None
+            else counted(len(arms.points), "listed setting")
+        )
+        parts.append(count)
+    return listing(parts, 40)
+
+
+def _picture(figure: Figure) -> dict[str, Any]:
+    """The figure as text, and the width at which its letters match the page's."""
+    png = base64.b64encode(style.rendered(figure, "png", _DPI)).decode()
+    return {"png": png, "width": round(5.8 * figure.get_figwidth())}

@@ -1,0 +1,141 @@
+"""The report's tables, as text."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from pmca_sdp.formats.tables.run_sheets import header
+from pmca_sdp.model.factors import Categorical
+from pmca_sdp.study import sheets
+from pmca_sdp.study.analysis.estimates import Estimates
+from pmca_sdp.study.analysis.optimum import plausible_bests
+from pmca_sdp.study.analysis.variance import Source
+from pmca_sdp.study.fit import Fit
+from pmca_sdp.study.records import DONE, Run, block_names, extra_columns
+from pmca_sdp.study.reports import shown_cell
+from pmca_sdp.study.status import REJECTED, StudyStatus, to_scale
+
+
+@dataclass(frozen=True)
+class Listing:
+    """Each row has a class for the page's style, and its cells. The columns `texts` are prose."""
+
+    header: list[str]
+    rows: list[tuple[str, list[str]]]
+    texts: Sequence[int] = (0,)
+
+
+def of_best(fit: Fit, status: StudyStatus) -> Listing | None:
+    """Each factor at the best setting, and the values that the true best may have."""
+    if status.best is None:
+        return None
+    factors, rows = fit.surface.problem.arms.factors, []
+    draws = plausible_bests(fit) if fit.belief.decisive and status.verdict != REJECTED else None
+    for k, (factor, value) in enumerate(zip(factors, status.best.values(), strict=True)):
+        cells = [factor.label, status._factor(k, value)]
+        if draws is not None and isinstance(factor, Categorical):
+            shares = Counter(map(factor.shown, draws[:, k])).most_common()
+            likely = [(name, count / len(draws)) for name, count in shares]
+            cells.append(", ".join(f"{name} ({_share(p)})" for name, p in likely if p >= 0.025))
+        elif draws is not None:
+            low, high = np.quantile(draws[:, k], [0.025, 0.975], method="nearest")
+            size = 10 * status._wording.sizes[k]
+            ends = [end if abs(end - value) > 1e-4 * size else value for end in (low, high)]
+            ends = [min(ends[0], value), max(ends[1], value)]
+            texts = [cells[1] if end == value else to_scale(end, size) for end in ends]
+            cells.append(" to ".join(dict.fromkeys(texts)))
+        rows.append(("", cells))
+    names = ["Factor", "Best setting", "May hold the true best"]
+    return Listing(names[: len(rows[0][1])], rows)
+
+
+def of_coefficients(rows: Estimates, digits: int = 4) -> Listing:
+    """Those whose interval leaves out zero stand out."""
+    return Listing(
+        ["Term", "Estimate", "Standard error", "95% interval, from", "to", "p"],
+        [
+            (
+                "strong" * (row["p"] is not None and row["p"] < 0.05),
+                [
+                    "constant" if row["term"] == "1" else row["term"],
+                    _number(row["estimate"], digits),
+                    *(_number(row[key]) for key in ("se", "lower", "upper")),
+                    _chance(row["p"]),
+                ],
+            )
+            for row in rows
+        ],
+    )
+
+
+def of_blocks(fit: Fit, runs: Sequence[Run]) -> Listing | None:
+    """How far each block lies from the average one."""
+    used, names = np.unique(fit.layout.blocks), block_names(runs)
+    if len(used) < 2:
+        return None
+    left = fit.responses - fit.predict(fit.layout.settings)
+    rows = []
+    for block in used:
+        own = fit.layout.blocks == block
+        level = np.average(left[own], weights=fit.noise[own] ** -2.0)
+        rows.append(("", [names[block], str(own.sum()), f"{level:+.4g}"]))
+    return Listing([str(fit.surface.problem.block), "Runs", "Shift from the average block"], rows)
+
+
+def of_variance(sources: Sequence[Source]) -> Listing | None:
+    """The analysis of variance."""
+    rows = [
+        (
+            "part" * each.part,
+            [
+                *(each.name, str(each.dof), _number(each.squares, 6)),
+                _number(None if each is sources[-1] else each.mean_square, 6),
+                *(_number(each.f), _chance(each.p)),
+            ],
+        )
+        for each in sources
+    ]
+    names = ["Source", "Degrees of freedom", "Sum of squares", "Mean square", "F", "p"]
+    return Listing(names, rows) if rows else None
+
+
+def explained(sources: Sequence[Source]) -> str:
+    """R², plain and adjusted."""
+    error = next((source for source in sources if source.name == "Residual"), None)
+    if error is None or error.mean_square is None or not (spread := sources[-1].mean_square):
+        return ""
+    plain, adjusted = 1 - error.squares / sources[-1].squares, 1 - error.mean_square / spread
+    return f"R² is {plain:.4f}, and {adjusted:.4f} when adjusted for the number of terms."
+
+
+def of_runs(fit: Fit, runs: Sequence[Run], status: StudyStatus) -> Listing | None:
+    """Every run with its fit, its state and its other columns."""
+    problem, extras, rows = fit.surface.problem, extra_columns(runs), []
+    labels = {factor.name: factor.label for factor in problem.arms.factors}
+    names = [labels.get(name, name) for name in header(problem)]
+    residuals = iter((fit.residuals * fit.noise).tolist() if status.estimable else [])
+    for run in runs:
+        miss = next(residuals, None) if run.state == DONE else None
+        fitted = ["", ""]
+        if miss is not None and run.response is not None:
+            fitted = [status._response(run.response - miss), status._response(miss)]
+        cells = [*map(shown_cell, sheets.cells(problem, run)), *fitted, run.state]
+        rows.append((run.state, cells + [run.cells.get(name, "") for name in extras]))
+    texts = range(len(names) + 2, len(names) + 3 + len(extras))
+    return Listing([*names, "fitted", "residual", "state", *extras], rows, texts) if rows else None
+
+
+def _number(value: float | None, digits: int = 4) -> str:
+    if value is None:
+        return ""
+    return f"{value:.0f}" if 10**digits <= abs(value) + 0.5 < 1e12 else f"{value + 0.0:.{digits}g}"
+
+
+def _chance(value: float | None) -> str:
+    return "" if value is None else "< 0.0001" if value < 1e-4 else f"{value:.4f}"
+
+
+def _share(value: float) -> str:
+    return "over 99%" if value > 0.99 else f"{value:.0%}"

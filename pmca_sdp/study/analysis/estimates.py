@@ -1,0 +1,94 @@
+"""Coefficients and predictions, each with a 95% interval."""
+
+from collections.abc import Iterable, Mapping
+
+import numpy as np
+from scipy.special import stdtr
+
+from pmca_sdp.formats.tables.percents import Percents
+from pmca_sdp.formats.tables.table import Table
+from pmca_sdp.model.arrays import Array
+from pmca_sdp.model.errors import InputError
+from pmca_sdp.model.plain import plain
+from pmca_sdp.model.problem import goal_sign
+from pmca_sdp.model.showing import Drawn, Row
+from pmca_sdp.study.analysis.basis import Basis
+from pmca_sdp.study.fit import Fit, unmeasured
+from pmca_sdp.study.records import name_runs
+
+
+class Estimates(Drawn, list[Row]):
+    """A list of dicts, with `warnings`. An interval is None while the noise is unknown."""
+
+    def __init__(self, rows: Iterable[Row] = (), warnings: Iterable[str] = ()) -> None:
+        super().__init__(rows)
+        self.warnings = tuple(warnings)
+
+    def to_rows(self) -> list[Row]:
+        return list(map(dict, self))
+
+    def _heading(self) -> list[str]:
+        return list(self.warnings)
+
+
+def coefficients(fit: Fit, basis: Basis, warnings: Iterable[str] = ()) -> Estimates:
+    """Each term's coefficient, in the user's sign."""
+    _check_estimable(fit)
+    values = goal_sign(fit.surface.problem) * basis.matrix @ fit.belief.mean
+    errors = fit.spread * np.linalg.norm(basis.matrix @ fit.state.whitened.root.T, axis=1)
+    chances = 2 * stdtr(fit.belief.dof, -np.abs(values) / errors)
+    figures = {"estimate": values, "se": errors} | _ends(fit, values, errors) | {"p": chances}
+    rows = _rows({"term": basis.names} | figures)
+    return Estimates(rows, warnings)._from(basis.names, "estimate", "coefficient", 0.0)
+
+
+def read_settings(fit: Fit, table: Table, percent: Mapping[str, str]) -> tuple[Array, list[str]]:
+    """A table's settings, with warnings. Raises for one of which the model can say nothing."""
+    surface, arms = fit.surface, fit.surface.problem.arms
+    if not len(table):
+        raise InputError(f"{table.name}: has no rows below its header")
+    reading = Percents(table, arms.variables, lambda: surface.shown_extent, None, percent)
+    settings = reading.settings(arms.factors.decode(fit.layout.settings))
+    if (
+        unusable := surface.placement.unusable(encoded := arms.factors.encode(settings))
+    ) is not None:
+        shown = arms.factors.text(settings[unusable[0]])
+        raise InputError(f"{table.where(unusable[0])}: cannot predict at {shown}: {unusable[1]}")
+    notes = [*table.notes, *reading.notes]
+    if outside := [table.rows[k] for k, out in enumerate(surface.outside(encoded)) if out]:
+        notes.append(
+            f"{name_runs(outside, 'row')}: outside the region, where the model may not hold"
+        )
+    return settings, notes
+
+
+def predictions(fit: Fit, settings: Array, warnings: Iterable[str]) -> Estimates:
+    """The mean response at each setting."""
+    _check_estimable(fit)
+    problem = fit.surface.problem
+    encoded = problem.arms.factors.encode(settings)
+    features = fit.surface.placement.features(encoded)
+    values = fit.predict(encoded, features)
+    rows = _rows({"predicted": values} | _ends(fit, values, fit.errors(encoded, features)))
+    labels = [problem.arms.factors.text(setting) for setting in settings[:100]]
+    return Estimates(rows, warnings)._from(
+        labels, "predicted", f"mean {problem.response}", None, settings
+    )
+
+
+def _ends(fit: Fit, values: Array, errors: Array) -> dict[str, Array]:
+    return {"lower": values - fit.quantile * errors, "upper": values + fit.quantile * errors}
+
+
+def _rows(columns: Mapping[str, object]) -> list[Row]:
+    return [
+        dict(zip(columns, row, strict=True)) for row in zip(*plain(columns).values(), strict=True)
+    ]
+
+
+def _check_estimable(fit: Fit) -> None:
+    if not fit.belief.estimable:
+        raise InputError(
+            "study: its runs do not determine the model yet; that takes at least "
+            f"{unmeasured(fit.surface, fit.layout)} more, which `ask` gives"
+        )

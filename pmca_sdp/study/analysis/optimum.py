@@ -1,0 +1,98 @@
+"""Where the best setting lies: the limits that hold it back, and where the true one may be."""
+
+import numpy as np
+
+from pmca_sdp.model.algebra.quadratic import Constraint, declared_bounds
+from pmca_sdp.model.arrays import Array
+from pmca_sdp.model.factors import Categorical, Factors, Tabulated
+from pmca_sdp.model.problem import goal_sign
+from pmca_sdp.model.sets import ArmSet
+from pmca_sdp.study.fit import Fit
+
+# A setting is on a limit within this share of the ranges.
+_ON = 1e-6
+
+
+def limits_at(fit: Fit, best: Array) -> tuple[dict[str, str], list[str]]:
+    """The factors at their "lower" or "upper" bound, and sentences on every limit that is met."""
+    surface, problem = fit.surface, fit.surface.problem
+    targets, ranges = problem.targets, surface.ranges
+    if isinstance(targets.factors, Tabulated):
+        return {}, []
+    numbers = {
+        place.start: factor
+        for factor, place in zip(targets.factors, targets.factors.places, strict=True)
+        if not isinstance(factor, Categorical)
+    }
+    # The fit's slope over each whole range, along the plane that the targets lie in.
+    along = np.linalg.qr(surface.space.targets.geometry.frame.axes / ranges[:, None])[0]
+    steps = 1e-4 * (along @ along.T) * ranges
+    slopes = goal_sign(problem) * (fit.predict(best + steps) - fit.predict(best - steps)) / 2e-4
+    slopes[np.abs(slopes) <= 1e-3 * problem.epsilon + 1e-9 * np.abs(slopes).max()] = 0.0
+    improves = (
+        f"the fitted {problem.response} still {'rises' if goal_sign(problem) > 0 else 'falls'}"
+    )
+    low, high = declared_range(targets)
+    bounds, ways, sentences = {}, {}, []
+    for i, factor in numbers.items():
+        for side, end, sign in (("lower", low[i], -1), ("upper", high[i], 1)):
+            if high[i] > low[i] and abs(best[i] - end) <= _ON * ranges[i]:
+                bounds[factor.name] = side
+                beyond = f"{improves} towards a {'higher' if sign > 0 else 'lower'} {factor.name}"
+                # A share of a mixture has nowhere to go below nothing.
+                held = sign * slopes[i] > 0 and not (
+                    sign < 0 == end and along[i] @ along[i] < 1 - _ON
+                )
+                sentences.append(
+                    f"{factor.name} is at its {side} bound" + f", and {beyond}" * bool(held)
+                )
+        if slopes[i] and factor.name not in bounds:
+            ways[i] = f"a {'higher' if slopes[i] > 0 else 'lower'} {factor.name}"
+    for constraint in targets.constraints:
+        if not is_range(constraint, targets.factors) and (
+            moved := [i for i in _pressed(constraint, best, ranges) if i in numbers]
+        ):
+            towards = " and ".join(ways[i] for i in moved if i in ways)
+            sentence = f"it is on the edge set by {in_words(constraint)}"
+            sentences.append(sentence + f", and {improves} towards {towards}" * bool(towards))
+    return bounds, sentences
+
+
+def declared_range(targets: ArmSet) -> tuple[Array, Array]:
+    """Each variable's least and greatest value as declared, which may be infinite."""
+    if targets.pieces:
+        low, high = np.swapaxes([declared_range(piece) for piece in targets.pieces], 0, 1)
+        return low.min(axis=0), high.max(axis=0)
+    if targets.points is None:
+        return declared_bounds(targets.constraints, targets.terms.dim)
+    points = targets.factors.encode(targets.points)
+    return points.min(axis=0), points.max(axis=0)
+
+
+def is_range(constraint: Constraint, factors: Factors) -> bool:
+    """Whether a constraint only bounds one factor."""
+    slopes = constraint.function.b
+    owners = sum(bool(slopes[place].any()) for place in factors.places)
+    return constraint.function.A is None and owners == 1
+
+
+def in_words(constraint: Constraint) -> str:
+    """A constraint as it was typed, or else its key."""
+    return constraint.label.partition(" (")[2].removesuffix(")") or constraint.label
+
+
+def _pressed(constraint: Constraint, point: Array, ranges: Array) -> list[int]:
+    """The variables of an inequality that a point just meets."""
+    function, gradient = constraint.function, constraint.function.b
+    if function.A is not None:
+        gradient = gradient + 2 * function.A @ (point - function.origin)
+    room = np.abs(float(function(point)) - np.array([constraint.lower, constraint.upper])).min()
+    met = not constraint.is_equality and room <= _ON * float(np.abs(gradient) @ ranges)
+    return np.flatnonzero(gradient).tolist() if met else []
+
+
+def plausible_bests(fit: Fit) -> Array:
+    """The best setting of each of many draws from the posterior, in the user's units."""
+    points = fit.state.whitened.chance.winners[0]
+    settings = fit.surface.space.targets.geometry.to_user(points)
+    return fit.surface.problem.arms.factors.decode(settings)

@@ -1,0 +1,200 @@
+"""Which problems a study takes, and what becomes of its runs when its problem is amended."""
+
+import json
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from pmca_sdp.formats.problem.loading import load_problem
+from pmca_sdp.formats.tables.run_sheets import RUN, check_names
+from pmca_sdp.formats.values import folded_level
+from pmca_sdp.formats.wording import counted, listing, within
+from pmca_sdp.inference.belief import check_learnable
+from pmca_sdp.inference.surface import Surface
+from pmca_sdp.model.arrays import Array
+from pmca_sdp.model.errors import InputError
+from pmca_sdp.model.factors import Categorical
+from pmca_sdp.model.problem import Problem
+from pmca_sdp.rules.registry import stopping_of
+from pmca_sdp.study.budget import Purse
+from pmca_sdp.study.diagnostics import VOIDED
+from pmca_sdp.study.records import LABEL, STATE, Run, name_runs, settings_of
+from pmca_sdp.study.reports import Amendment
+from pmca_sdp.study.storage import Revision
+
+# The ellipsoids of `proved` hold for every ε, goal and budget at once, but depend on these.
+_MODEL = ("arms", "targets", "noise_sd", "noise_scale", "cost", "prior")
+# A run may move by this share of a range, to meet an equality.
+_TYPED = 0.02
+
+
+def check_problem(problem: Problem) -> None:
+    """Refuse now what could only fail after runs were made."""
+    if "features" not in problem.arms.to_dict():
+        raise InputError(
+            'arms.features: a study must state its model: "quadratic" for a curved response, or '
+            '"interactions", "affine" or "linear"'
+        )
+    check_names(problem, (RUN, STATE, LABEL))
+    surface = Surface(problem)
+    if not isinstance(problem.recommendation, str):
+        surface.located(problem.recommendation)
+    targets = surface.space.targets
+    if targets.is_constant:
+        raise InputError(f"{problem.targets._key}: holds one setting, so there is nothing to learn")
+    check_learnable(problem, surface.space)
+    stopping_of(None, problem)
+    if problem.budget is not None and surface.prior is None:
+        purse = Purse(surface, np.empty((0, problem.arms.terms.dim)))
+        if purse.left < surface.space.rank * purse.cheapest[1]:
+            raise InputError(
+                f"budget: {problem.budget:g} is too small to determine the model, which takes at "
+                f"least {counted(surface.space.rank, 'run')}"
+            )
+
+
+def amended(
+    before: Surface, new: Problem, runs: Sequence[Run], drop_outside: bool
+) -> tuple[Problem, list[Run], Amendment]:
+    """The problem to store, the runs whose entries change with it, and what to report."""
+    _check_same_columns(old := before.problem, new)
+    new, warnings = _with_used_levels(old, new, runs)
+    check_problem(new)
+    surface, carried = Surface(new), _carrier(old, new)
+    kept, causes, outside = [replace(run, setting=carried(run.setting)) for run in runs], {}, []
+    ranges = before.shown_ranges[[old.arms.variables.index(name) for name in new.arms.variables]]
+    for run, earlier in zip(kept, runs, strict=True):
+        if run.withdrawn:
+            continue
+        if cause := unusable(surface, [run]):
+            causes[run.number] = cause
+            continue
+        # A mixture typed as 0.33, 0.33, 0.33 counts as thirds, but a factor that is now fixed
+        # must not draw its old runs to that value.
+        there = _settled(surface, run)
+        if np.any(np.abs(there - carried(_settled(before, earlier))) > _TYPED * ranges):
+            causes[run.number] = "it misses a value or a sum that the new problem fixes"
+        elif surface.outside(new.arms.factors.encode(there[None]))[0]:
+            outside.append(run.number)
+    if causes and not drop_outside:
+        raise InputError(
+            f"{name_runs(causes)}: cannot be used under the new problem, and nothing was changed; "
+            f"--drop-outside withdraws them. For the first, {causes[min(causes)]}"
+        )
+    dropped = sorted([*causes, *outside]) if drop_outside else []
+    kept = [replace(run, withdrawn=True) if run.number in dropped else run for run in kept]
+    if outside and not drop_outside:
+        warnings.append(
+            f"{name_runs(outside)}: outside the new region, but still counted in the fit; "
+            "--drop-outside withdraws them"
+        )
+    changed = differences(old.to_dict(), new.to_dict())
+    if _remodels(changed) and any(run.response is not None for run in runs):
+        warnings.append(VOIDED)
+    entries = [run for run, earlier in zip(kept, runs, strict=True) if run != earlier]
+    return new, entries, Amendment(tuple(changed), tuple(dropped), tuple(warnings))
+
+
+def unusable(surface: Surface, runs: Sequence[Run]) -> str | None:
+    """Why the model can say nothing of one of these runs, if that is so."""
+    factors = surface.problem.arms.factors
+    settings = settings_of(runs, len(factors))
+    found = factors.fault(settings) or surface.unusable(factors.encode(settings))
+    return found and found[1]
+
+
+def differences(old: dict[str, Any], new: dict[str, Any], prefix: str = "") -> list[str]:
+    """The keys in which two problems' tables differ, by their paths."""
+    found = []
+    for key in dict.fromkeys([*old, *new]):
+        before, after = old.get(key), new.get(key)
+        if isinstance(before, dict) and isinstance(after, dict):
+            moved = key == "factors" and list(before) != list(after)
+            found += differences(before, after, f"{prefix}{key}.") or [prefix + key] * moved
+        elif before != after and key != "format":
+            found.append(prefix + key)
+    return found
+
+
+def amendments(history: Sequence[Revision]) -> list[tuple[Revision, list[str]]]:
+    """Each revision but the first, with the keys that it changed."""
+    return [
+        (after, differences(json.loads(before.problem), json.loads(after.problem)))
+        for before, after in pairwise(history)
+    ]
+
+
+def refitted(history: Sequence[Revision]) -> bool:
+    """Whether the model or its region was changed once there were results."""
+    return any(each.results and _remodels(keys) for each, keys in amendments(history))
+
+
+def _remodels(keys: Sequence[str]) -> bool:
+    return any(key.partition(".")[0] in _MODEL for key in keys)
+
+
+def _check_same_columns(old: Problem, new: Problem) -> None:
+    """The stored numbers must keep their meaning."""
+    advice = "for that, start a new study and tell it this one's export"
+    if set(old.arms.variables) != set(new.arms.variables):
+        raise InputError(f"arms: the factors must stay {listing(old.arms.variables)}; {advice}")
+    for key in ("response", "block"):
+        if (before := getattr(old, key)) != getattr(new, key):
+            raise InputError(f"{key}: must stay {f'`{before}`' if before else 'absent'}; {advice}")
+    for before in old.arms.factors:
+        after = new.arms.factors[new.arms.variables.index(before.name)]
+        if isinstance(before, Categorical) != isinstance(after, Categorical):
+            raise InputError(
+                f"arms: `{before.name}` cannot change between text and numbers; {advice}"
+            )
+        if before.unit and after.unit and before.unit != after.unit:
+            raise InputError(
+                f"arms: the runs have `{before.name}` in {before.unit}, not {after.unit}"
+            )
+
+
+def _with_used_levels(old: Problem, new: Problem, runs: Sequence[Run]) -> tuple[Problem, list[str]]:
+    """Runs keep their text level by its place in the list. So one that goes is only ruled out."""
+    table, notes = new.to_dict(), []
+    for k, before in enumerate(old.arms.factors):
+        after = new.arms.factors[new.arms.variables.index(before.name)]
+        if isinstance(before, Categorical) and isinstance(after, Categorical):
+            used = dict.fromkeys(str(before.shown(run.setting[k])) for run in runs)
+            for name in (name for name in used if _index(after, name) is None):
+                arms, rule = table["arms"], f"{before.name}[{name}] == 0"
+                if "factors" not in arms:
+                    raise InputError(f"arms: `{before.name}` must keep `{name}`, which has runs")
+                arms["factors"][before.name]["levels"].append(name)
+                arms["constraints"] = [*arms.get("constraints", []), rule]
+                notes.append(f"`{name}` has runs, so it stays a level, ruled out by `{rule}`")
+    with within("; ".join(notes)):
+        return load_problem(table) if notes else new, notes
+
+
+def _index(factor: Categorical, name: str) -> int | None:
+    return {folded_level(level): k for k, level in enumerate(factor.names)}.get(folded_level(name))
+
+
+def _carrier(old: Problem, new: Problem) -> Callable[[Iterable[float]], tuple[float, ...]]:
+    """The function that writes a setting in the new order of factors and levels."""
+
+    def carried(setting: Iterable[float]) -> tuple[float, ...]:
+        shown = dict(zip(old.arms.variables, old.arms.factors.shown(setting), strict=True))
+        return tuple(
+            float(
+                _index(f, str(shown[f.name])) or 0 if isinstance(f, Categorical) else shown[f.name]
+            )
+            for f in new.arms.factors
+        )
+
+    return carried
+
+
+def _settled(surface: Surface, run: Run) -> Array:
+    factors = surface.problem.arms.factors
+    return np.asarray(
+        factors.decode(surface.placement.settled(factors.encode(np.array([run.setting]))))[0]
+    )
