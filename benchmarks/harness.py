@@ -46,7 +46,8 @@ def timed(call: Callable[[], object], seconds: float = 1.0, warm_up: bool = True
     return statistics.median(times)
 
 
-def _with_memory(job: Job) -> Timing:
+def with_memory(job: Job) -> Timing:
+    """Run a job, and note the peak memory of this process."""
     timing = job()
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     unit = 2**20 if sys.platform == "darwin" else 2**10
@@ -56,7 +57,7 @@ def _with_memory(job: Job) -> Timing:
 def alone(job: Job) -> Timing:
     """Run a job in a process of its own."""
     with ProcessPoolExecutor(1, mp_context=get_context("spawn")) as pool:
-        return pool.submit(_with_memory, job).result()
+        return pool.submit(with_memory, job).result()
 
 
 def show_time(seconds: float) -> str:

@@ -5,8 +5,10 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from pmca_sdp.model.arrays import Array
+# The first release must be able to load this file too, so it imports nothing of the package.
+Array = NDArray[np.float64]
 
 
 def ellipsoid(dim: int, cut: bool = False) -> dict[str, Any]:
@@ -86,3 +88,62 @@ BLEND = {
     },
     "constraints": ["a + b <= 0.7"],
 }
+
+
+def _in_a_ball(dim: int, *constraints: Any) -> dict[str, Any]:
+    theta = np.random.default_rng(1).standard_normal(dim).round(2)
+    arms = {"kind": "ball", "dim": dim, "constraints": list(constraints)}
+    return {"epsilon": 0.05, "theta": theta, "arms": arms}
+
+
+def two_ellipsoids(dim: int) -> dict[str, Any]:
+    """The unit ball within an off-centre ellipsoid that is longer on some axes."""
+    return _in_a_ball(dim, {"A": np.diag(np.linspace(0.3, 3, dim)), "b": [0.1] * dim, "upper": 1})
+
+
+def two_cuts(dim: int) -> dict[str, Any]:
+    """The unit ball under two linear constraints."""
+    return _in_a_ball(dim, "x1 + x2 <= 0.5", "x3 - x1 <= 0.3")
+
+
+def either_or() -> dict[str, Any]:
+    """A mixture of six, which has only one of two ingredients, and one of two others."""
+    reward = "60 - 0.02*(i1 - 25)^2 - 0.015*(i2 - 10)^2 - 0.03*(c - 35)^2 - 0.02*(a - 20)^2"
+    sums = ["i1 + i2 + c + a + p1 + p2 == 100", "i1 + i2 >= 15", "p1 + p2 >= 2"]
+    arms = {
+        "kind": "box",
+        "variables": ["i1", "i2", "c", "a", "p1", "p2"],
+        "lower": [0, 0, 15, 5, 0, 0],
+        "upper": [55, 55, 55, 40, 5, 5],
+        "constraints": [*sums, "i1*i2 == 0", "p1*p2 == 0"],
+        "features": "quadratic",
+    }
+    return {"epsilon": 0.5, "reward": f"{reward} + 0.4*p1 + 0.3*p2 - 0.05*p1^2", "arms": arms}
+
+
+def pooling() -> tuple[dict[str, Any], Array]:
+    """Haverly's (1978) first pooling problem, and its profit, whose maximum is 400."""
+    x, y, a, b, direct_x, direct_y, sulphur, pool_x, pool_y = np.eye(9)
+
+    def blend(flow: Array, rest: Array) -> dict[str, Any]:
+        return {"A": (np.outer(sulphur, flow) + np.outer(flow, sulphur)) / 2, "b": rest}
+
+    balances = (pool_x + pool_y - a - b, x - direct_x - pool_x, y - direct_y - pool_y)
+    constraints = [
+        *({"b": row, "lower": 0, "upper": 0} for row in balances),
+        blend(pool_x, 2 * direct_x - 2.5 * x) | {"upper": 0},
+        blend(pool_y, 2 * direct_y - 1.5 * y) | {"upper": 0},
+        blend(pool_x + pool_y, -3 * a - b) | {"lower": 0, "upper": 0},
+    ]
+    arms = {"kind": "box", "lower": [0] * 9, "upper": [100, 200] + [500] * 7}
+    profit = 9 * x + 15 * y - 6 * a - 16 * b - 10 * (direct_x + direct_y)
+    return arms | {"constraints": constraints}, profit
+
+
+def bowl(kind: str, dim: int) -> dict[str, Any]:
+    """A quadratic with a peak inside the box or the ball."""
+    rng = np.random.default_rng(dim)
+    terms = zip(rng.uniform(1, 3, dim), rng.uniform(-0.3, 0.3, dim), strict=True)
+    squares = [f"{size:.2f}*(x{k} - {at:.2f})^2" for k, (size, at) in enumerate(terms, 1)]
+    arms = cube(dim) if kind == "box" else {"kind": "ball", "dim": dim, "features": "quadratic"}
+    return {"epsilon": 0.1, "reward": " - ".join(["0.5*x1*x2", *squares]), "arms": arms}

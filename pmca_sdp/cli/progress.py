@@ -11,6 +11,7 @@ from typing import Any
 
 from pmca_sdp.cli import output
 from pmca_sdp.cli.interrupts import Answer, heard
+from pmca_sdp.model import clock
 from pmca_sdp.model.monitor import Monitor
 
 
@@ -57,6 +58,9 @@ class Bar:
 
         def draw() -> Table:
             (label, done, detail), line = self._shown, Table.grid(padding=(0, 1))
+            # Loading a compiled kernel takes far less than this.
+            if clock.paused_for() > 0.3:
+                label, done, detail = "compiling, which only a first run must do", None, ""
             bar = ProgressBar(None if done is None else 1.0, done or 0.0, width=40)
             line.add_row(
                 Text(label), bar, Text(f"{detail}  {time.monotonic() - self._start:.0f} s".strip())

@@ -75,7 +75,8 @@ def ask(
 
     opened = pm.Study.open(study)
     paths.check_outputs({"--sheet": sheet}, [study])
-    batch = opened.ask(count, sheet=sheet, delta=delta, stopping=stopping)
+    with progress.Bar("planning"):
+        batch = opened.ask(count, sheet=sheet, delta=delta, stopping=stopping)
     if as_json:
         output.print_json(batch.to_dict())
     elif sheet is not None:

@@ -7,6 +7,7 @@ themselves.
 import math
 import warnings
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -40,6 +41,11 @@ def proposals(program: Program, options: Options) -> Iterator[Solution]:
         solution = _solve(program, name, options, last_resort=name != names[0])
         if solution is not None:
             yield solution
+
+
+def exactly(options: Options) -> Options:
+    """The options for a program on which SCS is known to stall, unless the user has chosen it."""
+    return replace(options, solver="clarabel") if options.solver == "auto" else options
 
 
 def _options(name: str, seconds: float, last_resort: bool) -> dict[str, float]:

@@ -14,6 +14,7 @@ from pmca_sdp.designs.checking import Checker, Examiner, OutsideError, UnplacedE
 from pmca_sdp.designs.criteria.criterion import Certifiable, Criterion, Request
 from pmca_sdp.designs.criteria.instance import Instance
 from pmca_sdp.designs.exchange import Exchange
+from pmca_sdp.designs.relaxed import solve_relaxed
 from pmca_sdp.designs.tidying import tidy
 from pmca_sdp.designs.weights.restricted import Draft
 from pmca_sdp.model import clock
@@ -25,6 +26,8 @@ from pmca_sdp.numerics.threads import one_thread
 from pmca_sdp.oracles.objectives import Goal
 
 _GRACE = 4.0
+# From this dimension on, exchange on a curved set is slower than the single SDP.
+_LEAST_TIED = 4
 # A draft and its certificate cost about this many products of matrices of the features' rank, in
 # steps that cannot be cut short. That matters only above the second figure.
 _PRODUCTS, _TIMED_RANK = 80, 300
@@ -89,9 +92,11 @@ class Proposer:
             draft = tidy(self.instance, draft, ceiling, options)
         return self.lift(draft)
 
-    def by_single_program(self, options: Options) -> Draft | None:
+    def by_single_program(self, options: Options, higher: bool = False) -> Draft | None:
         """The single SDP's draft, where there is one. Its points join the pools."""
-        draft = None if self._rivalry is None else solve_single(self._rivalry, options)
+        if (rivalry := self._rivalry) is None:
+            return None
+        draft = solve_single(rivalry, options) or solve_relaxed(rivalry, options, higher)
         if draft is None:
             return None
         self.exchange.add(draft.arms, draft.challengers)
@@ -99,11 +104,16 @@ class Proposer:
 
     def drafts(self, method: str, options: Options) -> Iterator[Draft]:
         """Better and better drafts, each leaving time for its certificate."""
-        if method == "sdp" and (draft := self.by_single_program(options.share(0.5))):
+        geometry = self.instance.arms.geometry
+        ties = geometry.dim >= _LEAST_TIED and geometry.sphere(self.instance.arms.degree) is None
+        first = method == "sdp" or (method == "auto" and ties)
+        if first and (draft := self.by_single_program(options.share(0.5))):
             yield draft
+            if ties and (draft := self.by_single_program(options.share(0.55), higher=True)):
+                yield draft
         for attempt in range(50):
             yield self.by_exchange(options.tol / 4 / min(1 + attempt, 4), options.share(0.5))
-            if attempt == 1 and method == "auto":
+            if attempt == 1 and method == "auto" and not first:
                 self.by_single_program(options.share(0.3))
 
 
@@ -153,14 +163,15 @@ def _checked(
     with suppress(OutsideError, UnplacedError):
         points, weights = checker.design(draft)
         above = checker.upper(
-            instance, points, weights, Request(goal, options.share(0.5), draft.challengers)
+            instance, points, weights, Request(goal, options.share(0.75), draft.challengers)
         )
         if above.upper * room < best.upper or math.isinf(best.upper):
             best = replace(best, upper=above.upper * room, points=points, weights=weights)
         challenger = above.point[None] if len(challenger) else challenger
     with suppress(OutsideError, UnplacedError):
         witness = checker.witness(instance, best.witness.zeta, draft)
-        below = checker.lower(instance, witness, Request(goal, options, draft.arms))
+        enough = best.upper * room / (1 + 0.95 * options.tol)
+        below = checker.lower(instance, witness, Request(goal, options, draft.arms, enough=enough))
         if below.lower / room > best.lower:
             best = replace(best, lower=below.lower / room, witness=witness)
         arm = below.point[None]

@@ -56,8 +56,9 @@ class Exchange:
         while True:
             accuracy = max(tol / 4, min(self._gap / 30, 1e-2))
             draft = criterion.restricted(self.arms, self.challengers, accuracy, options, draft)
-            above = criterion.estimate_upper(draft, draft.challengers[_leading(draft.nu)], options)
-            below = criterion.estimate_lower(draft, self.arms[_leading(draft.weights)], options)
+            quick = replace(options, rough=accuracy / 10 * (accuracy > 1e-5))
+            above = criterion.estimate_upper(draft, draft.challengers[_leading(draft.nu)], quick)
+            below = criterion.estimate_lower(draft, self.arms[_leading(draft.weights)], quick)
             if design is None or above.value < self.upper * (1 + tol / 10):
                 design, self.upper = draft, above.value
             if witness is None or below.value > self.lower * (1 - tol / 10):

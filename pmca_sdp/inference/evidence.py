@@ -21,7 +21,7 @@ from pmca_sdp.model.arrays import Array
 from pmca_sdp.model.options import Options
 from pmca_sdp.model.showing import Drawn, Row
 from pmca_sdp.numerics.decomposition import inverse_root
-from pmca_sdp.numerics.tails import log_beyond_ball, log_beyond_plane
+from pmca_sdp.numerics.tails import ball_radius, log_beyond_ball, log_beyond_plane
 from pmca_sdp.oracles.objectives import Goal, Optimum, scan
 from pmca_sdp.oracles.whitening import Space
 
@@ -100,14 +100,16 @@ def certified_evidence(
     instance = proved_instance(belief, zeta, best, distance)
     if instance.floor <= 0:
         return Evidence(belief, ErrorProbability(_log_beaten(belief, zeta, best), 0.0))
-    found = instance.upper(
-        belief.information, Request(Goal(options.tol), options, best.point[None])
-    )
+    # Past this score the upper bound is within the tolerance of 1, however well Γ* is known.
+    rank = difference_rank(belief.space)
+    hopeless = (belief.noise_sd * ball_radius(1 - options.tol, max(rank, 1), belief.dof)) ** -2
+    goal = Goal(options.tol, above=hopeless)
+    found = instance.upper(belief.information, Request(goal, options, best.point[None]))
     if math.isinf(found.lower):
         return nothing
     least, most = (_radius(belief, gamma) for gamma in (found.upper, found.lower))
     log_lower = float(log_beyond_plane(np.array([most]), belief.dof, -1)[0])
-    log_upper = log_beyond_ball(least, difference_rank(belief.space), belief.dof)
+    log_upper = log_beyond_ball(least, rank, belief.dof)
     if 0 < found.upper < math.inf:
         log_upper = min(log_upper, _log_union(belief, instance, found.upper))
     error = ErrorProbability(log_lower, min(0.0, max(log_upper, log_lower)))

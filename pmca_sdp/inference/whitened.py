@@ -166,9 +166,22 @@ class Whitened:
         draft = Proposer(instance).by_exchange(1e-2, Options(tol=0.1))
         return draft.arms, instance.information.running(draft.arms, draft.weights)
 
+    @property
+    def _on_a_ball(self) -> bool:
+        """Whether the quick answers are the polished ones already."""
+        return self._name == "greedy" and self.surface.targets.is_ball and self._posterior.estimable
+
+    @property
+    def found_pick(self) -> Pick:
+        """The ζ of local search, as a setting with its features."""
+        return self.greedy() if self._on_a_ball else self._hold(self.zeta)[1]
+
     @cached_property
     def found_gamma(self) -> float:
         """Γ* of the runs so far by local search, so from below."""
+        if self._on_a_ball:
+            zeta, mean = self.greedy()[1], self.solved[0]
+            return quick.score_of(self.root, zeta, mean, self.epsilon, self.challenger(zeta)[1])
         instance = self.instance(self.zeta)
         if instance.floor <= 0:
             return math.inf

@@ -7,6 +7,13 @@ from contextlib import contextmanager
 
 #: The seconds left out so far, and the reading at which the clock stands if it is paused.
 _state: tuple[float, float | None] = (0.0, None)
+#: When the clock was last paused, in real time.
+_since = 0.0
+
+
+def paused_for() -> float:
+    """The seconds for which the clock has now stood still."""
+    return 0.0 if _state[1] is None else time.monotonic() - _since
 
 
 def now() -> float:
@@ -18,12 +25,12 @@ def now() -> float:
 @contextmanager
 def paused() -> Iterator[None]:
     """Leave the block's time out, for every thread. Blocks may nest, in one thread at a time."""
-    global _state
+    global _state, _since
     if _state[1] is not None:
         yield
         return
     try:
-        _state = (0.0, now())
+        _since, _state = time.monotonic(), (0.0, now())
         yield
     finally:
         _resume()

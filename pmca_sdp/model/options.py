@@ -25,6 +25,10 @@ class Options:
     #: Whether the oracles must go through their SDPs, even where a faster route exists.
     sdp: bool = False
     monitor: Monitor | None = None
+    #: A climb takes curvature below this share as none, and then stays put on a ridge of ties.
+    flat: float = 0.0
+    #: A climb may end once a whole step of Newton's gains less than this share.
+    rough: float = 0.0
 
     @staticmethod
     def start(

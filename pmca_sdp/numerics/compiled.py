@@ -15,7 +15,9 @@ Kernel = TypeVar("Kernel", bound=Callable[..., Any])
 
 def compiled(function: Kernel) -> Kernel:
     """Compile on first call, off the clock, and cache on disk wherever a folder can be written."""
-    kernel = numba.njit(error_model="numpy")(function)
+    # Every bound on rounding holds for a sum in any order, so the processor may take them by lanes.
+    lanes = {"reassoc"} if function.__name__ == "dot" else False
+    kernel = numba.njit(error_model="numpy", fastmath=lanes, no_cfunc_wrapper=True)(function)
     if kernel is function:  # NUMBA_DISABLE_JIT is set.
         return function
     load_or_compile = kernel.compile

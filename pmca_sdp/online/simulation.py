@@ -24,8 +24,10 @@ from pmca_sdp.model.printing import prints_anywhere
 from pmca_sdp.model.problem import Problem, costs, noise_scales, recommends, true_reward
 from pmca_sdp.model.showing import Drawn, Row, setting_rows
 from pmca_sdp.numerics.decomposition import factor, inverse_root
+from pmca_sdp.numerics.dense import eigen
 from pmca_sdp.numerics.threads import one_thread_if_small
 from pmca_sdp.online.learner import Learner, random_streams
+from pmca_sdp.oracles import quick
 from pmca_sdp.rules.registry import PolicySource, policy_of
 from pmca_sdp.rules.stopping import StoppingRule, as_delta
 
@@ -193,7 +195,10 @@ class _Trace:
 
     def __init__(self, model: Whitened, truth: Instance, best: float) -> None:
         self.model, self.truth, self.spent = model, truth, 0.0
-        self._best = best
+        #: The true θ and ζ in ψ, and how far that ζ is from the best.
+        matrix, self._zeta = truth.targets.matrix, truth.targets(truth.zeta)
+        self._theta = np.linalg.lstsq(matrix[:, 1:].T, truth.response.slope[1:])[0].astype(float)
+        self._best = best - float(truth.response(truth.zeta))
         #: The sums of V(πₜ) and of the runs' own V, but for the latest rounds, which wait in lists.
         self._totals = np.zeros((2, model.space.rank, model.space.rank))
         self._drawn: list[Array] = []
@@ -211,16 +216,14 @@ class _Trace:
             self._sum_up()
 
     def measure(self, t: int) -> None:
-        model, geometry = self.model, self.model.space.targets.geometry
-        belief = model.belief
+        model, belief = self.model, self.model.belief
         log_error = log_one_challenger(belief, model.found_gamma) if belief.decisive else 0.0
         self._sum_up()
         gamma = self._gamma(self._totals[0])
         played = gamma if np.array_equal(*self._totals) else self._gamma(self._totals[1])
-        regret = max(0.0, self._best - float(self.truth.response(model.zeta)))
-        self.rows.append(
-            (t, gamma, played, log_error, geometry.to_user(model.zeta[None])[0], regret)
-        )
+        setting, features = model.found_pick
+        regret = max(0.0, self._best - float(self._theta @ (features - self._zeta)))
+        self.rows.append((t, gamma, played, log_error, setting, regret))
 
     def _sum_up(self) -> None:
         for rows, totals in ((self._chosen, self._totals), (self._drawn, self._totals[1])):
@@ -231,8 +234,17 @@ class _Trace:
     def _gamma(self, total: Array) -> float:
         if self.truth.targets.is_constant:
             return 0.0
-        rows, null = inverse_root(factor(total / self.spent))
-        top = self.model.surface.targets.top
+        pool = self.model.surface.targets
+        if pool.is_ball and self.truth.floor > 0 and len(rows := _root(total / self.spent)):
+            known = rows, self._zeta, self._theta, self.truth.response.epsilon
+            return quick.score_of(*known, quick.hardest(pool.side, *known)[1])
+        rows, null, top = *inverse_root(factor(total / self.spent)), pool.top
         if self.truth.floor <= 0 or (len(null) and top(self.truth.score(null)).value > 1e-12):
             return math.inf
         return top(self.truth.score(rows)).value
+
+
+def _root(matrix: Array) -> Array:
+    """Rows B with BᵀB the inverse; none unless the matrix is clearly regular."""
+    values, vectors = eigen(matrix)
+    return vectors / np.sqrt(values)[:, None] if values[0] > 1e-8 * values[-1] else vectors[:0]

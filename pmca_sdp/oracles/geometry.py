@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from pmca_sdp.conic.program import Block
 from pmca_sdp.model.algebra.quadratic import Constraint
 from pmca_sdp.model.arrays import Array, Mask
 from pmca_sdp.model.options import Options
@@ -41,6 +42,8 @@ class Geometry(ABC):
     constraints: tuple[Constraint, ...] = ()
     #: Whether rounding hid a direction or a side. Maxima allow for that, but the rank is unknown.
     in_doubt = False
+    #: Whether the set is known to be so roomy in u that those coordinates need no whitening.
+    roomy = False
     #: Every point u, if the set is finite.
     listed: Array | None = None
 
@@ -126,6 +129,13 @@ class Geometry(ABC):
 
     def sphere(self, degree: int) -> tuple[Array, float] | None:
         """The normal and level of a cut, if every score peaks on that part of the unit sphere."""
+        return None
+
+    def cone(self, degree: int) -> list[Block] | None:
+        """Constraints on the moments m·mᵀ of a curved set's designs, which may allow a few more.
+
+        The first is that matrix itself. None if the set is flat, or the relaxation too large.
+        """
         return None
 
     def to_user(self, points: Array) -> Array:

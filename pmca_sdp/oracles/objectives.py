@@ -90,6 +90,18 @@ def as_objective(vector: Array, dim: int, degree: int) -> Objective:
     return Ratio(top, np.diag(np.eye(1, len(top))[0]), 1.0, (degree + 1) // 2)
 
 
+def of_order_two(objective: Objective, dim: int) -> Score | Ratio:
+    """An objective of order one, written on the monomials of degree two."""
+    more = (0, dim * (dim + 1) // 2)
+    if isinstance(objective, Score):
+        rows, ell = objective.homogeneous
+        ell = np.pad(ell, more)
+        return Score(-np.pad(rows, ((0, 0), more)), -ell, 0.0, 0 * ell, objective.floor, 2)
+    if isinstance(objective, np.ndarray):
+        objective = Ratio(objective, np.diag(np.eye(1, dim + 1)[0]), 1.0, 1)
+    return Ratio(np.pad(objective.top, more), np.pad(objective.bottom, more), objective.floor, 2)
+
+
 def order_of(objective: Objective) -> int:
     """The degree of the monomials in which the objective is quadratic, or a ratio of such."""
     return 1 if isinstance(objective, np.ndarray) else objective.degree

@@ -180,7 +180,8 @@ def space_of(problem: Problem, options: Options | None = None) -> Space:
 def _arms_space(geometry: Geometry, terms: Terms, options: Options) -> Space:
     degree, frame = terms.degree, geometry.frame
     # Too high a rank can only widen an interval, so a frame that is white enough needs no check.
-    white = geometry.sphere(1) or (frame.dim > _LARGEST_WHITENED and geometry.constraints)
+    large = frame.dim > _LARGEST_WHITENED and geometry.constraints
+    white = geometry.sphere(1) or geometry.roomy or large
     if terms.are_variables and white and frame.dim == len(frame.origin) and not geometry.in_doubt:
         return _own_space(geometry, terms)
     coding = Coding.of(terms, frame)

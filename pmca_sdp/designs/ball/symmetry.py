@@ -1,6 +1,6 @@
-"""The symmetry reduction on a ball or cap, and its way back.
+"""The symmetry reduction on a ball with a few cuts, and its way back.
 
-The centre, θ, ζ and the cut's normal span k dimensions, and the problem is symmetric in the other
+The centre, θ, ζ and the cuts' normals span k dimensions, and the problem is symmetric in the other
 d − k. One coordinate ρ stands for all of those: a design spreads its ρ² evenly over them, which
 multiplies that coordinate of y by √(d − k).
 """
@@ -16,7 +16,9 @@ from pmca_sdp.designs.weights.restricted import Draft
 from pmca_sdp.model.arrays import Array
 from pmca_sdp.numerics.decomposition import compress, decompose
 from pmca_sdp.oracles.ball.ball import Ball
+from pmca_sdp.oracles.ball.cuts import CutBall
 from pmca_sdp.oracles.frame import Frame
+from pmca_sdp.oracles.geometry import Geometry
 from pmca_sdp.oracles.monomials import monomials
 from pmca_sdp.oracles.whitening import Embedding
 
@@ -32,7 +34,7 @@ class Reduction:
     mixing: Array
 
     def lift(self, draft: Draft) -> Draft:
-        """The draft in all d dimensions, with at most d + 1 arms and as many challengers."""
+        """The draft in all d dimensions: on d + 1 points, or about 2·d under several cuts."""
         arms, weights = self._spread(draft.arms, draft.weights)
         roots = self.small.denominators(draft.challengers)
         challengers, masses = self._spread(draft.challengers, draft.nu / roots**2)
@@ -50,7 +52,8 @@ class Reduction:
 
     def _spread(self, points: Array, masses: Array) -> tuple[Array, Array]:
         ball, k = self.full.arms.geometry, points.shape[1] - 1
-        assert isinstance(ball, Ball)
+        if not isinstance(ball, Ball):
+            return self._dealt(points, masses)
         special = compress(monomials(points[:, :k], 1) * np.sqrt(masses)[:, None])
         rest = self.basis[k:] * math.sqrt(masses @ points[:, k] ** 2 / (ball.dim - k))
         rows = np.block(
@@ -59,12 +62,37 @@ class Reduction:
         lifted, weights = decompose(rows, ball.cut)
         return ball.project(lifted), weights
 
+    def _dealt(self, points: Array, masses: Array) -> tuple[Array, Array]:
+        """Deal the other directions out among the points, so that each gets the same Σ mass·ρ²."""
+        k = points.shape[1] - 1
+        rest, special, squares = (
+            self.basis[k:],
+            points[:, :k] @ self.basis[:k],
+            masses * points[:, k] ** 2,
+        )
+        ends = np.cumsum(squares) * len(rest) / (squares.sum() or 1.0)
+        shares = np.diff(ends, prepend=0.0)
+        edges = np.union1d(np.arange(len(rest) + 1.0), np.minimum(ends, len(rest)))
+        middles, widths = (edges[1:] + edges[:-1]) / 2, np.diff(edges)
+        owners = np.minimum(np.searchsorted(ends, middles), len(points) - 1)
+        dealt = (shares[owners] > 1e-9) & (widths > 1e-14)
+        owners, widths, axes = owners[dealt], widths[dealt], rest[middles[dealt].astype(np.intp)]
+        across, halves = points[owners, k:] * axes, masses[owners] * widths / shares[owners] / 2
+        # A point with no share keeps its ρ in any one direction.
+        left = shares <= 1e-9
+        lifted = [
+            special[owners] + across,
+            special[owners] - across,
+            special[left] + points[left, k:] * rest[0],
+        ]
+        return np.vstack(lifted), np.concatenate([halves, halves, masses[left]])
+
 
 def reduction(instance: Instance) -> Reduction | None:
     """The reduced instance, or None if the problem has no such symmetry or is already as small."""
     arms = instance.arms
     ball = arms.geometry
-    if not isinstance(ball, Ball) or instance.targets is not arms or arms.degree != 1:
+    if not isinstance(ball, Ball | CutBall) or instance.targets is not arms or arms.degree != 1:
         return None
     n, response, information = ball.dim, instance.response, instance.information
     if information.base is not None or information.effort is not None or len(arms.matrix) < n:
@@ -76,18 +104,23 @@ def reduction(instance: Instance) -> Reduction | None:
         if np.linalg.matrix_rank(mixing, rtol=1e-9) < n:
             return None
         center = np.linalg.solve(mixing, center).astype(np.float64)
-    vectors = [response.slope[1:], instance.zeta, center, ball.normal * (ball.cut is not None)]
-    unit = [v / np.linalg.norm(v) for v in vectors if np.linalg.norm(v) > 0] or [ball.normal]
+    normals = ball.normals if isinstance(ball, CutBall) else [ball.normal] * (ball.cut is not None)
+    vectors = [response.slope[1:], instance.zeta, center, *normals]
+    unit = [v / np.linalg.norm(v) for v in vectors if np.linalg.norm(v) > 0] or [np.eye(n)[0]]
     _, values, basis = np.linalg.svd(np.array(unit))
-    k = int(np.sum(values > 1e-13))
+    k = int(np.sum(values > (1e-13 if isinstance(ball, Ball) else 1e-11)))
     if k + 1 >= n:
         return None
 
     def down(vector: Array) -> Array:
         return np.append(basis[:k] @ vector, 0.0)
 
-    cut = None if ball.cut is None else (down(ball.normal), ball.level)
-    small = Ball(Frame.diagonal(np.zeros(k + 1), np.ones(k + 1)), ball.slack, 1.0, cut)
+    small: Geometry
+    if isinstance(ball, CutBall):
+        small = ball.folded(basis[: k + 1])
+    else:
+        cut = None if ball.cut is None else (down(ball.normal), ball.level)
+        small = Ball(Frame.diagonal(np.zeros(k + 1), np.ones(k + 1)), ball.slack, 1.0, cut)
     matrix = np.eye(k + 2) if affine else np.column_stack([down(center), np.eye(k + 1)])
     stretched = matrix.copy()
     stretched[-1] *= math.sqrt(n - k)

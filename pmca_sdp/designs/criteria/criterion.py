@@ -113,6 +113,8 @@ class Request:
     #: Points u that may be near the oracle's maximum.
     hints: Array | None = None
     claim: float | None = None
+    #: For a lower bound: a value that would be enough, though a search goes on if it is not.
+    enough: float = math.inf
 
 
 class Certifiable(Criterion):
@@ -147,11 +149,13 @@ class Certifiable(Criterion):
             lost = gamma(len(rows)) * float(np.trace(score.top)) * self.arms.size**2 / score.floor
         # Forming W rounds too.
         rounding = 1 + 2 * gamma(len(rows)) + 2 * information.doubt(0.0)
-        if claim:
-            room = least / (claim * rounding**2) - information.earned(rows, 0.0, 1.0)
+        if 0 < (wanted := claim or request.enough) < math.inf:
+            room = least / (wanted * rounding**2) - information.earned(rows, 0.0, 1.0)
             below = max(0.0, math.sqrt(max(0.0, room) / information.share) - added) ** 2 - lost
+            goal = replace(goal, below=below)
+        if claim:
             root = math.sqrt(most / claim / information.share) * rounding**2 + added
-            goal = replace(goal, below=below, above=root * root)
+            goal = replace(goal, above=root * root)
         found = self.arms.geometry.maximize(score, goal, request.options, request.hints)
         dearest, reached = math.sqrt(found.bound + lost), math.sqrt(max(0.0, found.value - lost))
         highest = information.earned(rows, (dearest + added) ** 2, 1.0) * rounding

@@ -1,10 +1,11 @@
 """Balls, spheres and shells, and balls and spheres with one cut, in any linear disguise."""
 
 import math
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 
+from pmca_sdp.conic.program import Block
 from pmca_sdp.model.arrays import Array
 from pmca_sdp.model.options import Options
 from pmca_sdp.numerics.decomposition import compress, decompose
@@ -14,7 +15,7 @@ from pmca_sdp.oracles.ball.lagrange import Round, by_relaxation
 from pmca_sdp.oracles.dinkelbach import through_quadratics
 from pmca_sdp.oracles.frame import Frame
 from pmca_sdp.oracles.geometry import Geometry, Weighted
-from pmca_sdp.oracles.monomials import monomials
+from pmca_sdp.oracles.monomials import hankel, monomials
 from pmca_sdp.oracles.objectives import (
     Goal,
     Objective,
@@ -28,7 +29,8 @@ from pmca_sdp.oracles.objectives import (
 from pmca_sdp.oracles.region.region import Region
 from pmca_sdp.oracles.system import System
 
-# Above this dimension, a local search costs more than the exact kernel gives in its place.
+# Above this dimension, a local search costs more than the exact kernel gives in its place. On a
+# circle it saves no time, and is dear to compile.
 _LARGEST_LOCAL = 12
 
 
@@ -91,13 +93,26 @@ class Ball(Round):
         if order_of(objective) > 1:
             return self.general.peaks(objective, starts, options)
         top = self.maximize(objective, Goal(relative=1e-9), Options(), starts).point[None]
-        if self.dim > _LARGEST_LOCAL:
+        if not 2 < self.dim <= _LARGEST_LOCAL:
             return top
         starts = starts[np.argsort(-evaluate(objective, starts))[: 4 * self.dim]]
         return np.vstack([top, self.project(self.climb(objective, starts, options))])
 
     def sphere(self, degree: int) -> tuple[Array, float] | None:
         return (self.normal, self.level) if degree == 1 else None
+
+    def cone(self, degree: int) -> list[Block] | None:
+        if degree > 1:
+            return self.general.cone(degree)
+        # Scores peak on the sphere. With Sturm and Zhang's cone for a cut, this is exact there.
+        size, moments = self.dim + 1, hankel(self.dim, 1)
+        blocks = [
+            Block.of("semidefinite", moments, size),
+            Block.of("zero", self.system.grams[0].reshape(1, -1) @ moments),
+        ]
+        if self.cut is not None:
+            blocks.append(Block.of("second-order", np.kron(np.eye(size), self.cut) @ moments, size))
+        return blocks
 
     def extreme(self, points: Array, degree: int) -> Array:
         if degree == 1:
@@ -175,11 +190,8 @@ class Ball(Round):
             inner = min(self.inner, 1 - 1e-9)
             square = (1 - inner ** (n + 2)) / (1 - inner**n) / (n + 2) if self.inner < 1 else 1 / n
             return np.diag(np.append(1.0, np.full(n, math.sqrt(square))))
-        # The substitution flattens the quantile function's steep ends before the quadrature.
-        nodes, weights = np.polynomial.legendre.leggauss(64)
-        weights = weights * np.cos(np.pi * nodes / 2)
-        weights /= weights.sum()
-        heights = self._heights((1 + np.sin(np.pi * nodes / 2)) / 2, solid=self.inner == 0)
+        quantiles, weights = _quadrature()
+        heights = self._heights(quantiles, solid=self.inner == 0)
         mean = weights @ heights
         across = weights @ ((1 - heights) * (1 + heights)) / (n - 1 if self.inner else n + 1)
         rows = np.zeros((n + 1, n + 1))
@@ -192,3 +204,11 @@ class Ball(Round):
         if degree == 1:
             return np.array([self._highest(form[1:]), self._highest(-form[1:])])
         return self.general.spans(form, degree, options)
+
+
+@cache
+def _quadrature() -> tuple[Array, Array]:
+    """Nodes and weights on [0, 1]. The substitution flattens a quantile function's steep ends."""
+    nodes, weights = np.polynomial.legendre.leggauss(64)
+    weights = weights * np.cos(np.pi * nodes / 2)
+    return (1 + np.sin(np.pi * nodes / 2)) / 2, weights / weights.sum()

@@ -20,7 +20,9 @@ Quotient = tuple[Array, Array, Array, Array, Indices]
 
 
 @compiled
-def ascend(ratio: Quotient, rows: Array, grams: Array, start: Array) -> Array:
+def ascend(
+    ratio: Quotient, rows: Array, grams: Array, start: Array, flat: float, rough: float
+) -> Array:
     """Climb from a feasible point to a local maximum, through feasible points."""
     point, n = start, len(start)
     multipliers = np.zeros(len(rows) + len(grams))
@@ -31,7 +33,7 @@ def ascend(ratio: Quotient, rows: Array, grams: Array, start: Array) -> Array:
         for k in range(len(grams)):
             for i in range(n):
                 add_to(hessian[i], 2 * multipliers[len(rows) + k], grams[k, i + 1, 1:])
-        root = _inverse_root(hessian, gradient, normals, multipliers)
+        root = _inverse_root(hessian, gradient, normals, multipliers, flat)
         if len(root) == 0:
             break
         # In the metric that `root` whitens, the quadratic program asks for a shortest step.
@@ -52,6 +54,8 @@ def ascend(ratio: Quotient, rows: Array, grams: Array, start: Array) -> Array:
                 break
             length /= 3
         if not gain > 8 * EPS * size and not (length == 1 and dot(free, free) > 1e-8):
+            break
+        if length == 1 and gain < rough * size:
             break
     return point
 
@@ -128,7 +132,9 @@ def _derivatives(ratio: Quotient, point: Array) -> tuple[Array, Array]:
 
 
 @compiled
-def _inverse_root(hessian: Array, gradient: Array, normals: Array, multipliers: Array) -> Array:
+def _inverse_root(
+    hessian: Array, gradient: Array, normals: Array, multipliers: Array, flat: float
+) -> Array:
     """R with RᵀR the inverse of a positive definite stand-in for −hessian; empty if all is flat.
 
     Along the active sides it agrees with a negative definite Hessian, which gives Newton's rate.
@@ -153,7 +159,7 @@ def _inverse_root(hessian: Array, gradient: Array, normals: Array, multipliers: 
         add_outer(metric, -across, basis[i], basis[i])
     values, vectors = dense.eigen(metric)
     along = apply(tangent, gradient)
-    floor = max(1e-9 * scale, math.sqrt(dot(along, along) / n) / 2)
+    floor = max(max(flat, 1e-9) * scale, math.sqrt(dot(along, along) / n) / 2)
     root = np.zeros((n, n))
     for i in range(n):
         add_to(root[i], 1 / math.sqrt(max(abs(values[i]), floor)), vectors[i])
@@ -161,9 +167,11 @@ def _inverse_root(hessian: Array, gradient: Array, normals: Array, multipliers: 
 
 
 @compiled
-def ascend_all(ratio: Quotient, rows: Array, grams: Array, starts: Array) -> Array:
+def ascend_all(
+    ratio: Quotient, rows: Array, grams: Array, starts: Array, flat: float, rough: float
+) -> Array:
     """`ascend` from each row."""
     points = np.zeros(starts.shape)
     for k in range(len(starts)):
-        add_to(points[k], 1.0, ascend(ratio, rows, grams, starts[k]))
+        add_to(points[k], 1.0, ascend(ratio, rows, grams, starts[k], flat, rough))
     return points

@@ -47,7 +47,9 @@ def local_maxima(system: System, objective: Objective, starts: Array, options: O
     for chunk in _batches(system, len(points)):
         if chunk.start and options.expired:
             break
-        points[chunk] = ascend_all(ratio, system.rows, system.grams, points[chunk])
+        points[chunk] = ascend_all(
+            ratio, system.rows, system.grams, points[chunk], options.flat, options.rough
+        )
     return points
 
 

@@ -63,7 +63,12 @@ class Moves:
                 if quotient is not None and (k == moving[0] or not options.expired):
                     rows = self._rows(setting, self._dialled)
                     points[k] = ascend_all(
-                        quotient, rows, self.relaxed.system.grams, points[k][None]
+                        quotient,
+                        rows,
+                        self.relaxed.system.grams,
+                        points[k][None],
+                        options.flat,
+                        options.rough,
                     )[0]
             moving = moving[self._stepped(objective, points, moving)]
             if not len(moving) or options.expired:

@@ -23,7 +23,7 @@ from pmca_sdp.oracles.pieces.levels import Levels
 from pmca_sdp.oracles.pieces.union import union_of
 from pmca_sdp.oracles.prepare.alternatives import alternatives
 from pmca_sdp.oracles.prepare.fitting import Fitting, UnboundedError, UndecidedError
-from pmca_sdp.oracles.prepare.recognition import as_ball
+from pmca_sdp.oracles.prepare.recognition import as_ball, as_cut_ball
 from pmca_sdp.oracles.region.boxes import as_box, as_simplex
 from pmca_sdp.oracles.region.region import Region
 from pmca_sdp.oracles.system import EmptyError
@@ -185,7 +185,8 @@ def _ellipsoid(arms: ArmSet) -> Geometry | None:
     curved = [c for c in constraints if c.function.A is not None]
     if len(curved) != 1 or any(c.is_equality and c.function.A is None for c in constraints):
         return None
-    return as_ball(constraints, frame_at(curved, curved[0].function.origin))
+    frame = frame_at(curved, curved[0].function.origin)
+    return as_ball(constraints, frame) or as_cut_ball(constraints, frame)
 
 
 #: Each gives the geometry of a set that it knows without a search. Any other set is fitted.

@@ -11,11 +11,16 @@ from pmca_sdp.model.arrays import Array
 from pmca_sdp.numerics.rounding import EPS, gamma, norm2
 from pmca_sdp.oracles.ball import secular
 from pmca_sdp.oracles.ball.ball import Ball
+from pmca_sdp.oracles.ball.cuts import CutBall
 from pmca_sdp.oracles.frame import Frame
+from pmca_sdp.oracles.local.search import feasible_near
+from pmca_sdp.oracles.region.sampling import exits
 from pmca_sdp.oracles.system import EmptyError, finite_ends, pull_system
 
 # An ellipsoid that rounding moves by more than this share of its size may be a point, or empty.
 _CLEAR_ELLIPSOID = 1e-2
+# With more cuts, or no point that meets every side by this margin, a set is fitted as any other.
+_MOST_CUTS, _ROOM = 8, 0.1
 
 #: A centre, axes and their inverse, as `Frame.then` takes them.
 _Change = tuple[Array, Array, Array]
@@ -73,6 +78,32 @@ def as_ball(constraints: Sequence[Constraint], frame: Frame) -> Ball | None:
         if secular.maximize(-gram, inner, ball.normal, ball.level)[2] > 0:
             return None
     return ball
+
+
+def as_cut_ball(constraints: Sequence[Constraint], frame: Frame) -> CutBall | None:
+    """An ellipsoid under a few cuts as a `CutBall`, if that saves dimensions and leaves room."""
+    flat = len(finite_ends(constraints)[0]) - 1
+    if (
+        flat > _MOST_CUTS
+        or frame.dim < flat + 4
+        or not (fitted := _fit_smallest(constraints, frame))
+    ):
+        return None
+    (frame, slack, _), dim = fitted, frame.dim
+    # The margin keeps the set within the unit ball, and its folded images within the unit box.
+    grown = 1 + 1e-6 + 8 * slack
+    frame = frame.then(np.zeros(dim), grown * np.eye(dim), np.eye(dim) / grown)
+    system = pull_system(constraints, frame, 1.0)
+    constants, moves, errors = system.ranges()
+    if len(system.grams) != 1 or slack > 1e-9 or np.any(moves <= 1e9 * errors):
+        return None
+    system = system.without(constants > moves + errors).normalized()
+    middle = feasible_near(system.tightened(_ROOM), np.zeros((1, dim)))
+    if len(system.grams) != 1 or not len(middle):
+        return None
+    rays = np.random.default_rng(0).standard_normal((min(20 + 4 * dim, 200), dim))
+    anchors = np.vstack([middle, exits(system, middle[0], rays)])
+    return CutBall(frame, system, anchors, 0.0, constraints)
 
 
 def _fit_smallest(

@@ -2,17 +2,26 @@
 
 import heapq
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from pmca_sdp.conic.backends import exactly
 from pmca_sdp.model.arrays import Array
 from pmca_sdp.model.options import Options
 from pmca_sdp.numerics.decomposition import factor
-from pmca_sdp.numerics.rounding import EPS
+from pmca_sdp.numerics.rounding import EPS, gamma
 from pmca_sdp.oracles.frame import homogeneous
 from pmca_sdp.oracles.local.search import feasible_near, local_maxima
-from pmca_sdp.oracles.objectives import Goal, Objective, Optimum, Peak, best_of, order_of
+from pmca_sdp.oracles.objectives import (
+    Goal,
+    Objective,
+    Optimum,
+    Peak,
+    best_of,
+    of_order_two,
+    order_of,
+)
 from pmca_sdp.oracles.region.node_bound import LocalObjective, is_empty, relaxed_bounds
 from pmca_sdp.oracles.region.propagation import contract
 from pmca_sdp.oracles.region.relaxation import Relaxation
@@ -20,7 +29,9 @@ from pmca_sdp.oracles.system import EmptyError, System, box_rows
 
 #: Larger moment matrices outgrow memory, and leave only the crude bound.
 LARGEST_MOMENTS = 140
-_SMALLEST_BOX = 1e-11
+#: Up to this order of its moments, a second relaxation is worth trying where the first is loose.
+LARGEST_SECOND = 66
+_SMALLEST_BOX, _LEAST_SOLVED = 1e-11, 40
 
 
 @dataclass(order=True)
@@ -59,7 +70,14 @@ class _Search:
         heap, closed = [_Node(-crude, -ones, ones)], -math.inf
         if math.comb(len(ones) + self.order, self.order) > LARGEST_MOMENTS:
             return self.best.bounded_by(crude)
-        while heap and not self._enough(-heap[0].priority) and not self._spent():
+        # That one gets its turn once branching has cost about as much as it will.
+        count, ceiling = math.comb(len(ones) + 2, 2), math.inf
+        curved = self.order == 1 and len(self.system.grams) > 0 and count <= LARGEST_SECOND
+        due = max(_LEAST_SOLVED, count**2 / 100) if curved else math.inf
+        while heap and not self._enough(min(ceiling, -heap[0].priority)) and not self._spent():
+            if self.solved >= due:
+                due, ceiling = math.inf, self._second_order(heap)
+                continue
             node = heapq.heappop(heap)
             bound, children = self._visit(node)
             if not children:
@@ -70,7 +88,20 @@ class _Search:
             if math.isfinite(self.best.value) and math.isfinite(top):
                 size = max(abs(top), abs(self.best.value), EPS)
                 self.options.report("bounding", max(0.0, top - self.best.value) / size)
-        return self.best.bounded_by(max(closed, -heap[0].priority if heap else -math.inf))
+        top = min(ceiling, -heap[0].priority) if heap else -math.inf
+        return self.best.bounded_by(max(closed, top))
+
+    def _second_order(self, heap: list[_Node]) -> float:
+        """A bound on the boxes that are open, from the relaxation of order two on their hull."""
+        lower, upper = np.min([n.lower for n in heap], 0), np.max([n.upper for n in heap], 0)
+        objective = of_order_two(self.objective, self.system.dim)
+        search = _Search(
+            self.system, objective, self.best, replace(self.goal, nodes=3), exactly(self.options)
+        )
+        bound = search._visit(_Node(heap[0].priority, lower, upper))[0]
+        if search.best.value > self.best.value:
+            self.best = best_of(self.objective, search.best.point[None])
+        return bound
 
     def _enough(self, bound: float) -> bool:
         return self.goal.met(self.best.value, bound)
@@ -98,10 +129,12 @@ class _Search:
         # Split where the relaxation is least like a single point, and every few levels across the
         # widest side, so that all boxes shrink.
         axis, at = int(np.argmax(half)), 0.0
-        if moment is not None and node.depth % 4 != 3:
-            mean = moment[0, 1:]
-            axis = int(np.argmax((np.diag(moment)[1:] - mean**2 + 1e-9) * half**2))
-            at = float(np.clip(mean[axis], -0.6, 0.6))
+        if moment is not None:
+            mean, blame = moment[0, 1:], _blame(system, moment)
+            if (node.depth + 1) % (8 if blame.any() else 4):
+                spreads = (np.diag(moment)[1:] - mean**2 + 1e-9) * half**2
+                axis = int(np.argmax(blame if blame.any() else spreads))
+                at = float(np.clip(mean[axis], -0.6, 0.6))
         left, right = upper.copy(), lower.copy()
         left[axis] = right[axis] = center[axis] + at * half[axis]
         depth = node.depth + 1
@@ -112,7 +145,7 @@ class _Search:
     ) -> tuple[float, Array | None]:
         """Solve and strengthen the relaxation while that pays. Return its bound and moments."""
         relaxation = Relaxation(system, self.order)
-        trace, first = float(relaxation.size), None
+        trace, first = _most_trace(system, self.order), None
         for _ in range(12 if depth == 0 else 3):
             self.solved += 1
             before, moment = bound - self.best.value, None
@@ -148,6 +181,26 @@ class _Search:
             found = best_of(self.objective, points)
             if found.value > self.best.value:
                 self.best = found
+
+
+def _most_trace(system: System, order: int) -> float:
+    """A bound on ‖m‖² in the unit box. An ellipsoid among the sides may give a far lower one."""
+    square = float(system.dim)
+    for gram, error in zip(system.grams, system.gram_errors, strict=True):
+        least = np.linalg.eigvalsh(-gram[1:, 1:])[0] - gamma(system.dim) * np.linalg.norm(gram)
+        if least > 1e-6:
+            slope, height = np.linalg.norm(gram[0, 1:]), max(gram[0, 0] + error, 0.0)
+            radius = (slope + math.sqrt(slope**2 + least * height)) / least
+            square = min(square, 1.001 * float(radius) ** 2)
+    # The squares of the monomials of degree k sum to at most ‖u‖²ᵏ.
+    return min(math.comb(system.dim + order, order), sum(square**k for k in range(order + 1)))
+
+
+def _blame(system: System, moment: Array) -> Array:
+    """Each variable's share in the products by which the relaxation's mean misses curved sides."""
+    z = moment[0]
+    missed = system.grams[system.grams @ z @ z < -1e-6]
+    return np.asarray(np.abs(missed * (moment - np.outer(z, z))).sum(axis=(0, 1))[1:])
 
 
 def _in_unit_box(system: System) -> System:

@@ -7,6 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
+from pmca_sdp.conic.program import Block
 from pmca_sdp.model.algebra.quadratic import Constraint, declared_bounds
 from pmca_sdp.model.arrays import Array, Mask
 from pmca_sdp.model.lookup import Lookup
@@ -33,7 +34,8 @@ from pmca_sdp.oracles.objectives import (
 )
 from pmca_sdp.oracles.region import polytope
 from pmca_sdp.oracles.region.bounding_box import linear_bound
-from pmca_sdp.oracles.region.branching import branch_and_bound
+from pmca_sdp.oracles.region.branching import LARGEST_SECOND, branch_and_bound
+from pmca_sdp.oracles.region.relaxation import Relaxation
 from pmca_sdp.oracles.region.sampling import exits, sample_system
 from pmca_sdp.oracles.region.subdivision import MOST_COEFFICIENTS, subdivided
 from pmca_sdp.oracles.region.triangulation import Triangulation
@@ -152,6 +154,10 @@ class Region(Smooth):
         upright = np.count_nonzero(self.frame.axes, axis=1).max() <= 1
         upright = upright and np.count_nonzero(self.frame.axes, axis=0).max() <= 1
         return self.vertices if self._multilinear and upright and self._box is not None else None
+
+    def cone(self, degree: int) -> list[Block] | None:
+        small = math.comb(self.dim + degree, degree) <= LARGEST_SECOND
+        return Relaxation(self.system, degree).blocks if small and not self.is_polytope else None
 
     def maximize(
         self, objective: Objective, goal: Goal, options: Options, hints: Array | None = None

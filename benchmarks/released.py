@@ -1,0 +1,104 @@
+"""Jobs that this tree and the first release can both run, since they use only the public names.
+
+    python -m benchmarks.released JOB [ARGUMENT...]
+
+It prints the job's `Timing` as JSON. `benchmarks.hard` runs it with each side's package in turn.
+"""
+
+import json
+import math
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from dataclasses import asdict
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import pmca_sdp as pm
+from benchmarks import instances
+from benchmarks.harness import Timing, timed, with_memory
+
+
+def _first(call: Callable[[], Any]) -> tuple[Any, float]:
+    """A call's answer and its time. A quick one is repeated, for a median."""
+    start = time.perf_counter()
+    answer = call()
+    seconds = time.perf_counter() - start
+    return answer, timed(call, 2, warm_up=False) if seconds < 2 else seconds
+
+
+def solve(tol: float, instance: str, *arguments: Any) -> Timing:
+    """τ* from the problem's dict, at the default time limit."""
+    for name in ("arc", "lens", "reactor", "finite"):
+        pm.solve(name)
+    best, seconds = _first(partial(pm.solve, getattr(instances, instance)(*arguments), tol=tol))
+    return Timing(seconds, best.tau, best.upper / best.lower - 1 if best.lower else math.inf)
+
+
+def pooling() -> Timing:
+    """The oracle on the pooling problem, with the set's preparation."""
+    pm.solve("lens", method="sdp")
+    arms, profit = instances.pooling()
+    top, seconds = _first(lambda: pm.maximize_quadratic(arms, None, profit))
+    return Timing(seconds, top.value, top.bound / top.value - 1)
+
+
+def status(dim: int, runs: int, noise_sd: float) -> Timing:
+    """A study's status, opened anew, after so many runs on three levels."""
+    problem, rng = instances.bowl("box", dim), np.random.default_rng(0)
+    loaded, seconds = pm.load_problem(problem), 0.0
+    # Pivoting picks well-spread runs, the same for both sides.
+    from scipy.linalg import qr
+
+    pool = rng.choice([-1.0, 0.0, 1.0], (2000, dim), p=[0.4, 0.2, 0.4])
+    products = [pool[:, i] * pool[:, j] for i in range(dim) for j in range(i, dim)]
+    model = np.column_stack([np.ones(len(pool)), pool, *products])
+    chosen = qr(model.T, pivoting=True, mode="r")[1][:runs]
+    table = dict(zip(loaded.arms.variables, pool[chosen].T, strict=True))
+    table["response"] = model[chosen] @ loaded.theta + noise_sd * rng.standard_normal(runs)
+    with tempfile.TemporaryDirectory() as folder:
+        first = pm.Study.create(Path(folder, "first.db"), "reactor")
+        first.tell([row | {"response": row["run"] % 4} for row in first.ask().to_rows()])
+        first.status()
+        pm.Study.create(path := Path(folder, "timed.db"), problem | {"epsilon": 0.5}).tell(table)
+        found, seconds = _first(lambda: pm.Study.open(path).status())
+    return Timing(seconds, found.error_upper)
+
+
+def simulation() -> Timing:
+    """100 rounds on each of the arcs of the paper's Figure 2, from the problem's dict."""
+    theta, keys = [math.cos(0.2 * math.pi), math.sin(0.2 * math.pi)], {"noise_sd": 0.1}
+    arcs = [{"kind": "arc", "start": 0, "stop": b * math.pi} for b in (0.4, 0.6, 0.8, 1.0)]
+    problems = [
+        {"epsilon": 0.01, "theta": theta, "prior": "standard", "arms": a} | keys for a in arcs
+    ]
+    return Timing(
+        timed(lambda: [pm.simulate(each, rounds=100) for each in problems], 3) / len(arcs)
+    )
+
+
+def pmca_round(dim: int, rounds: int) -> Timing:
+    """One `ask` and `tell` on a sphere, averaged over so many rounds once θ is estimable."""
+    problem = instances.with_response({"kind": "sphere", "dim": dim}, dim)
+
+    def play(learner: Any, count: int) -> float:
+        noise, start = (
+            0.1 * np.random.default_rng(count).standard_normal(count),
+            time.perf_counter(),
+        )
+        for k in range(count):
+            x = learner.ask()
+            learner.tell(x, float(problem["theta"] @ x) + noise[k])
+        return (time.perf_counter() - start) / count
+
+    play(learner := pm.Learner(problem), dim + 5)
+    return Timing(play(learner, rounds))
+
+
+if __name__ == "__main__":
+    job = partial(globals()[sys.argv[1]], *map(json.loads, sys.argv[2:]))
+    print(json.dumps(asdict(with_memory(job))))

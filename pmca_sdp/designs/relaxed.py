@@ -1,0 +1,108 @@
+"""A draft for τ* on any curved set, from the single SDP over its relaxations.
+
+On such sets the best arms and the worst challengers often tie along whole surfaces, where exchange
+is slow to find enough of them. The SDP gives the best V and the prices at once. Their peaks are
+those surfaces, and points on them are weighed to match its moments. If a relaxation is not exact,
+the draft is still a start.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from pmca_sdp.conic.backends import exactly
+from pmca_sdp.designs.criteria.instance import Instance
+from pmca_sdp.designs.weights.moments import best_moments
+from pmca_sdp.designs.weights.restricted import Draft, Weighting, dual_from_prices
+from pmca_sdp.model.arrays import Array
+from pmca_sdp.model.options import Options
+from pmca_sdp.numerics.decomposition import factor, inverse_root
+from pmca_sdp.numerics.selection import distinct, reached
+from pmca_sdp.oracles.geometry import Geometry, Weighted
+from pmca_sdp.oracles.objectives import Objective, evaluate
+
+# A solver's moments are good to about the square root of its accuracy.
+_FLAT = _TIED = 1e-3
+# The order of the matrix inequality above which exchange is quicker even so.
+_LARGEST = 72
+
+
+def solve_relaxed(instance: Instance, options: Options, higher: bool = False) -> Draft | None:
+    """The draft, or None if a set has no relaxation to offer or no solver answers.
+
+    With `higher`, the challengers' relaxation has the next order, which is dear but seldom loose.
+    """
+    information, arms, targets = instance.information, instance.arms, instance.targets
+    if information.base is not None or information.effort is not None:
+        return None
+    if information.rank + targets.matrix.shape[1] > _LARGEST or (higher and targets.degree > 1):
+        return None
+    own, theirs = arms.geometry.cone(arms.degree), targets.geometry.cone(targets.degree + higher)
+    if own is None or theirs is None:
+        return None
+    change = inverse_root(information.uniform())[0]
+    score = instance.score(change)
+    t_y, ell = score.homogeneous
+    t_y = t_y / np.sqrt(score(targets.geometry.spanning(targets.degree)).max())
+    size, basis, more = len(ell), np.eye(theirs[0].order), (0, theirs[0].order - len(ell))
+    padding = instance.floor / np.sqrt(size) * np.eye(size)
+    basis[:size, :size] = inverse_root(np.vstack([ell, t_y, padding]))[0].T
+    options = exactly(options) if higher else options
+    rivals = np.pad(t_y, ((0, 0), more)), np.pad(ell, more), theirs
+    for found in best_moments(change @ arms.matrix, own, *rivals, options, basis):
+        found = found._replace(challengers=found.challengers[:size, :size])
+        if not min(found.arms[0, 0], found.challengers[0, 0], np.trace(found.prices)) > 0:
+            continue
+        price = information.price(factor(found.prices, 1e-12) @ change)
+        design = factor(found.arms, 1e-12) @ arms.matrix.T
+        points = _peaks(arms.geometry, price, found.arms, options)
+        challengers = _peaks(
+            targets.geometry, instance.score_of(design), found.challengers, options
+        )
+        if not len(points) or not len(challengers):
+            continue
+        points, weights = _matched(points, arms(points), design)
+        wanted = (
+            factor(found.challengers, 1e-14)
+            @ instance.score(np.eye(len(design.T))).homogeneous[0].T
+        )
+        challengers, nu = _matched(challengers, instance.directions(challengers), wanted)
+        if len(points) and len(challengers):
+            dual = dual_from_prices(found.prices, instance.directions(challengers) @ change.T, nu)
+            plan = Weighting(weights, nu, dual).changed_back(change)
+            return Draft(points, weights, challengers, nu, plan.dual)
+    return None
+
+
+def _peaks(geometry: Geometry, objective: Objective, moments: Array, options: Options) -> Array:
+    """The highest of the peaks above Gaussian draws with these first moments."""
+    size, rng = geometry.dim + 1, np.random.default_rng(0)
+    mean, second = moments[0, 1:size] / moments[0, 0], moments[1:size, 1:size] / moments[0, 0]
+    spread = factor(second - np.outer(mean, mean), 1e-9)
+    count = 50 + int(1.5 * len(moments) ** 2)
+    draws = rng.standard_normal((count, len(spread))) * rng.uniform(0.3, 2.0, (count, 1))
+    starts = reached(geometry.project(mean + draws @ spread))
+    points = distinct(
+        geometry.climb(objective, starts, replace(options, flat=_FLAT, rough=_FLAT**3)), 1e-6
+    )
+    values = evaluate(objective, points)
+    return np.asarray(points[values >= (1 - _TIED) * values.max(initial=0.0)])
+
+
+def _matched(points: Array, rows: Array, wanted: Array) -> Weighted:
+    """Few of the points, with weights under which their rows have about the Gram of `wanted`."""
+    from scipy.optimize import nnls
+
+    values, vectors = np.linalg.eigh(wanted.T @ wanted)
+    change = vectors / np.sqrt(np.maximum(values, 1e-4 * values[-1]))
+    white, goal, (i, j) = (
+        rows @ change,
+        (wanted @ change).T @ (wanted @ change),
+        np.triu_indices(len(change)),
+    )
+    system = np.vstack([(white[:, i] * white[:, j]).T, np.full(len(rows), len(change))])
+    try:
+        weights = nnls(system, np.append(goal[i, j], len(change)), maxiter=30 * len(rows))[0]
+    except RuntimeError:
+        return points[:0], np.empty(0)
+    return points[weights > 0], weights[weights > 0] / (weights.sum() or 1.0)
