@@ -27,3 +27,4 @@ validate: install
 
 bench: install
 	$(BIN)/python -m benchmarks $(if $(BOXQP),--boxqp $(BOXQP))
+	$(BIN)/python -m benchmarks.hard

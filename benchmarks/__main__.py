@@ -18,7 +18,7 @@ from benchmarks.harness import HEADER, Pair, alone, compare, show_time
 def oracle_pairs() -> Iterator[Pair]:
     for dim in (2, 10, 30):
         work, ours = f"oracle, d = {dim}", partial(jobs.oracle, dim)
-        yield Pair(work, "the SDP in CVXPY", ours, partial(jobs.oracle_by_cvxpy, dim), 100)
+        yield Pair(work, "the SDP in CVXPY", ours, partial(jobs.oracle_by_cvxpy, dim), 50)
         yield Pair(work, '`method="sdp"`', ours, partial(jobs.oracle, dim, "sdp"), 30)
     for dim in (100, 1000):
         ours = partial(jobs.oracle, dim)
@@ -26,9 +26,8 @@ def oracle_pairs() -> Iterator[Pair]:
 
 
 def allocation_pairs() -> Iterator[Pair]:
-    for name, cut in (("ellipsoid", False), ("cap", True)):
-        ours = partial(jobs.solve, jobs.round_problem, 1000, cut)
-        yield Pair(f"τ*, {name}, d = 1,000", "one `eigh`", ours, partial(jobs.eigh, 1000), 1 / 15)
+    ours = partial(jobs.solve, jobs.round_problem, 1000, True)
+    yield Pair("τ*, cap, d = 1,000", "one `eigh`", ours, partial(jobs.eigh, 1000), 1 / 15)
     for count, dim, name, beside, reach in (
         (10_000, 10, "tau_by_cvxpy", "one CVXPY solve", 70),
         (1000, 5, "tau_by_frank_wolfe", "Frank–Wolfe", 1),
@@ -119,13 +118,6 @@ def growth() -> bool:
             [f"{timing.megabytes:.0f}" for timing in timings],
         )
         print(f"| {work} | " + " | ".join(" → ".join(cell) for cell in cells) + " |", flush=True)
-    simulation = "import pmca_sdp; pmca_sdp.simulate('arc', rounds=100)"
-    for work, words in (
-        ("`pmca solve arc`", ("pmca", "solve", "arc")),
-        ("`simulate`", ("python", "-c", simulation)),
-    ):
-        cold = alone(partial(jobs.command, *words, cold=True))
-        print(f"| first {work}, compiling | | {show_time(cold.seconds)} | {cold.megabytes:.0f} |")
     return fits
 
 

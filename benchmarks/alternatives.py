@@ -1,25 +1,30 @@
 """What a competent user would write in place of this package."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
 from pmca_sdp.model.arrays import Array
 
 
-def quadratic_by_cvxpy(matrix: Array, center: Array, square: Array, linear: Array) -> float:
-    """The maximum of a quadratic on an ellipsoid, by its Lagrange relaxation."""
+def oracle_by_cvxpy(matrix: Array, center: Array) -> Callable[[Array, Array], float]:
+    """The maximum of any quadratic on one ellipsoid, by its Lagrange relaxation, compiled once."""
     import cvxpy as cp
 
     pulled = matrix @ center
     inside = np.block([[matrix, -pulled[:, None]], [-pulled, center @ pulled - 1]])
-    objective = np.block([[square, linear[:, None] / 2], [linear / 2, 0.0]])
-    moment = cp.Variable(inside.shape, PSD=True)
+    objective, moment = cp.Parameter(inside.shape), cp.Variable(inside.shape, PSD=True)
     problem = cp.Problem(
         cp.Maximize(cp.vdot(objective, moment)),
         [cp.vdot(inside, moment) <= 0, moment[-1, -1] == 1],
     )
-    return float(problem.solve(solver="CLARABEL"))
+
+    def maximum(square: Array, linear: Array) -> float:
+        objective.value = np.block([[square, linear[:, None] / 2], [linear / 2, 0.0]])
+        return float(problem.solve(solver="CLARABEL"))
+
+    return maximum
 
 
 def directions(features: Array, theta: Array, epsilon: float) -> Array:

@@ -32,6 +32,8 @@ class Pair:
     ours: Job
     theirs: Job
     reach: float | None
+    #: The widest relative gap that counts as closed, if ours must close.
+    tol: float | None = None
 
 
 def timed(call: Callable[[], object], seconds: float = 1.0, warm_up: bool = True) -> float:
@@ -80,6 +82,7 @@ def compare(pair: Pair) -> tuple[Timing, Timing, bool]:
     ours, theirs = alone(pair.ours), alone(pair.theirs)
     ratio = theirs.seconds / ours.seconds
     met = pair.reach is None or ratio >= pair.reach
+    closed = pair.tol is None or (ours.gap is not None and ours.gap <= pair.tol)
 
     def show(speed_up: float) -> str:
         if speed_up >= 100:
@@ -97,8 +100,12 @@ def compare(pair: Pair) -> tuple[Timing, Timing, bool]:
         show(ratio),
         "" if pair.reach is None else show(pair.reach) + ("" if met else ", **missed**"),
         f"{ours.megabytes:.0f} / {theirs.megabytes:.0f}",
-        "" if ours.gap is None else f"{ours.gap:.0e}",
-        "" if error is None else f"{error:+.1e}",
+        "" if ours.gap is None else f"{ours.gap:.0e}" + ("" if closed else ", **missed**"),
+        f"gap {theirs.gap:.0e}"
+        if pair.tol and theirs.gap
+        else ""
+        if error is None
+        else f"{error:+.1e}",
     ]
     print("| " + " | ".join(cells) + " |", flush=True)
-    return ours, theirs, met
+    return ours, theirs, met and closed and ours.megabytes < 2000

@@ -27,11 +27,20 @@ def oracle(dim: int, method: str = "auto") -> Timing:
 
 
 def oracle_by_cvxpy(dim: int) -> Timing:
-    """The same SDP, built and solved."""
-    arms = instances.ellipsoid(dim)
-    data = arms["matrix"], arms["center"], *instances.objective(dim)
-    value = alternatives.quadratic_by_cvxpy(*data)
-    return Timing(timed(lambda: alternatives.quadratic_by_cvxpy(*data), 2), value)
+    """The same as an SDP, whose objective is a parameter."""
+    arms, data = instances.ellipsoid(dim), instances.objective(dim)
+    maximum = alternatives.oracle_by_cvxpy(arms["matrix"], arms["center"])
+    return Timing(timed(lambda: maximum(*data), 2), maximum(*data))
+
+
+def pooling_by_scip() -> Timing:
+    """The pooling problem, built and solved."""
+    from benchmarks.scip import scip_maximum
+
+    arms, profit = instances.pooling()
+    return Timing(
+        timed(lambda: scip_maximum(arms, None, profit)), scip_maximum(arms, None, profit)[0]
+    )
 
 
 def eigh(dim: int) -> Timing:

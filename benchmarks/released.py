@@ -95,8 +95,11 @@ def pmca_round(dim: int, rounds: int) -> Timing:
             learner.tell(x, float(problem["theta"] @ x) + noise[k])
         return (time.perf_counter() - start) / count
 
-    play(learner := pm.Learner(problem), dim + 5)
-    return Timing(play(learner, rounds))
+    # The first learner meets every kernel, which may have to be compiled.
+    for learner in (pm.Learner(problem), pm.Learner(problem)):
+        play(learner, dim + 5)
+        seconds = play(learner, rounds)
+    return Timing(seconds)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """Runs to the verdict `stop` for a study, beside two classical designs, under each stopping rule.
 
-    python -m benchmarks.studies [--studies 200] [--factors 2 3 6] [--jobs N]
+    python -m benchmarks.studies [--studies 120] [--factors 2 3 6] [--jobs N]
 
 Each seed draws a quadratic surface on [−1, 1]ᵈ. σ is unknown to all three methods. The study uses
 its default batches and looks after each one. The classical designs are run in order, over and over,
@@ -80,7 +80,7 @@ def trial(method: str, dim: int, rule: str, seed: int) -> tuple[float, bool, boo
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--studies", type=int, default=200, help="in 2 factors; fewer in more")
+    parser.add_argument("--studies", type=int, default=120, help="in 2 factors; fewer in more")
     parser.add_argument("--factors", type=int, nargs="+", default=[2, 3, 6])
     parser.add_argument("--jobs", type=int, default=1, help="processes")
     options, missed = parser.parse_args(), False

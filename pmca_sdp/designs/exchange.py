@@ -47,12 +47,18 @@ class Exchange:
             points = np.vstack([points, points * np.append(np.ones(points.shape[1] - 1), -1.0)])
         return distinct(points, 1e-10)
 
-    def improve(self, tol: float, options: Options, enough: float = math.inf) -> Draft:
-        """Iterate until the estimated gap is `tol`, or stops closing, or `lower` is `enough`."""
+    def improve(
+        self, tol: float, options: Options, enough: float = math.inf, design_only: bool = False
+    ) -> Draft:
+        """Iterate until the estimated gap is `tol`, or stops closing, or `lower` is `enough`.
+
+        Where many arms tie, the design is good long before the prices show it. With `design_only`,
+        it also ends once two rounds have bettered the design by less than `tol`.
+        """
         criterion = self.criterion
         self.upper, self.lower = math.inf, 0.0
         draft = design = witness = None
-        smallest, stale = math.inf, 0
+        smallest, stale, uppers = math.inf, 0, [math.inf] * 2
         while True:
             accuracy = max(tol / 4, min(self._gap / 30, 1e-2))
             draft = criterion.restricted(self.arms, self.challengers, accuracy, options, draft)
@@ -79,6 +85,10 @@ class Exchange:
             stale = 0 if self._gap < 0.9 * smallest else stale + 1
             smallest = min(smallest, self._gap)
             done = self._gap <= tol or self.lower >= enough or options.expired
+            uppers.append(self.upper)
+            done |= (
+                design_only and above.excess.max() < 1 + tol and self.upper > (1 - tol) * uppers[-3]
+            )
             if done or stale > (8 if smallest < 1e-5 else 30):
                 return replace(witness, arms=design.arms, weights=design.weights)
             self._prune(draft, accuracy, stale)

@@ -30,8 +30,8 @@ def solve(
     valid interval so far.
 
     `method` picks how designs are proposed, and has no part in the proof: "sdp" is the single SDP
-    on balls and caps and exchange over SDPs elsewhere; "exchange" is exchange with Newton's
-    method; "auto" is "exchange", with the single SDP behind it.
+    on curved sets and exchange over SDPs elsewhere; "exchange" is exchange with Newton's method;
+    "auto" takes the quicker of the single SDP and "exchange" first, and then the other.
 
     >>> round(solve("arc").tau, 3)
     71.979

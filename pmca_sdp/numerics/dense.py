@@ -111,6 +111,17 @@ def eigen(matrix: Array) -> tuple[Array, Array]:
 
 
 @compiled
+def cholesky(matrix: Array) -> Array:
+    """The upper triangle R with RᵀR = matrix. A pivot that rounding has lost is kept positive."""
+    lower = np.zeros(matrix.shape)
+    for i in range(len(matrix)):
+        for j in range(i):
+            lower[i, j] = (matrix[i, j] - dot(lower[i, :j], lower[j, :j])) / lower[j, j]
+        lower[i, i] = math.sqrt(max(matrix[i, i] - dot(lower[i], lower[i]), 1e-15 * matrix[i, i]))
+    return transposed(lower)
+
+
+@compiled
 def with_one(point: Array) -> Array:
     """The homogeneous coordinates z = (1, u)."""
     z = np.ones(len(point) + 1)

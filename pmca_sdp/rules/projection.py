@@ -9,6 +9,7 @@ import math
 
 import numpy as np
 
+from pmca_sdp.inference.posterior import covariance_root
 from pmca_sdp.model.arrays import Array
 from pmca_sdp.numerics import dense
 from pmca_sdp.numerics.compiled import compiled
@@ -34,9 +35,7 @@ def subgradient_step(
     """
     zeta, mean, epsilon = belief
     step, share, regularization, least = rates
-    values, root = dense.eigen(mixed)
-    for i in range(len(root)):
-        add_to(root[i], 1 / math.sqrt(max(values[i], 1e-15 * values[-1])) - 1, root[i])
+    root = covariance_root(dense.cholesky(mixed), len(mixed))
     rows = dense.inner_product(root.T.copy(), change)
     difference = scaled(-1.0, hardest(targets, rows, zeta, mean, epsilon)[1])
     add_to(difference, 1.0, zeta)

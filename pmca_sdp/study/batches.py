@@ -143,7 +143,7 @@ class Planner:
             self._exchange = Exchange(scaled)
         else:
             self._exchange.retarget(scaled)
-        draft = self._exchange.improve(_TOLERANCE, self.options.share(0.4))
+        draft = self._exchange.improve(_TOLERANCE, self.options.share(0.4), design_only=True)
         if whole.effort is not None:
             self.cost = float(whole.running(draft.arms, draft.weights) @ whole.costs(draft.arms))
         return instance, draft

@@ -23,6 +23,7 @@ SETS = {
     "simplex": shape("simplex", 4),
     "polytope": box([0] * 3, 1, "x1 + x2 + x3 <= 1.5"),
     "lens": shape("ball", 2, "(x1 - 1)^2 + x2^2 <= 1"),
+    "cut ball": shape("ball", 6, "x1 + x2 <= 0.5", "x3 - x1 <= 0.3"),
     "curve": box([-1, 0], 1, "x2 == x1^2"),
     "union": {"kind": "union", "pieces": [shape("ball", 2), box([2, 0], [3, 1])]},
     "either-or": box([0, 0], 1, "x1*x2 == 0"),

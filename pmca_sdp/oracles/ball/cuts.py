@@ -66,7 +66,12 @@ class CutBall(Region):
         found = self.folded(fold.basis).maximize(fold.objective, goal, options)
         points = feasible_near(self.system, found.point[None] @ fold.basis)
         best = best_of(objective, np.vstack([points, self.anchors[:1]]))
-        return best.bounded_by(found.bound + fold.share * abs(found.bound) + fold.error)
+        bound = found.bound + fold.share * abs(found.bound) + fold.error
+        if not goal.met(best.value, bound) and goal.met(best.value, found.bound):
+            # What the fold leaves out is all that is in the way.
+            best = whole = super().maximize(objective, goal, options, best.point[None])
+            bound = min(bound, whole.bound)
+        return best.bounded_by(bound)
 
 
 @dataclass(frozen=True, eq=False)

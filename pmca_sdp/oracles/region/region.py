@@ -246,7 +246,7 @@ class Region(Smooth):
             [highest(objective, starts, 4 * count), highest(objective, cloud, count)]
         )
         found = self.climb(objective, np.vstack([starts, others]), options)
-        return self._placed(distinct(found, 1e-7))
+        return self._placed(distinct(found, max(1e-7, math.sqrt(options.rough))))
 
     def spanning(self, degree: int) -> Array:
         if self._center is not None:

@@ -1,0 +1,83 @@
+"""Sets of several constraints: a ball with cuts, two ellipsoids, and pooling."""
+
+import numpy as np
+import pytest
+
+import pmca_sdp as pm
+from benchmarks import instances
+from benchmarks.scip import scip_maximum
+from pmca_sdp.oracles.ball.cuts import CutBall
+from pmca_sdp.oracles.prepare.preparation import prepare
+
+
+def cut_ellipsoid(seed, dim, cuts):
+    """An off-centre ellipsoid with a dense matrix, under cuts that leave its centre some room."""
+    rng, arms = np.random.default_rng(seed), instances.ellipsoid(dim)
+    slopes = rng.standard_normal((cuts, dim))
+    sides = [{"b": b, "upper": b @ arms["center"] + rng.uniform(0.3, 1)} for b in slopes]
+    return arms | {"constraints": sides}, rng
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_folded_maximum_is_that_of_the_unfolded_relaxation(seed):
+    table, rng = cut_ellipsoid(seed, 8, 2 + seed % 2)
+    arms, (v, b) = pm.arm_set(table), rng.standard_normal((2, 8))
+    assert isinstance(prepare(arms), CutBall)
+    # The first two fold, since they are a multiple of the ellipsoid's matrix but for one direction.
+    squares = [None, (-1) ** seed * table["matrix"] + np.outer(v, v), rng.standard_normal((8, 8))]
+    for square in squares:
+        folded, plain = (pm.maximize_quadratic(arms, square, b, method=m) for m in ("auto", "sdp"))
+        assert folded.status == "optimal"
+        assert plain.value <= folded.bound
+        assert folded.value <= plain.bound
+
+
+def test_a_fold_allows_for_the_curvature_that_it_leaves_out():
+    arms, b = instances.two_cuts(12)["arms"], np.eye(12)[0]
+    square = np.diag(np.append(np.zeros(3), np.linspace(1, 2, 9)))
+    square[0, -1] = square[-1, 0] = 5e-11
+    top = pm.maximize_quadratic(arms, square, b, tol=1e-12, time_limit=2)
+    assert top.bound >= 2.125 + 2 * 5e-11 * 0.25 * np.sqrt(1 - 0.25**2)
+    assert top.value == pytest.approx(2.125, abs=1e-7)
+
+
+@pytest.mark.parametrize("features", ["linear", "affine"])
+def test_tau_on_a_cut_ellipsoid_has_an_exact_proof(features):
+    arms, rng = cut_ellipsoid(1, 7, 2)
+    theta = rng.standard_normal(7 + (features == "affine"))
+    best = pm.solve({"epsilon": 0.1, "theta": theta, "arms": arms | {"features": features}})
+    assert best.status == "optimal"
+    assert pm.verify(best).verdict == "confirmed"
+    proof = pm.prove(best, tol=1e-4)
+    assert max(proof.lower, best.lower) <= min(proof.upper, best.upper)
+
+
+def test_a_cut_that_the_best_design_never_meets_changes_nothing():
+    problem = instances.two_cuts(60)
+    problem["arms"]["constraints"] = ["x1 + x2 <= 0.5"]
+    cap = pm.solve(problem)
+    problem["arms"]["constraints"].append("x3 <= 0.999")
+    both = pm.solve(problem)
+    assert both.status == "optimal"
+    assert both.tau == pytest.approx(cap.tau, rel=1e-5)
+
+
+def test_pooling_closes_on_scips_value():
+    arms, profit = instances.pooling()
+    top = pm.maximize_quadratic(arms, None, profit)
+    assert top.status == "optimal"
+    assert top.value == pytest.approx(scip_maximum(arms, None, profit)[0], rel=1e-6)
+    assert top.bound >= 400
+
+
+@pytest.mark.parametrize(
+    "problem", [instances.two_ellipsoids(5), instances.bowl("ball", 4)], ids=["ellipsoids", "ball"]
+)
+def test_the_single_program_closes_where_ties_fill_a_surface(problem):
+    best = pm.solve(problem, tol=1e-4)
+    assert best.status == "optimal"
+    # A list of the design's points and its challengers can only be easier, for the same arms.
+    arms = {"kind": "finite", "points": best.points, "features": best.problem.arms.features}
+    rivals = {"kind": "finite", "points": np.vstack([best.zeta, best.witnesses[0].challengers])}
+    listed = pm.solve(problem | {"arms": arms, "targets": rivals})
+    assert listed.tau == pytest.approx(best.tau, rel=2e-4)
