@@ -18,7 +18,7 @@ LEVEL = 0.01
 #: How much of each probe the runs must see: a miss of one σ then has this noncentrality.
 SEEN = 5.0
 # A model is rejected below this over 1 + log(n − p), which allows for the looks.
-_REJECTED = 0.015
+_REJECTED = 0.008
 # Below this it is in doubt, and must be tested so many times as well.
 _DOUBTED, _HARDER = 0.2, 3
 _MOST_CHECKS = 30
