@@ -37,9 +37,10 @@ def pairs(release: Path) -> Iterator[Pair]:
         return Pair(work, "the release", ours, theirs, reach, job[1] if job[0] == "solve" else None)
 
     yield both("τ*, two ellipsoids, d = 10", None, "solve", 1e-3, "two_ellipsoids", 10)
-    for dim in (10, 20, 200):
-        reach = 20 if dim == 10 else None
-        yield both(f"τ*, a ball with two cuts, d = {dim}", reach, "solve", 1e-6, "two_cuts", dim)
+    yield both("τ*, a ball with two cuts, d = 10", 20, "solve", 1e-6, "two_cuts", 10)
+    for dim in (20, 200):
+        ours, small = (partial(on_path, ROOT, "solve", 1e-6, "two_cuts", d) for d in (dim, 10))
+        yield Pair(f"τ*, a ball with two cuts, d = {dim}", "d = 10", ours, small, None, 1e-6)
     yield both("τ*, an either-or mixture", None, "solve", 1e-3, "either_or")
     ours = partial(on_path, ROOT, "pooling")
     yield Pair("oracle, pooling", "SCIP", ours, jobs.pooling_by_scip, 1 / 50, 1e-6)

@@ -185,8 +185,10 @@ class _Search:
 
 def _most_trace(system: System, order: int) -> float:
     """A bound on ‖m‖² in the unit box. An ellipsoid among the sides may give a far lower one."""
-    square = float(system.dim)
-    for gram, error in zip(system.grams, system.gram_errors, strict=True):
+    square, grams, errors = float(system.dim), system.grams, system.gram_errors
+    # The sum of the sides is a side too, and is often rounder than any of them.
+    together = grams.sum(axis=0), errors.sum() + gamma(len(grams)) * np.abs(grams).sum()
+    for gram, error in [*zip(grams, errors, strict=True), together]:
         least = np.linalg.eigvalsh(-gram[1:, 1:])[0] - gamma(system.dim) * np.linalg.norm(gram)
         if least > 1e-6:
             slope, height = np.linalg.norm(gram[0, 1:]), max(gram[0, 0] + error, 0.0)
