@@ -46,7 +46,7 @@ def pairs(release: Path) -> Iterator[Pair]:
     yield Pair("oracle, pooling", "SCIP", ours, jobs.pooling_by_scip, 1 / 50, 1e-6)
     for kind, dim in (("box", 10), ("ball", 6)):
         yield both(f"τ*, quadratic, a {kind} of {dim}", 5, "solve", 1e-4, "bowl", kind, dim)
-    yield both("τ*, 10,000 arms, d = 100", None, "solve", 1e-6, "cloud", 10_000, 100)
+    yield both("τ*, 10,000 arms, d = 100", None, "solve", 1e-6, "directions", 10_000, 100)
     for name, noise_sd in (("far from a stop", 1.0), ("near a stop", 0.3)):
         yield both(f"`status`, 8 factors, 60 runs, {name}", 5, "status", 8, 60, noise_sd)
     ours = partial(jobs.solve, jobs.round_problem, 1000, False)

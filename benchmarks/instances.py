@@ -147,3 +147,10 @@ def bowl(kind: str, dim: int) -> dict[str, Any]:
     squares = [f"{size:.2f}*(x{k} - {at:.2f})^2" for k, (size, at) in enumerate(terms, 1)]
     arms = cube(dim) if kind == "box" else {"kind": "ball", "dim": dim, "features": "quadratic"}
     return {"epsilon": 0.1, "reward": " - ".join(["0.5*x1*x2", *squares]), "arms": arms}
+
+
+def directions(count: int, dim: int) -> dict[str, Any]:
+    """`cloud` with every arm of length one, so that far more of them come near a tie."""
+    problem = cloud(count, dim)
+    problem["arms"]["points"] /= np.linalg.norm(problem["arms"]["points"], axis=1, keepdims=True)
+    return problem

@@ -50,7 +50,7 @@ class PMCA:
     - `normalize`: the c in cₜ = 1/max(c, ‖gₜ‖), as in Proposition D.3; None for cₜ = 1.
     - `projection_steps`: the schedule nₜ, the most Frank–Wolfe steps in a round.
     - `projection_tol`: the schedule of the gap that ends them early. By default they end at a
-      gap of 0.1·ηₜ², or after a step shorter than ηₜ/4, times (p/10)² at a rank p below 10.
+      gap of 0.1·ηₜ², or after a step shorter than ηₜ·min(1/3, p²/400) at the rank p.
     - `regularization`: λ_V.
     - `exploration`: "uniform", or a design (points, weights); by default about the D-optimal one.
     - `whiten`: step where the exploration design's V is the identity, not in the user's units.
@@ -181,7 +181,7 @@ class _Descent(Sampler):
         most = math.ceil(_at(config.projection_steps, t, "projection_steps"))
         # By the gap alone, the steps in a round would grow like log t. At a low rank they are
         # cheap, and the projection itself may be far shorter than the step.
-        tols = 0.1 * step**2, step / 4 * min(1.0, len(self._change) / 10) ** 2
+        tols = 0.1 * step**2, step * min(1 / 3, len(self._change) ** 2 / 400)
         if config.projection_tol is not None:
             tols = _at(config.projection_tol, t, "projection_tol"), 0.0
         least = math.nan if config.normalize is None else float(config.normalize)

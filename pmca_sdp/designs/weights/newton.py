@@ -5,8 +5,10 @@ the logarithm makes them as good as linear over a long step. Each iterate gives 
 witness, so the method stops on their true gap.
 """
 
+from collections.abc import Callable
+
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import blas, lapack
 
 from pmca_sdp.designs.weights.restricted import Restricted, Weighting
 from pmca_sdp.model.arrays import Array
@@ -14,6 +16,8 @@ from pmca_sdp.model.options import Options
 
 # The share of equal weights in a warm start, which keeps it well inside the simplex.
 _COLD = 0.1
+# From this many arms on, the factorisation is most of the work.
+_LARGE = 300
 
 
 def solve_newton(
@@ -113,6 +117,8 @@ class _System:
         rows = np.full((len(give), n + 1), -1.0)
         rows[:, :n] = jacobian
         self.rows, self.give, tight = rows[self.loose], give[self.loose], -rows[self.tight]
+        if n >= _LARGE and self._eliminate(hessian, barrier, tight, give[self.tight]):
+            return
         matrix = np.zeros((n + 2 + len(tight),) * 2)
         matrix[: n + 1, : n + 1] = (self.rows.T / self.give) @ self.rows
         matrix[:n, :n] += hessian
@@ -121,20 +127,40 @@ class _System:
         diagonal = matrix.ravel()[:: len(matrix) + 1]
         diagonal[:n] += barrier
         diagonal[n + 2 :] = -give[self.tight]
-        self.scale = 1 / np.sqrt(np.maximum(np.abs(diagonal), 1.0))
-        matrix *= self.scale
-        matrix *= self.scale[:, None]
-        # The matrix is symmetric, so its transpose serves, and is in LAPACK's order already.
-        self.factors = lapack.dgetrf(matrix.T, overwrite_a=True)[:2]
+        self._solve = _factored(matrix)
+
+    def _eliminate(self, hessian: Array, barrier: Array, tight: Array, give: Array) -> bool:
+        """Factor the weights' block by Cholesky's method, at a third of the cost, if that works."""
+        n, loose = self.n, self.rows / np.sqrt(self.give)[:, None]
+        block = (
+            blas.dsyrk(1.0, loose[:, :n].T, 1.0, hessian.T) if len(loose) else hessian.T.copy("F")
+        )
+        block[np.diag_indices(n)] += barrier
+        root, failed = lapack.dpotrf(block, overwrite_a=True, clean=False)
+        if failed:
+            return False
+        border = np.vstack([loose[:, n] @ loose[:, :n], np.ones(n), tight[:, :n]])
+        border = lapack.dtrtrs(root, border.T, trans=1)[0]
+        corner = np.diag(np.concatenate([[loose[:, n] @ loose[:, n], 0.0], -give]))
+        corner[0, 2:] = corner[2:, 0] = tight[:, n]
+        rest = _factored(corner - border.T @ border)
+
+        def solve(right: Array) -> Array:
+            half = lapack.dtrtrs(root, right[:n], trans=1)[0]
+            others = rest(right[n:] - half @ border)
+            return np.append(lapack.dtrtrs(root, half - border @ others)[0], others)
+
+        self._solve = solve
+        return True
 
     def solve(self, right: Array) -> tuple[Array, Array]:
         """The moves of (weights, ν), and those of t and of the price ceiling."""
         n, lower = self.n, right[self.n :]
         loose = lower[self.loose]
-        stacked = np.zeros(len(self.scale))
+        stacked = np.zeros(n + 2 + int(self.tight.sum()))
         stacked[:n], stacked[n + 2 :] = right[:n], -lower[self.tight]
         stacked[: n + 1] += (loose / self.give) @ self.rows
-        solved = self.scale * lapack.dgetrs(*self.factors, self.scale * stacked)[0]
+        solved = self._solve(stacked)
         if not np.isfinite(solved).all():
             raise np.linalg.LinAlgError
         move = np.empty(len(right))
@@ -142,3 +168,13 @@ class _System:
         move[n:][self.tight] = solved[n + 2 :]
         move[n:][self.loose] = (loose - self.rows @ solved[: n + 1]) / self.give
         return move, solved[n : n + 2]
+
+
+def _factored(matrix: Array) -> Callable[[Array], Array]:
+    """The function that solves a symmetric system. The matrix is overwritten."""
+    scale = 1 / np.sqrt(np.maximum(np.abs(np.diagonal(matrix)), 1.0))
+    matrix *= scale
+    matrix *= scale[:, None]
+    # The matrix is symmetric, so its transpose serves, and is in LAPACK's order already.
+    factors = lapack.dgetrf(matrix.T, overwrite_a=True)[:2]
+    return lambda right: scale * lapack.dgetrs(*factors, scale * right)[0]

@@ -42,7 +42,7 @@ class Restricted:
         arms, directions = self.arms @ root.T, self.directions @ root.T
         scores = np.maximum(squared_lengths(directions), 1e-280)
         cross = (directions / np.sqrt(scores)[:, None]) @ arms.T
-        return Expansion(arms, scores, cross**2, lambda nu: 2 * (cross.T * nu) @ cross)
+        return Expansion(arms, scores, cross**2, lambda nu: _gram(cross, 2 * nu))
 
     def weighting(self, weights: Array, nu: Array, prices: Array) -> "Weighting":
         """The plan whose witness makes the most of a price matrix."""
@@ -109,8 +109,11 @@ class Expansion:
 
     def hessian(self, nu: Array) -> Array:
         """The second derivative of Σ νⱼ·log(scoreⱼ)."""
-        hessian = (self.arms @ self.arms.T) * self._bend(nu)
-        return hessian - (self.jacobian.T * nu) @ self.jacobian if self._of_a_sum else hessian
+        hessian = self.arms @ self.arms.T
+        hessian *= self._bend(nu)
+        if self._of_a_sum:
+            hessian -= _gram(self.jacobian, nu)
+        return hessian
 
 
 @dataclass(frozen=True, eq=False)
@@ -161,3 +164,9 @@ def dual_from_prices(prices: Array, directions: Array, nu: Array) -> Array:
     half = root @ axes[keep].T / np.sqrt(sizes[keep])
     dual: Array = half @ half.T
     return dual
+
+
+def _gram(rows: Array, weights: Array) -> Array:
+    """Σ w·row·rowᵀ, in the form for which NumPy does half the work."""
+    rows = rows * np.sqrt(weights)[:, None]
+    return rows.T @ rows
