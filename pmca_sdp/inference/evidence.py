@@ -88,11 +88,12 @@ class Evidence:
 
 
 def certified_evidence(
-    belief: Belief, zeta: Array, best: Optimum, options: Options, distance: float = 0.0
+    belief: Belief, zeta: Array, best: Optimum, options: Options, distance: float, guess: float
 ) -> Evidence:
     """The evidence for the point ζ, given the certified `best` of the posterior mean.
 
     The upper bound is 1 while the model is not estimable, or ζ's margin is not proved positive.
+    `guess` is Γ* by local search.
     """
     nothing = Evidence(belief, ErrorProbability(-math.inf, 0.0))
     if not belief.decisive:
@@ -100,10 +101,8 @@ def certified_evidence(
     instance = proved_instance(belief, zeta, best, distance)
     if instance.floor <= 0:
         return Evidence(belief, ErrorProbability(_log_beaten(belief, zeta, best), 0.0))
-    # Past this score the upper bound is within the tolerance of 1, however well Γ* is known.
     rank = difference_rank(belief.space)
-    hopeless = (belief.noise_sd * ball_radius(1 - options.tol, max(rank, 1), belief.dof)) ** -2
-    goal = Goal(options.tol, above=hopeless)
+    goal = _goal(belief, max(rank, 1), guess, options.tol)
     found = instance.upper(belief.information, Request(goal, options, best.point[None]))
     if math.isinf(found.lower):
         return nothing
@@ -114,6 +113,17 @@ def certified_evidence(
         log_upper = min(log_upper, _log_union(belief, instance, found.upper))
     error = ErrorProbability(log_lower, min(0.0, max(log_upper, log_lower)))
     return Evidence(belief, error, least, instance.floor, found.point)
+
+
+def _goal(belief: Belief, rank: int, guess: float, tol: float) -> Goal:
+    """How well Γ* must be known. An upper bound near 1 hardly depends on it."""
+    hopeless = (belief.noise_sd * ball_radius(1 - tol, rank, belief.dof)) ** -2
+    if not 0 < guess < hopeless:
+        return Goal(tol, above=hopeless)
+    low, high = (
+        log_beyond_ball(_radius(belief, g), rank, belief.dof) for g in (guess, 1.01 * guess)
+    )
+    return Goal(max(tol, min(0.01, tol / max(100 * (high - low), 1e-300))), above=hopeless)
 
 
 def proved_instance(belief: Belief, zeta: Array, best: Optimum, distance: float) -> Proved:

@@ -220,7 +220,10 @@ class Whitened:
     @cached_property
     def evidence(self) -> Evidence:
         """The certified evidence for the recommendation."""
-        found = certified_evidence(self.belief, *self.certified, self._options(), self._distance)
+        guess = self.found_gamma if self.decisive and not self.surface.targets.exact else 0.0
+        found = certified_evidence(
+            self.belief, *self.certified, self._options(), self._distance, guess
+        )
         return replace(found, error=found.error._backed_by(self.chance)) if self.decisive else found
 
     def shortfall(self, delta: float) -> float:

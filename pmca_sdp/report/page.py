@@ -137,7 +137,7 @@ def _region(arms: ArmSet) -> str:
     ends = None if isinstance(factors, Tabulated) else declared_range(arms)
     for factor, place in zip(factors, factors.places, strict=True):
         if isinstance(factor, Categorical):
-            parts.append(f"{factor.name} {' or '.join(factor.names)}")
+            parts.append(f"{factor.name} = {' or '.join(factor.names)}")
         elif ends is not None and np.isfinite(pair := np.array(ends)[:, place]).all():
             low, high = map(shown_cell, factor.decode(pair).tolist())
             parts.append(f"{factor.name} from {low} to {high} {factor.unit}".strip())
@@ -149,7 +149,7 @@ def _region(arms: ArmSet) -> str:
             else counted(len(arms.points), "listed setting")
         )
         parts.append(count)
-    return listing(parts, 40)
+    return "; ".join(parts[:40] + ["…"] * (len(parts) > 40)) or f"a {arms.kind}"
 
 
 def _picture(figure: Figure) -> dict[str, Any]:

@@ -95,3 +95,7 @@ def test_a_study_runs_from_its_file_to_a_stop(case, tmp_path):
     assert status.predicted == pytest.approx(problem._reward(encode(best.zeta[None]))[0], abs=1.5)
     again = pm.Study.open(tmp_path / "study.db").status(plot=tmp_path / "fit.png")
     assert again.to_dict() == status.to_dict()
+    names = problem.arms.terms.names(problem.arms.factors.columns)
+    theta = {row["term"]: row["estimate"] for row in study.coefficients()}
+    fitted = problem.arms.terms(encode(batch.points)) @ [theta.get(name, 0.0) for name in names]
+    assert [row["predicted"] for row in study.predict(batch.to_rows())] == pytest.approx(fitted)
