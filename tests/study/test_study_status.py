@@ -117,7 +117,7 @@ def test_targets_and_recommendation_decide_the_answer(tmp_path):
     poor = status("c.db", recommendation=[160, 22])
     assert (poor.stop, poor.error_upper, poor.more_runs) == (False, 1, None)
     assert poor.error_lower > 0.99
-    assert "`recommendation` is not ε-optimal" in poor.warnings[0]
+    assert "`recommendation` is not within epsilon" in poor.warnings[0]
     assert status("d.db", recommendation="best").error_upper < status("e.db").error_upper
 
 
@@ -136,7 +136,7 @@ def test_nothing_is_claimed_before_the_model_is_estimable(tmp_path):
     [
         (measured(GRID * 2, sd=0), "fits the runs exactly"),
         (measured(GRID * 2, sd=0, process=lambda *_: 5.0), "fits the runs exactly"),
-        (measured([GRID[k] for k in (0, 1, 2, 3, 4, 6)]), "σ cannot be estimated yet"),
+        (measured([GRID[k] for k in (0, 1, 2, 3, 4, 6)]), "the noise cannot be estimated yet"),
     ],
 )
 def test_no_stop_without_an_estimate_of_the_noise(tmp_path, rows, warning):

@@ -45,7 +45,7 @@ def test_uniform_sampling_does_not_converge(bench):
     assert_fail(
         convergence.validate(bench, schedules=schedules),
         "pmca-theory: p in",
-        "worst median",
+        "arcs at t",
         *(f"{each.name}: Γ* over the best" for each in schedules),
     )
 
