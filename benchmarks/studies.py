@@ -78,6 +78,10 @@ def trial(method: str, dim: int, rule: str, seed: int) -> tuple[float, bool, boo
     return surfaces.runs_to_stop(ending), bool(wrong), ending.verdict == "model rejected"
 
 
+def _shown(runs: float) -> str:
+    return f"{runs:,.0f}" if math.isfinite(runs) else f"over {surfaces.CAP:,}"
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--studies", type=int, default=120, help="in 2 factors; fewer in more")
@@ -99,8 +103,8 @@ def main() -> int:
                 guarded = median
             short = method == "study" and not median <= REACH.get(rule, 1) * guarded
             missed |= short
-            share = f"{median / guarded:.2f}" + f", over {REACH.get(rule)}" * short
-            cells = [dim, method, f"`{rule}`", count, f"{median:g}", share, f"{high:g}"]
+            share = f"{median / guarded:.2f}" * math.isfinite(median) + ", **missed**" * short
+            cells = [dim, method, f"`{rule}`", count, _shown(median), share, _shown(high)]
             cells += [int(wrong.sum()), int(rejected.sum())]
             print("| " + " | ".join(map(str, cells)) + " |", flush=True)
     return int(missed)

@@ -39,12 +39,15 @@ class Block:
         return (self.rows.shape[0] // int(np.prod(each)), *each)
 
     def balanced(self) -> "Block":
-        """The same constraint, with each cone's rows scaled to order one."""
+        """The same constraint, with each cone's rows scaled to order one.
+
+        A cone whose size overflows is scaled to nothing, which only relaxes the constraint.
+        """
         sizes = row_norms(self.rows).reshape(self.shape[0], -1)
         largest = sizes.max(axis=1)
         scale = np.repeat(1 / np.where(largest > 0, largest, 1.0), sizes.shape[1])
         rows = sp.csr_array(sp.diags_array(scale) @ self.rows)
-        return replace(self, rows=rows, error=self.error * scale)
+        return replace(self, rows=rows, error=np.where(scale > 0, self.error, 0.0) * scale)
 
 
 @dataclass(frozen=True)

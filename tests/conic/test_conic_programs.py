@@ -160,3 +160,10 @@ def test_a_large_block_never_goes_to_clarabel(monkeypatch):
     program = Program(np.ones(1), np.ones(1), (block,))
     assert list(proposals(program, Options.start(solver="clarabel"))) == []
     assert asked == ["SCS"]
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_row_whose_size_overflows_is_dropped_and_leaves_the_others_whole():
+    block = Block.of("nonnegative", np.array([[1e200, -1e200], [3.0, 4.0]])).balanced()
+    assert block.rows.toarray() == pytest.approx(np.array([[0.0, 0.0], [0.6, 0.8]]))
+    assert block.error[0] == 0 < block.error[1] < 1e-12
