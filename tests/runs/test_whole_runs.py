@@ -59,7 +59,7 @@ def test_apportionment_sums_to_the_count_and_keeps_the_support(count):
     assert np.abs(counts - count * weights).max() < 3
 
 
-@pytest.mark.parametrize(("name", "count"), [("sphere", 3), ("lens", 2), ("mixture", 6)])
+@pytest.mark.parametrize(("name", "count"), [("sphere", 3), ("lens", 2), ("mixture", 7)])
 def test_few_runs_do_clearly_better_than_naive_rounding(name, count):
     best = solved(name)
     shares = count * best.weights
@@ -71,6 +71,15 @@ def test_few_runs_do_clearly_better_than_naive_rounding(name, count):
     for counts in (naive, apportion(best.weights, count)):
         rival = evaluate_against(best, best.points, counts / count, Options())
         assert found.efficiency > rival.efficiency + 0.05
+
+
+def test_a_saturated_mixture_design_is_good_whichever_optimum_it_starts_from():
+    # The optimal weights are not unique here, and rounding them gives from 0.09 to 0.84.
+    best = solved("mixture")
+    found = whole_runs(best, 6, Options())
+    rounded = evaluate_against(best, best.points, apportion(best.weights, 6) / 6, Options())
+    assert found.counts.sum() == 6
+    assert found.efficiency > max(0.87, rounded.efficiency)
 
 
 @pytest.mark.parametrize("seed", range(4))
