@@ -87,7 +87,7 @@ def _outlier(adequacy: Adequacy, runs: Sequence[Run]) -> Iterator[str]:
         return
     miss, number = float(residuals.misses(fit)[worst]), runs[worst].number
     side = f"{abs(miss):.3g} {'above' if miss > 0 else 'below'}"
-    same = adequacy.gaps(fit.layout.settings, fit.layout.settings[worst]).max(axis=1) < 0.02
+    same = adequacy.repeats(fit.layout, worst)
     same[worst] = False
     raw = fit.noise * fit.residuals
     if same.any() and np.abs(raw[same] - raw[worst]).min() > abs(miss) / 2:

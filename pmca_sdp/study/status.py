@@ -6,7 +6,6 @@ from decimal import ROUND_CEILING
 from typing import Any
 
 from pmca_sdp.formats.wording import about, percent, roughly, rounded
-from pmca_sdp.model.plain import plain
 from pmca_sdp.model.showing import Drawn
 from pmca_sdp.study.reports import Lines
 
@@ -81,7 +80,7 @@ class StudyStatus(Lines, Drawn):
 
     def to_dict(self) -> dict[str, Any]:
         """What `pmca study status --json` prints."""
-        table = dict(plain(self))
+        table = super().to_dict()
         if self._wording.spent is None:
             del table["more_cost"]
         return table

@@ -22,6 +22,8 @@ _REJECTED = 0.008
 # Below this it is in doubt, and must be tested so many times as well.
 _DOUBTED, _HARDER = 0.2, 3
 _MOST_CHECKS = 30
+# Two settings count as one within this share of each range.
+_SAME = 0.02
 
 
 class Adequacy:
@@ -68,7 +70,8 @@ class Adequacy:
         if not self._matters:
             return None
         worst, chance = residuals.oddest(self.fit)
-        return worst if chance < LEVEL and self.repeats(self.fit.layout, worst) == 1 else None
+        alone = self.repeats(self.fit.layout, worst).sum() == 1
+        return worst if chance < LEVEL and alone else None
 
     @property
     def tested(self) -> bool:
@@ -96,9 +99,10 @@ class Adequacy:
             layout = layout.then(Layout.of(setting[None], block))
         return layout.settings[len(layout) - count :]
 
-    def repeats(self, layout: Layout, run: int) -> int:
-        """How many of these runs are at about the setting of one of the fit's."""
-        return int(np.sum(self.gaps(layout.settings, self.fit.layout.settings[run]).max(1) < 0.02))
+    def repeats(self, layout: Layout, run: int) -> Mask:
+        """Which of these runs are at about the setting of one of the fit's."""
+        gaps = self.gaps(layout.settings, self.fit.layout.settings[run])
+        return np.asarray(gaps.max(axis=1) < _SAME)
 
     def gaps(self, settings: Array, other: Array) -> Array:
         """How far each setting is from another, as a share of each variable's range."""
@@ -128,7 +132,7 @@ class Adequacy:
 
     def _odd(self, layout: Layout) -> list[int]:
         lone = self.lone_outlier
-        return [] if lone is None or self.repeats(layout, lone) > 1 else [lone]
+        return [] if lone is None or self.repeats(layout, lone).sum() > 1 else [lone]
 
     def _short_at_best(self, layout: Layout) -> int:
         if self._runnable_best is None:
@@ -145,7 +149,7 @@ class Adequacy:
         gaps = self.gaps(settings, self.best).max(axis=1)
         losses = np.abs(self.fit.predict(settings) - self.fit.predict(self.best[None]))
         return np.asarray(
-            (gaps < 0.02) | ((gaps < 0.2) & (losses <= self.surface.problem.epsilon / 2))
+            (gaps < _SAME) | ((gaps < 0.2) & (losses <= self.surface.problem.epsilon / 2))
         )
 
     @cached_property
