@@ -111,8 +111,11 @@ class Proposer:
             yield draft
             if ties and (draft := self.by_single_program(options.share(0.55), higher=True)):
                 yield draft
+        # On lists the certificate is two scans, which leaves the search nearly all the time.
+        sides = [geometry, *([self._rivalry.targets.geometry] if self._rivalry else [])]
+        share = 0.5 if any(side.listed is None for side in sides) else 0.9
         for attempt in range(50):
-            yield self.by_exchange(options.tol / 4 / min(1 + attempt, 4), options.share(0.5))
+            yield self.by_exchange(options.tol / 4 / min(1 + attempt, 4), options.share(share))
             if attempt == 1 and method == "auto" and not first:
                 self.by_single_program(options.share(0.3))
 

@@ -12,6 +12,8 @@ from pmca_sdp.model.options import Options
 from pmca_sdp.numerics.caratheodory import reduce_support
 from pmca_sdp.numerics.selection import distinct
 
+_LARGE_POOL = 500
+
 
 class Exchange:
     """The pools of arms and challengers, which last from one call of `improve` to the next.
@@ -100,7 +102,9 @@ class Exchange:
 
         def kept(points: Array, weights: Array, features: Array) -> Array:
             order = np.argsort(-weights)
-            used = int(np.sum(weights > math.sqrt(accuracy) / (30 * len(weights) or 1)))
+            # In a large pool it is cheaper to find a point again than to carry it.
+            least = math.sqrt(accuracy) * (1.5 if len(weights) > _LARGE_POOL else 1 / 30)
+            used = int(np.sum(weights * len(weights) > least))
             most = (features.shape[1] + 1) ** 2 * (1 + stale)
             if used <= most:
                 return points[order[: used + spare]]

@@ -21,7 +21,8 @@ def tidy(criterion: Criterion, draft: Draft, ceiling: float, options: Options) -
     challengers = draft.challengers
     discrete = criterion.information.corners is not None
     attempts = [(1e-4, 5e-2), (1e-4, 5e-3), (1e-6, 5e-4), (1e-8, 0.0)]
-    for least, spacing in attempts:
+    # Nothing is merged on a list, so there the first two attempts are the same.
+    for least, spacing in attempts[discrete:]:
         if options.expired:
             break
         used = draft.weights > least * draft.weights.max()
@@ -40,6 +41,9 @@ def tidy(criterion: Criterion, draft: Draft, ceiling: float, options: Options) -
             again = criterion.restricted(trial.arms, challengers, 1e-9, options.within(0.5), trial)
             trial = _reduced(criterion, replace(trial, weights=again.weights))
             above = criterion.estimate_upper(trial, challengers, options)
+            if above.value > ceiling * above.excess.max():
+                # The challengers in hand rule these points out, so more of them cannot help.
+                break
         if above.value <= ceiling:
             return trial
     return _reduced(criterion, draft)

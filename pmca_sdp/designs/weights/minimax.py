@@ -15,7 +15,7 @@ def solve_minimax(
 ) -> Weighting:
     """The best weights found. `start` guesses at them, and at ν."""
     plan, gap = solve_newton(problem, tol, options, start)
-    if start is not None and gap > 10 * tol:
+    if start is not None and gap > 10 * tol and not options.expired:
         plan, gap = min((plan, gap), solve_newton(problem, tol, options), key=lambda pair: pair[1])
     stalled = gap > max(30 * tol, options.tol / 3) and len(problem.base) <= _LARGEST_FALLBACK
     other = (
