@@ -41,7 +41,7 @@ def tidy(criterion: Criterion, draft: Draft, ceiling: float, options: Options) -
             again = criterion.restricted(trial.arms, challengers, 1e-9, options.within(0.5), trial)
             trial = _reduced(criterion, replace(trial, weights=again.weights))
             above = criterion.estimate_upper(trial, challengers, options)
-            if above.value > ceiling * above.excess.max():
+            if above.value > ceiling * above.excess.max(initial=1.0):
                 # The challengers in hand rule these points out, so more of them cannot help.
                 break
         if above.value <= ceiling:

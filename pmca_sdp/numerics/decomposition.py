@@ -44,6 +44,9 @@ def decompose(factors: Array, cut: Array | None, radius: float = 1.0) -> tuple[A
         mirror[0] += math.copysign(length, heights[0])
         rows -= np.outer(mirror, (2 / (mirror @ mirror)) * (mirror @ rows))
         rows[0] *= -math.copysign(1.0, heights[0])
+    if cut is not None and rows[0] ** 2 @ metric < -length * np.linalg.norm(factors):
+        # All the weight lies on the cut, so the heights were only rounding.
+        return decompose(factors, None, radius)
 
     signs = rows[1:] ** 2 @ metric
     inside = (np.flatnonzero(signs > 0) + 1).tolist()

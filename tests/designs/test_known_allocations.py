@@ -10,6 +10,7 @@ from pmca_sdp.designs.checking import Checker
 from pmca_sdp.designs.criteria.criterion import Request
 from pmca_sdp.formats.problem import catalogue
 from pmca_sdp.model.options import Options
+from pmca_sdp.numerics.decomposition import compress, decompose
 from pmca_sdp.oracles.objectives import Goal
 from tests.cases import ARCS, CASES, SOARE_WEIGHTS, finite, on, plain_gamma, shape
 
@@ -132,3 +133,21 @@ def test_on_caps_the_routes_agree_and_no_sample_beats_the_bounds(seed):
     top = witness.nu @ (np.sum(witness.h * differences, axis=1) / (0.02 + differences @ theta))
     prices = (np.vstack([cloud, best.points]) @ witness.h.T) ** 2 @ witness.nu
     assert best.lower <= top**2 / prices.max() <= best.upper * (1 + 1e-5)
+
+
+@pytest.mark.parametrize("above", [0, 1e-15, 1e-12, 1e-8, 1e-4])
+@pytest.mark.parametrize("seed", range(8))
+def test_moments_with_all_but_no_weight_off_a_caps_rim_give_points_of_the_cap(seed, above):
+    rng, dim = np.random.default_rng(seed), 3 + seed % 4
+    points, weights = rng.normal(size=(30, dim)), np.append(above, np.full(29, 1 / 29))
+    points[:, 0] = 0
+    points *= math.sqrt(0.75) / np.linalg.norm(points, axis=1, keepdims=True)
+    points[:, 0], points[0] = 0.5, np.eye(dim)[0]
+    turn = np.linalg.qr(rng.normal(size=(dim, dim)))[0]
+    rows = np.column_stack([np.ones(30), points @ turn]) * np.sqrt(weights)[:, None]
+
+    found, masses = decompose(compress(rows), np.append(-0.5, turn[0]))
+    lifted = np.column_stack([np.ones(len(found)), found])
+    assert (lifted.T * masses) @ lifted == pytest.approx(rows.T @ rows, abs=1e-12)
+    assert masses @ np.abs(np.linalg.norm(found, axis=1) - 1) < 1e-7
+    assert masses @ np.maximum(0.5 - found @ turn[0], 0) < 1e-7
