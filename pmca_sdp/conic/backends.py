@@ -1,4 +1,4 @@
-"""Everything that we assume of CVXPY, Clarabel and SCS.
+"""The choice of a solver, and everything that we assume of CVXPY, Clarabel and SCS.
 
 No status or optimal value is passed on: callers get a point and multipliers, and judge them for
 themselves.
@@ -21,6 +21,10 @@ from pmca_sdp.model.options import Options
 _CLARABEL_PREFERRED = 50
 _CLARABEL_LARGEST = 110
 _SCS_INTERRUPTED = -5
+_NOT_SCS = "auto without SCS"
+# From this order on, our own method goes first. Up to the second figure, its error is no worse than
+# what the solver for large blocks would leave.
+_LEAST_ORDER, _USABLE = 20, 1e-5
 
 
 def proposals(program: Program, options: Options) -> Iterator[Solution]:
@@ -31,10 +35,16 @@ def proposals(program: Program, options: Options) -> Iterator[Solution]:
     order = max((b.order for b in program.blocks if b.cone == "semidefinite"), default=0)
     if options.solver == "scs" or order > _CLARABEL_LARGEST:
         names = ["SCS"]
-    elif options.solver == "clarabel":
+    elif options.solver in ("clarabel", _NOT_SCS):
         names = ["CLARABEL"]
     else:
         names = ["CLARABEL", "SCS"] if order <= _CLARABEL_PREFERRED else ["SCS"]
+    if options.solver in ("auto", _NOT_SCS) and not options.sdp and order >= _LEAST_ORDER:
+        from pmca_sdp.conic.interior import solve_interior
+
+        wanted = max(options.tol / 25, 1e-9) if order <= _CLARABEL_PREFERRED else _USABLE
+        if not options.expired and (solution := solve_interior(program, wanted, options)):
+            yield solution
     for name in names:
         if options.expired:
             return
@@ -45,7 +55,7 @@ def proposals(program: Program, options: Options) -> Iterator[Solution]:
 
 def exactly(options: Options) -> Options:
     """The options for a program on which SCS is known to stall, unless the user has chosen it."""
-    return replace(options, solver="clarabel") if options.solver == "auto" else options
+    return replace(options, solver=_NOT_SCS) if options.solver == "auto" else options
 
 
 def _options(name: str, seconds: float, last_resort: bool) -> dict[str, float]:

@@ -13,10 +13,14 @@ from pmca_sdp.numerics.kernel_cache import KernelCache
 Kernel = TypeVar("Kernel", bound=Callable[..., Any])
 
 
-def compiled(function: Kernel) -> Kernel:
+def compiled_sum(function: Kernel) -> Kernel:
+    """`compiled`, for a plain sum. Every bound on rounding holds for its terms in any order."""
+    return compiled(function, any_order=True)
+
+
+def compiled(function: Kernel, any_order: bool = False) -> Kernel:
     """Compile on first call, off the clock, and cache on disk wherever a folder can be written."""
-    # Every bound on rounding holds for a sum in any order, so the processor may take them by lanes.
-    lanes = {"reassoc"} if function.__name__ == "dot" else False
+    lanes = {"reassoc"} if any_order else False
     kernel = numba.njit(error_model="numpy", fastmath=lanes, no_cfunc_wrapper=True)(function)
     if kernel is function:  # NUMBA_DISABLE_JIT is set.
         return function

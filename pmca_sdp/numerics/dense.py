@@ -9,10 +9,10 @@ import math
 import numpy as np
 
 from pmca_sdp.model.arrays import Array
-from pmca_sdp.numerics.compiled import compiled
+from pmca_sdp.numerics.compiled import compiled, compiled_sum
 
 
-@compiled
+@compiled_sum
 def dot(first: Array, second: Array) -> float:
     """The inner product of two vectors."""
     total = 0.0
