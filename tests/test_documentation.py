@@ -2,9 +2,9 @@
 
 A page's examples run in order in one empty folder: each `python` block, and each line of a
 `console` block that starts with `$ `. What the page shows below such a line must be its output,
-with numbers to four digits; a line `…` stands for any lines.
-A `toml` block is a problem that must load, and is saved
-first if it starts with `# file: NAME`.
+with numbers to four digits; a line `…` stands for any lines. Where a comment on the command says
+that figures differ, only the words must agree, and warnings may follow. A `toml` block is a problem
+that must load, and is saved first if it starts with `# file: NAME`.
 """
 
 import doctest
@@ -45,6 +45,10 @@ def test_the_examples_run(page, tmp_path, monkeypatch):
             for line, shown in re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", text, re.M):
                 done = subprocess.run(line, shell=True, stdout=PIPE, stderr=STDOUT, text=True)
                 assert done.returncode == 0, f"{line}\n{done.stdout}"
+                if line.endswith("# your figures will differ"):
+                    printed = done.stdout.partition("Warning:")[0]
+                    assert NUMBER.sub("N", printed) == NUMBER.sub("N", shown)
+                    continue
                 assert not shown.strip() or agrees(shown, done.stdout), f"{line}\n{done.stdout}"
 
 

@@ -15,18 +15,18 @@ def reduce_support(features: Array, start: Array) -> Array:
     """
     count, rank = features.shape
     tableau = np.ones((rank * (rank + 1) // 2 + 1, count))
-    row = 1
+    line = 1
     for a in range(rank):
         for b in range(a + 1):
             for k in range(count):
-                tableau[row, k] = features[k, a] * features[k, b]
-            row += 1
+                tableau[line, k] = features[k, a] * features[k, b]
+            line += 1
     weights = start.copy()
 
     # Complete pivoting picks a well-conditioned basis, and finds the moments that are redundant.
     basic, is_basic, first = np.full(len(tableau), -1), np.zeros(count), 0.0
     for _ in range(min(len(tableau), count)):
-        largest, row, column = 0.0, 0, 0
+        largest, row, column = 0.0, len(tableau), count
         for i in range(len(tableau)):
             if basic[i] < 0:
                 for k in range(count):
@@ -42,7 +42,7 @@ def reduce_support(features: Array, start: Array) -> Array:
         if is_basic[k] or weights[k] == 0:
             continue
         # Hand this point's weight to the basis, until it or a basic point runs out.
-        amount, leaving = weights[k], -1
+        amount, leaving = weights[k], len(tableau)
         for i in range(len(tableau)):
             if (
                 basic[i] >= 0
@@ -54,7 +54,7 @@ def reduce_support(features: Array, start: Array) -> Array:
         for i in range(len(tableau)):
             if basic[i] >= 0:
                 weights[basic[i]] = max(0.0, weights[basic[i]] + amount * tableau[i, k])
-        if leaving >= 0:
+        if leaving < len(tableau):
             weights[basic[leaving]] = 0.0
             _pivot(tableau, leaving, k)
             basic[leaving] = k

@@ -36,7 +36,7 @@ class Judge(ABC):
     replication = 3e-3
     #: The share that may be given up for settings with fewer digits.
     shortening = 1e-3
-    restarts, refinements = 6, 8
+    restarts, refinements = 6, 16
     directions: Array
 
     def __init__(self, criterion: Criterion, count: int, options: Options, sunk: float) -> None:

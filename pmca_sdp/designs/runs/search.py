@@ -23,6 +23,8 @@ from pmca_sdp.numerics.selection import distinct
 # The most pairs of a candidate and a direction to score. Counting these, and not seconds, keeps
 # the answer the same on a slower machine.
 _BUDGET = 1.5e8
+# Refining ends after so many tries in a row that gain nothing.
+_PATIENCE = 4
 
 
 def count_runs(
@@ -111,7 +113,7 @@ class _Search:
 
         The `floors` leave some runs to place greedily. A value of `enough` ends the search.
         """
-        judge, starts = self.judge, [floors]
+        judge, starts, idle = self.judge, [floors], 0
         best = start = _Runs(self.support, floors, math.inf)
         if apportioned is not None:
             best = start = self._judged(self.support, apportioned)
@@ -120,7 +122,7 @@ class _Search:
                 return best.points, best.counts
         for attempt in range(len(starts) + judge.restarts + judge.refinements):
             # Even with no time left, the greedy start mends an apportionment that is singular.
-            if best.value <= enough or (attempt > 0 and self._spent()):
+            if best.value <= enough or idle >= _PATIENCE or (attempt > 0 and self._spent()):
                 break
             points, counts = best.points, best.counts
             refining = attempt >= len(starts) + judge.restarts
@@ -132,8 +134,9 @@ class _Search:
             if math.isfinite(best.value):
                 # The challengers that the trial turned up may be worse for the best runs too.
                 best = replace(best, value=max(best.value, judge.glance(best.points, best.counts)))
+            idle += refining
             if trial.value < best.value * (1 - judge.fine / 10):
-                best = trial
+                best, idle = trial, 0
         best = self._replicated(best, min(start.value, best.value * (1 + judge.replication)))
         return best.points, best.counts
 
