@@ -23,8 +23,9 @@ from pmca_sdp.rules.forecast import runs_to_stop
 from pmca_sdp.rules.stopping import SPARE_RUNS, Guarded, Stopping
 from pmca_sdp.study.fit import Fit, Layout, column_basis, unmeasured, without
 
-# The fit's own error is far larger than this relative gap to the best design for it.
-_TOLERANCE = 0.03
+# The fit's own error is far larger than this relative gap to the best design for it. A forecast
+# needs only the design's value, which settles long before the gap closes.
+_TOLERANCE, _FORECAST = 0.03, 0.15
 
 
 class Planner:
@@ -78,7 +79,7 @@ class Planner:
     def choose(self, count: int) -> Array:
         """The encoded settings of `count` runs, with few decimals."""
         if self.targeted:
-            instance, draft = self._solved(count)
+            instance, draft = self._solved(count, _TOLERANCE)
             shares = instance.information.running(draft.arms, draft.weights)
             design = draft.arms, shares, draft.challengers
             points = np.repeat(
@@ -107,7 +108,7 @@ class Planner:
 
     def _needed(self, planned: int, rule: Stopping, delta: float) -> float:
         """The runs to add, in the proportions that are best for `planned` of them."""
-        instance, draft = self._solved(planned)
+        instance, draft = self._solved(planned, _FORECAST)
         assert self._exchange is not None
         belief, made, pool = self.fit.belief, len(self.layout), self.surface.targets
         # Whole runs in a new block spend one of their number on its level, as fractions do not.
@@ -128,7 +129,7 @@ class Planner:
         )
         return runs_to_stop(rule, prospect, delta, spent + 1, made + planned) - made
 
-    def _solved(self, count: float) -> tuple[Instance, Draft]:
+    def _solved(self, count: float, tol: float) -> tuple[Instance, Draft]:
         """The best fractional design for `count` added runs. V is scaled to one run in all."""
         total = len(self.layout) + count
         whole = self._instance.information
@@ -143,7 +144,7 @@ class Planner:
             self._exchange = Exchange(scaled)
         else:
             self._exchange.retarget(scaled)
-        draft = self._exchange.improve(_TOLERANCE, self.options.share(0.4), design_only=True)
+        draft = self._exchange.improve(tol, self.options.share(0.4), design_only=True)
         if whole.effort is not None:
             self.cost = float(whole.running(draft.arms, draft.weights) @ whole.costs(draft.arms))
         return instance, draft

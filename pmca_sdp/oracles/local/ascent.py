@@ -96,27 +96,19 @@ def _derivatives(ratio: Quotient, point: Array) -> tuple[Array, Array]:
     m, size, degree = _monomials(z, indices), len(z), indices.shape[1]
     denominator = _sum(bottom, bottom_signs, m)[0]
     value = _sum(top, top_signs, m)[0] / denominator
-    # Entry (a, i) is monomial a without its factor i.
-    partial = np.ones(indices.shape)
+    jacobian = np.zeros((len(m), size - 1))
     for a in range(len(m)):
         for i in range(degree):
-            for j in range(degree):
-                partial[a, i] *= z[indices[a, j]] if j != i else 1.0
-    gradient, tilt, curved = np.zeros(size - 1), np.zeros(size - 1), np.zeros(len(m))
-    hessian, slope = np.zeros((size - 1, size - 1)), np.zeros(size)
-    for k in range(len(top) + len(bottom)):
-        below = k - len(top)
-        factor = top[k] if below < 0 else bottom[below]
-        sign = 2 * (top_signs[k] if below < 0 else bottom_signs[below]) / denominator
-        weight, root = sign if below < 0 else -value * sign, dot(factor, m)
-        slope.fill(0.0)
-        for a in range(len(m)):
-            for i in range(degree):
-                slope[indices[a, i]] += factor[a] * partial[a, i]
-        add_to(gradient, weight * root, slope[1:])
-        add_to(tilt, 0.0 if below < 0 else sign * root, slope[1:])
-        add_outer(hessian, weight, slope[1:], slope[1:])
-        add_to(curved, weight * root, factor)
+            if indices[a, i] > 0:
+                term = 1.0
+                for j in range(degree):
+                    term *= z[indices[a, j]] if j != i else 1.0
+                jacobian[a, indices[a, i] - 1] += term
+    curved, hessian = _squares(top, scaled(2 / denominator, top_signs), m, jacobian)
+    lower, bend = _squares(bottom, scaled(2 / denominator, bottom_signs), m, jacobian)
+    add_to(curved, -value, lower)
+    add_to(hessian.ravel(), -value, bend.ravel())
+    gradient, tilt = combine(curved, jacobian), combine(lower, jacobian)
     add_outer(hessian, -1.0, gradient, tilt)
     add_outer(hessian, -1.0, tilt, gradient)
     for a in range(size, len(m)):
@@ -129,6 +121,18 @@ def _derivatives(ratio: Quotient, point: Array) -> tuple[Array, Array]:
                     hessian[indices[a, i] - 1, indices[a, j] - 1] += term
                     hessian[indices[a, j] - 1, indices[a, i] - 1] += term
     return gradient, hessian
+
+
+@compiled
+def _squares(factors: Array, weights: Array, m: Array, jacobian: Array) -> tuple[Array, Array]:
+    """For Σ weightₖ·(Nₖ·m)²/2: its gradient in m, and its Hessian in u if m were linear."""
+    pulls, slopes = apply(factors, m), np.dot(factors, jacobian)
+    weighted = np.empty(slopes.shape)
+    for k in range(len(factors)):
+        pulls[k] *= weights[k]
+        for i in range(slopes.shape[1]):
+            weighted[k, i] = weights[k] * slopes[k, i]
+    return combine(pulls, factors), dense.inner_product(weighted, slopes)
 
 
 @compiled
