@@ -15,7 +15,8 @@ from pmca_sdp.model.arrays import Array
 from pmca_sdp.numerics import dense
 from pmca_sdp.numerics.compiled import compiled
 from pmca_sdp.numerics.dense import add_to, apply, combine, dot, scaled, with_one
-from pmca_sdp.oracles.ball.projective import maximize_ratio
+from pmca_sdp.oracles.ball import tridiagonal
+from pmca_sdp.oracles.ball.projective import maximize_ratio, peak_of_ratio
 from pmca_sdp.oracles.ball.secular import maximize, onto_surface
 
 #: A setting x and its features ψ.
@@ -48,6 +49,11 @@ def _on_ball(side: QuickSet, point: Array) -> Pick:
 
 
 @compiled
+def _needs_no_eigenvectors(side: QuickSet) -> bool:
+    return side.level < -1 and tridiagonal.LEAST <= len(side.normal) <= tridiagonal.MOST
+
+
+@compiled
 def greediest(side: QuickSet, mean: Array) -> Pick:
     """The point with the largest mean·ψ."""
     settings, features, normal, level = side
@@ -65,7 +71,10 @@ def greediest(side: QuickSet, mean: Array) -> Pick:
 def _dearest(side: QuickSet, prices: Array) -> Pick:
     settings, features, normal, level = side
     if len(normal):
-        return _on_ball(side, maximize(dense.congruence(prices, features), 1.0, normal, level)[0])
+        gram = dense.congruence(prices, features)
+        if _needs_no_eigenvectors(side):
+            return _on_ball(side, tridiagonal.peak(gram))
+        return _on_ball(side, maximize(gram, 1.0, normal, level)[0])
     # Whole-pool products run several times faster than a loop over the points.
     pulled = np.dot(prices, features.T)
     best, highest = 0, -math.inf
@@ -103,8 +112,12 @@ def _hardest(side: QuickSet, rows: Array, zeta: Array, mean: Array, epsilon: flo
         ell = combine(mean, differences)
         ell[0] += epsilon
         numerator = dense.inner_product(dense.transposed(rows), differences)
-        point, _, bound = maximize_ratio(numerator, ell, normal, level, 0.0, 1e-6)
-        if bound == math.inf:
+        if _needs_no_eigenvectors(side):
+            point, positive = peak_of_ratio(numerator, ell, normal)
+        else:
+            point, _, bound = maximize_ratio(numerator, ell, normal, level, 0.0, 1e-6)
+            positive = bound < math.inf
+        if not positive:
             # The margin is not positive, and the best point is the one that takes it away.
             point = onto_surface(scaled(-1.0, ell[1:]), normal, level)
         return _on_ball(side, point)

@@ -18,6 +18,7 @@ from pmca_sdp.numerics.compiled import compiled
 from pmca_sdp.numerics.dense import add_outer, add_to, apply, dot, inner_product, scaled, with_one
 from pmca_sdp.numerics.rounding import EPS
 from pmca_sdp.oracles.ball.secular import NO_CUT, maximize, onto_surface
+from pmca_sdp.oracles.ball.tridiagonal import peak
 
 
 @compiled
@@ -34,11 +35,7 @@ def maximize_ratio(
         return scaled(1.0, normal), 0.0, math.inf
 
     new_ell = scaled(1 / mass, _boost(ell, velocity))
-    new_rows = np.empty(rows.shape)
-    for k in range(len(rows)):
-        moved = _boost(rows[k], velocity)
-        for i in range(n + 1):
-            new_rows[k, i] = moved[i] / mass
+    new_rows = _boost_rows(rows, velocity, mass)
     new_normal, new_level = normal, NO_CUT
     if level > -1:
         cut = _boost(_cut(normal, level), velocity)
@@ -73,6 +70,17 @@ def maximize_ratio(
     flat = rows.ravel()
     root = math.sqrt(max(bound, value)) + stretch * math.sqrt(dot(flat, flat)) / floor
     return onto_surface(z[1:], normal, level), value, (root / (1 - doubt / floor)) ** 2
+
+
+@compiled
+def peak_of_ratio(rows: Array, ell: Array, normal: Array) -> tuple[Array, bool]:
+    """A maximiser on the whole sphere, with no bound, and whether the denominator is positive."""
+    velocity, mass = _rest_frame(ell, normal, NO_CUT)
+    if not mass > 0:
+        return scaled(1.0, normal), False
+    new_rows = _boost_rows(rows, velocity, mass)
+    z = _boost(with_one(peak(inner_product(new_rows, new_rows))), velocity)
+    return onto_surface(z[1:], normal, NO_CUT), True
 
 
 def boosted_chart(ell: Array, normal: Array, level: float) -> Array:
@@ -111,3 +119,13 @@ def _boost(vector: Array, velocity: Array) -> Array:
     result[0] = time * vector[0] + along
     add_to(result[1:], vector[0] + along / (1 + time), velocity)
     return result
+
+
+@compiled
+def _boost_rows(rows: Array, velocity: Array, mass: float) -> Array:
+    boosted = np.empty(rows.shape)
+    for k in range(len(rows)):
+        moved = _boost(rows[k], velocity)
+        for i in range(len(moved)):
+            boosted[k, i] = moved[i] / mass
+    return boosted
