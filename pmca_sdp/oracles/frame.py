@@ -161,7 +161,10 @@ class Frame:
         error = float(slope @ self.drift)
         terms = norm2(matrix) * norm2(chart) ** 2
         if size > 400:
-            gram = chart.T @ matrix @ chart
+            from scipy.sparse import csr_array
+
+            moves = csr_array(chart.T) if np.count_nonzero(chart) <= 2 * size else chart.T
+            gram = moves @ (moves @ matrix).T
             if terms <= _WELL_CONDITIONED**3 * float(np.abs(gram).max()):
                 return (gram + gram.T) / 2, error + gamma(size) * terms
 

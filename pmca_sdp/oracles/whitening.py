@@ -43,6 +43,12 @@ class Embedding:
             return rows[..., :1] * self.matrix[:, 0] + rows[..., 1:]
         return rows @ self.matrix.T
 
+    def forms(self, rows: Array) -> Array:
+        """The rows that do to m what these do to ψ."""
+        if self._shifts:
+            return np.column_stack([rows @ self.matrix[:, 0], rows])
+        return rows @ self.matrix
+
     @cached_property
     def _shifts(self) -> bool:
         rank = len(self.matrix)

@@ -138,7 +138,7 @@ class Certifiable(Criterion):
         """Bounds on what a witness proves of the best value, and the dearest arm found."""
         goal, claim, information = request.goal, request.claim, self.information
         rows = h * np.sqrt(nu)[:, None]
-        if not (rows @ self.arms.matrix).any():
+        if not self.arms.forms(rows).any():
             return Interval(0.0, 0.0, self.arms.geometry.sample(1, np.random.default_rng(0))[0])
         (least, most), score = self.worth(challengers, nu, h, distance), information.price(rows)
         # A true arm's ψ is off from the prepared one's, which adds this to the root of its price.

@@ -116,7 +116,7 @@ class Information:
         """The function x ↦ ψ(x)ᵀ·W·ψ(x) over the effort, for W = rowsᵀ·rows."""
         if len(rows) > 2 * rows.shape[1]:
             rows = triangle(rows)
-        score = Score.square(rows @ self.arms.matrix, self.arms.degree)
+        score = Score.square(self.arms.forms(rows), self.arms.degree)
         return score if self.effort is None else self.effort.divided(score)
 
     def earned(self, rows: Array, price: float, doubt: float = 0.0) -> float:

@@ -71,7 +71,7 @@ class Instance(Criterion):
 
     def score(self, rows: Array) -> Score:
         """The function ξ ↦ ‖rows·y(ξ)‖²."""
-        response, rows = self.response, rows @ self.targets.matrix
+        response, rows = self.response, self.targets.forms(rows)
         denominator = response.slope, response.epsilon
         return Score(rows, *denominator, self.anchor, self.floor, self.targets.degree)
 

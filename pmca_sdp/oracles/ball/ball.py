@@ -73,6 +73,8 @@ class Ball(Round):
         if options.sdp:
             return by_relaxation(self, objective, goal, options, hints)
         if isinstance(objective, Score):
+            # With no cut, one solve is enough from any start.
+            hints = hints[:8] if hints is not None and self.cut is None else hints
             start = 0.0 if hints is None or len(hints) == 0 else best_of(objective, hints).value
             point, _, bound = projective.maximize_ratio(
                 *objective.homogeneous, self.normal, self.level, start, goal.relative / 4
