@@ -31,7 +31,9 @@ from pmca_sdp.oracles.system import EmptyError, System, box_rows
 LARGEST_MOMENTS = 140
 #: Up to this order of its moments, a second relaxation is worth trying where the first is loose.
 LARGEST_SECOND = 66
-_SMALLEST_BOX, _LEAST_SOLVED = 1e-11, 40
+_SMALLEST_BOX = 1e-11
+# A relaxation of order two costs about this many of order one.
+_SECOND_COST = 12
 
 
 @dataclass(order=True)
@@ -70,10 +72,10 @@ class _Search:
         heap, closed = [_Node(-crude, -ones, ones)], -math.inf
         if math.comb(len(ones) + self.order, self.order) > LARGEST_MOMENTS:
             return self.best.bounded_by(crude)
-        # That one gets its turn once branching has cost about as much as it will.
+        # Order two gets its turn once branching has cost about as much as it will.
         count, ceiling = math.comb(len(ones) + 2, 2), math.inf
         curved = self.order == 1 and len(self.system.grams) > 0 and count <= LARGEST_SECOND
-        due = max(_LEAST_SOLVED, count**2 / 100) if curved else math.inf
+        due = _SECOND_COST if curved else math.inf
         while heap and not self._enough(min(ceiling, -heap[0].priority)) and not self._spent():
             if self.solved >= due:
                 due, ceiling = math.inf, self._second_order(heap)
