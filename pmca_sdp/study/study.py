@@ -55,6 +55,12 @@ class _Snapshot(NamedTuple):
     def fit(self, options: Options | None = None) -> Fit:
         return fit_done(self.surface, self.runs, options or Options.start())
 
+    def assessed(
+        self, stopping: str | StoppingRule | None, delta: float, options: Options
+    ) -> tuple[Fit, StudyStatus]:
+        fit, refitted = self.fit(options), problems.refitted(self.history)
+        return fit, assess(fit, self.runs, stopping, delta, options, refitted)
+
 
 @prints_anywhere
 class Study:
@@ -87,7 +93,7 @@ class Study:
     def problem(self) -> Problem:
         """The problem in force: the first, or the last amendment."""
         with suppress(InputError), self._store.transaction(self._source) as view:
-            self._surface(view)
+            self._surface(view.history())
         return self._latest[1].problem
 
     def ask(
@@ -225,8 +231,7 @@ class Study:
             self._check_output(plot, "plot")
         now = self._read()
         with one_thread_if_small(now.surface.problem.arms):
-            fit, refitted = now.fit(options), problems.refitted(now.history)
-            status = assess(fit, now.runs, stopping, delta, options, refitted)
+            _, status = now.assessed(stopping, delta, options)
             if plot is not None:
                 from pmca_sdp.plots.study import draw
 
@@ -280,8 +285,7 @@ class Study:
             raise InputError(f"{path}: a report's name must end in .html; print that for a PDF")
         now = self._read()
         with one_thread_if_small(now.surface.problem.arms):
-            fit, refitted = now.fit(options), problems.refitted(now.history)
-            status = assess(fit, now.runs, stopping, delta, options, refitted)
+            fit, status = now.assessed(stopping, delta, options)
             write_atomically(path, page(self._store.path.name, fit, now.runs, status, now.history))
         return status
 
@@ -305,18 +309,18 @@ class Study:
         with within(f"{self._store.name}: its problem cannot be read"):
             return text, Surface(build_problem(parse_document(text, "problem.json"), None))
 
-    def _surface(self, view: Transaction) -> Surface:
+    def _surface(self, history: list[Revision]) -> Surface:
         """That of the problem in force, which another process may have amended."""
-        if (text := view.history()[-1].problem) != self._latest[0]:
+        if (text := history[-1].problem) != self._latest[0]:
             self._latest = self._parsed(text)
         return self._latest[1]
 
     @contextmanager
     def _opened(self, write: bool = False) -> Iterator[tuple[Transaction, _Snapshot]]:
         with self._store.transaction(self._source, write=write) as view:
-            surface = self._surface(view)
+            surface = self._surface(history := view.history())
             runs = view.runs(surface.problem.arms.dim)
-            yield view, _Snapshot(surface, runs, view.history(), view.percent(), view.change)
+            yield view, _Snapshot(surface, runs, history, view.percent(), view.change)
 
     def _read(self, write: bool = False) -> _Snapshot:
         """With `write`, it refuses now a study that could not be changed later."""
