@@ -22,9 +22,11 @@ _CLARABEL_PREFERRED = 50
 _CLARABEL_LARGEST = 110
 _SCS_INTERRUPTED = -5
 _NOT_SCS = "auto without SCS"
-# From this order on, our own method goes first. Up to the second figure, its error is no worse than
-# what the solver for large blocks would leave.
-_LEAST_ORDER, _USABLE = 20, 1e-5
+# From this order on, our own method goes first.
+_LEAST_ORDER = 20
+# Up to these errors, its answer is no worse than SCS's on large blocks, and than Clarabel's on the
+# programs where SCS stalls.
+_BESIDE_SCS, _BESIDE_STALLED = 1e-5, 1e-3
 
 
 def proposals(program: Program, options: Options) -> Iterator[Solution]:
@@ -42,7 +44,8 @@ def proposals(program: Program, options: Options) -> Iterator[Solution]:
     if options.solver in ("auto", _NOT_SCS) and not options.sdp and order >= _LEAST_ORDER:
         from pmca_sdp.conic.interior import solve_interior
 
-        wanted = max(options.tol / 25, 1e-9) if order <= _CLARABEL_PREFERRED else _USABLE
+        wanted = max(options.tol / 25, 1e-9) if order <= _CLARABEL_PREFERRED else _BESIDE_SCS
+        wanted = max(wanted, _BESIDE_STALLED) if options.solver == _NOT_SCS else wanted
         if not options.expired and (solution := solve_interior(program, wanted, options)):
             yield solution
     for name in names:

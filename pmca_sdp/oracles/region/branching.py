@@ -2,7 +2,7 @@
 
 import heapq
 import math
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -64,46 +64,56 @@ class _Search:
         self.goal, self.options = goal, options
         self.order = order_of(objective)
         self.rng = np.random.default_rng(0)
-        self.solved = 0
+        self.heap: list[_Node] = []
+        #: The relaxations solved, and the bound on the boxes that are closed.
+        self.solved, self.closed = 0, -math.inf
 
     def run(self) -> Optimum:
-        ones = np.ones(self.system.dim)
-        crude = LocalObjective(self.objective, np.eye(len(ones) + 1)).crude_bound()
-        heap, closed = [_Node(-crude, -ones, ones)], -math.inf
-        if math.comb(len(ones) + self.order, self.order) > LARGEST_MOMENTS:
+        dim, ones = self.system.dim, np.ones(self.system.dim)
+        crude = LocalObjective(self.objective, np.eye(dim + 1)).crude_bound()
+        if math.comb(dim + self.order, self.order) > LARGEST_MOMENTS:
             return self.best.bounded_by(crude)
-        # Order two gets its turn once branching has cost about as much as it will.
-        count, ceiling = math.comb(len(ones) + 2, 2), math.inf
-        curved = self.order == 1 and len(self.system.grams) > 0 and count <= LARGEST_SECOND
-        due = _SECOND_COST if curved else math.inf
-        while heap and not self._enough(min(ceiling, -heap[0].priority)) and not self._spent():
-            if self.solved >= due:
-                due, ceiling = math.inf, self._second_order(heap)
-                continue
-            node = heapq.heappop(heap)
-            bound, children = self._visit(node)
-            if not children:
-                closed = max(closed, bound)
-            for child in children:
-                heapq.heappush(heap, child)
-            top = max(closed, -heap[0].priority if heap else -math.inf)
+        self.heap, second, ceiling = [_Node(-crude, -ones, ones)], None, math.inf
+        curved = self.order == 1 and len(self.system.grams) > 0
+        due = _SECOND_COST if curved and math.comb(dim + 2, 2) <= LARGEST_SECOND else math.inf
+        while self.heap and not self._enough(min(ceiling, self._open)) and not self._spent():
+            if self.solved < due:
+                self._step()
+            else:
+                # Order one is quick on separate peaks, and order two on ties, so they take turns.
+                second = second or self._of_order_two()
+                second.best = max(second.best, self.best, key=lambda peak: peak.value)
+                second._step()
+                if second.best.value > self.best.value:
+                    self.best = best_of(self.objective, second.best.point[None])
+                ceiling = max(second.closed, second._open)
+                due = _SECOND_COST * (second.solved + 1) if second.heap else math.inf
+            top = max(self.closed, min(ceiling, self._open))
             if math.isfinite(self.best.value) and math.isfinite(top):
                 size = max(abs(top), abs(self.best.value), EPS)
                 self.options.report("bounding", max(0.0, top - self.best.value) / size)
-        top = min(ceiling, -heap[0].priority) if heap else -math.inf
-        return self.best.bounded_by(max(closed, top))
+        return self.best.bounded_by(max(self.closed, min(ceiling, self._open)))
 
-    def _second_order(self, heap: list[_Node]) -> float:
-        """A bound on the boxes that are open, from the relaxation of order two on their hull."""
+    @property
+    def _open(self) -> float:
+        """The bound on the boxes that are open."""
+        return -self.heap[0].priority if self.heap else -math.inf
+
+    def _step(self) -> None:
+        """Close or split the box with the highest bound."""
+        bound, children = self._visit(heapq.heappop(self.heap))
+        if not children:
+            self.closed = max(self.closed, bound)
+        for child in children:
+            heapq.heappush(self.heap, child)
+
+    def _of_order_two(self) -> "_Search":
+        """A search by relaxations of order two, on the hull of the boxes that are open."""
+        objective, heap = of_order_two(self.objective, self.system.dim), self.heap
+        search = _Search(self.system, objective, self.best, self.goal, exactly(self.options))
         lower, upper = np.min([n.lower for n in heap], 0), np.max([n.upper for n in heap], 0)
-        objective = of_order_two(self.objective, self.system.dim)
-        search = _Search(
-            self.system, objective, self.best, replace(self.goal, nodes=3), exactly(self.options)
-        )
-        bound = search._visit(_Node(heap[0].priority, lower, upper))[0]
-        if search.best.value > self.best.value:
-            self.best = best_of(self.objective, search.best.point[None])
-        return bound
+        search.heap = [_Node(heap[0].priority, lower, upper, depth=1)]
+        return search
 
     def _enough(self, bound: float) -> bool:
         return self.goal.met(self.best.value, bound)
@@ -152,7 +162,7 @@ class _Search:
             self.solved += 1
             before, moment = bound - self.best.value, None
             for proved, moment in relaxed_bounds(
-                relaxation, local, trace, self.best.value, self.options
+                relaxation, local, trace, self.best.value, self.options, self._enough
             ):
                 bound = min(bound, proved)
                 if moment[0, 0] > 0:

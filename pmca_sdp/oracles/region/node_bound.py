@@ -1,7 +1,7 @@
 """A proved bound on an objective, from one relaxation of a set inside the unit box."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -17,8 +17,9 @@ from pmca_sdp.numerics.rounding import gamma
 from pmca_sdp.oracles.objectives import Objective, Ratio, Score, order_of
 from pmca_sdp.oracles.region.relaxation import Relaxation
 
-# A dense change of basis costs the fourth power of the moment matrix's order.
-_LARGEST_PRECONDITIONED = 36
+# A dense change of basis costs the fourth power of the moment matrix's order. Between these orders
+# it is made only where a bound fails for want of accuracy.
+_ALWAYS_PRECONDITIONED, _LARGEST_PRECONDITIONED = 36, 66
 
 
 class LocalObjective:
@@ -82,11 +83,16 @@ class LocalObjective:
 
 
 def relaxed_bounds(
-    relaxation: Relaxation, local: LocalObjective, trace: float, guess: float, options: Options
+    relaxation: Relaxation,
+    local: LocalObjective,
+    trace: float,
+    guess: float,
+    options: Options,
+    enough: Callable[[float], bool] = lambda _: False,
 ) -> Iterator[tuple[float, Array]]:
     """Yield a proved bound and the relaxed moments for each solver in turn.
 
-    `trace` bounds ‖m‖² on the set, and `guess` is the best value known.
+    `trace` bounds ‖m‖² on the set, `guess` is the best value known, and `enough` judges a bound.
     """
     if local.floor <= 0 or not local.gram.any():
         return
@@ -94,19 +100,23 @@ def relaxed_bounds(
     normal = moments.T @ local.bottom.ravel()
     objective = moments.T @ local.gram.ravel()
     spread = np.abs(local.bottom).sum() / local.floor**2
+    finer: Iterator[tuple[float, Array]] = iter(())
     if local.rows is not None and guess > 0 and relaxation.size <= _LARGEST_PRECONDITIONED:
-        yield from _preconditioned_bounds(relaxation, local, trace, guess, options)
-        return
+        finer = _preconditioned_bounds(relaxation, local, trace, guess, options)
+        if relaxation.size <= _ALWAYS_PRECONDITIONED:
+            yield from finer
+            return
     unit, size = float(np.linalg.norm(normal)), float(np.linalg.norm(objective))
     if spread > 1:
         unit = local.floor**2
     program = Program(objective / size, normal / unit, tuple(relaxation.blocks))
     for solution in proposals(program, options):
         over = excess(program, solution) * trace / local.floor**2
-        yield (
-            local.widen(size * (solution.level / unit + over)),
-            relaxation.moment_matrix(solution.point),
-        )
+        bound = local.widen(size * (solution.level / unit + over))
+        found = bound, relaxation.moment_matrix(solution.point)
+        if not enough(bound) and enough(size * solution.level / unit):
+            found = min(found, next(finer, found), key=lambda pair: pair[0])
+        yield found
 
 
 def _preconditioned_bounds(
