@@ -24,7 +24,7 @@ from pmca_sdp.oracles.objectives import Objective, evaluate
 # A solver's moments are good to about the square root of its accuracy.
 _FLAT = _TIED = 1e-3
 # The order of the matrix inequality above which exchange is quicker even so.
-_LARGEST = 72
+_LARGEST = 90
 
 
 def solve_relaxed(instance: Instance, options: Options, higher: bool = False) -> Draft | None:
@@ -101,8 +101,12 @@ def _matched(points: Array, rows: Array, wanted: Array) -> Weighted:
         np.triu_indices(len(change)),
     )
     system = np.vstack([(white[:, i] * white[:, j]).T, np.full(len(rows), len(change))])
+    # Most equations repeat others, and the solver can spend a hundred times as long on their noise.
+    sizes, axes = np.linalg.eigh(system @ system.T)
+    axes, lengths = axes[:, sizes > 1e-12 * sizes[-1]].T, np.linalg.norm(system, axis=0)
+    sums = axes @ np.append(goal[i, j], len(change))
     try:
-        weights = nnls(system, np.append(goal[i, j], len(change)), maxiter=30 * len(rows))[0]
+        weights = nnls(axes @ system / lengths, sums, maxiter=30 * len(rows))[0] / lengths
     except RuntimeError:
         return points[:0], np.empty(0)
     return points[weights > 0], weights[weights > 0] / (weights.sum() or 1.0)
