@@ -2,12 +2,16 @@
 
 import numpy as np
 import pytest
+from scipy.optimize import minimize
 
 import pmca_sdp as pm
 from benchmarks import instances
 from benchmarks.scip import scip_maximum
+from pmca_sdp.model.options import Options
 from pmca_sdp.oracles.ball.cuts import CutBall
+from pmca_sdp.oracles.objectives import Goal
 from pmca_sdp.oracles.prepare.preparation import prepare
+from pmca_sdp.oracles.region.branching import branch_and_bound
 
 
 def cut_ellipsoid(seed, dim, cuts):
@@ -81,3 +85,49 @@ def test_the_single_program_closes_where_ties_fill_a_surface(problem):
     rivals = {"kind": "finite", "points": np.vstack([best.zeta, best.witnesses[0].challengers])}
     listed = pm.solve(problem | {"arms": arms, "targets": rivals})
     assert listed.tau == pytest.approx(best.tau, rel=2e-4)
+
+
+def ellipsoids(seed, dim, count):
+    """A problem on the unit ball within so many ellipsoids, in general position."""
+    rng, sides = np.random.default_rng(seed), []
+    for root in rng.standard_normal((count, dim, dim)):
+        shape = {"A": 2 * root @ root.T / dim, "b": 0.3 * rng.standard_normal(dim)}
+        sides.append(shape | {"upper": rng.uniform(0.3, 1)})
+    arms = {"kind": "ball", "dim": dim, "constraints": sides}
+    return {"epsilon": 0.1, "theta": rng.standard_normal(dim), "arms": arms}
+
+
+def test_four_curved_sides_close_on_what_plain_climbs_find():
+    problem = ellipsoids(2, 6, 3)
+    best = pm.solve(problem, tol=1e-4)
+    assert best.status == "optimal"
+    inverse = np.linalg.inv(best.points.T * best.weights @ best.points)
+
+    def room(x):
+        sides = problem["arms"]["constraints"]
+        return np.array([1 - x @ x, *(s["upper"] - x @ s["A"] @ x - s["b"] @ x for s in sides)])
+
+    def score(x):
+        apart = best.zeta - x
+        return apart @ inverse @ apart / (0.1 + problem["theta"] @ apart) ** 2
+
+    ends = [
+        minimize(
+            lambda x: -score(x) / best.tau, x, constraints={"type": "ineq", "fun": room}, tol=1e-12
+        ).x
+        for x in best.zeta + 0.2 * np.random.default_rng(0).standard_normal((20, 6))
+    ]
+    assert best.lower <= max(score(x) for x in ends if room(x).min() > -1e-9) <= best.upper
+
+
+@pytest.mark.parametrize("nodes", [12, 13, 30, 60])
+def test_a_bound_holds_whichever_order_has_the_last_turn(nodes):
+    # Five numbers of size 1 to 1.1 cannot cancel, which neither order sees without branching.
+    turn = np.linalg.qr(np.random.default_rng(0).standard_normal((5, 5)))[0]
+    sides = [{"A": np.outer(row, row), "lower": 1, "upper": 1.21} for row in turn]
+    region = prepare(pm.arm_set({"kind": "region", "dim": 5, "constraints": sides}))
+    total = turn.sum(axis=0) @ np.column_stack([region.frame.origin, region.frame.axes])
+    goal = Goal(relative=1e-6, nodes=nodes)
+    top = branch_and_bound(region.system, -np.outer(total, total), None, goal, Options())
+    assert top.value == pytest.approx(-0.64)
+    assert -0.64 <= top.bound < 1e-6
