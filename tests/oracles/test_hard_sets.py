@@ -115,7 +115,7 @@ def test_four_curved_sides_close_on_what_plain_climbs_find():
         minimize(
             lambda x: -score(x) / best.tau, x, constraints={"type": "ineq", "fun": room}, tol=1e-12
         ).x
-        for x in best.zeta + 0.2 * np.random.default_rng(0).standard_normal((20, 6))
+        for x in 0.3 * np.random.default_rng(0).standard_normal((60, 6))
     ]
     assert best.lower <= max(score(x) for x in ends if room(x).min() > -1e-9) <= best.upper
 
