@@ -2,11 +2,13 @@
 
 import numpy as np
 import pytest
+from scipy.linalg import block_diag
 from scipy.optimize import minimize
 
 import pmca_sdp as pm
 from benchmarks import instances
 from benchmarks.scip import scip_maximum
+from pmca_sdp.designs.ball.symmetry import Reduction
 from pmca_sdp.model.options import Options
 from pmca_sdp.oracles.ball.cuts import CutBall
 from pmca_sdp.oracles.objectives import Goal
@@ -64,6 +66,17 @@ def test_a_cut_that_the_best_design_never_meets_changes_nothing():
     both = pm.solve(problem)
     assert both.status == "optimal"
     assert both.tau == pytest.approx(cap.tau, rel=1e-5)
+
+
+def test_a_lifted_design_keeps_its_moments_however_its_shares_round():
+    rng, dim = np.random.default_rng(0), 200
+    reduction = Reduction(None, None, np.eye(dim), None)
+    for _ in range(100):
+        points, masses = rng.uniform(0.1, 1, (7, 4)), rng.dirichlet(np.ones(7))
+        lifted, weights = reduction._dealt(points, masses)
+        small = points.T * masses @ points
+        wanted = block_diag(small[:3, :3], small[3, 3] / (dim - 3) * np.eye(dim - 3))
+        assert np.allclose(lifted.T * weights @ lifted, wanted, rtol=0, atol=1e-13)
 
 
 def test_pooling_closes_on_scips_value():

@@ -73,10 +73,10 @@ class Reduction:
         ends = np.cumsum(squares) * len(rest) / (squares.sum() or 1.0)
         shares = np.diff(ends, prepend=0.0)
         edges = np.union1d(np.arange(len(rest) + 1.0), np.minimum(ends, len(rest)))
-        middles, widths = (edges[1:] + edges[:-1]) / 2, np.diff(edges)
-        owners = np.minimum(np.searchsorted(ends, middles), len(points) - 1)
+        starts, widths = edges[:-1], np.diff(edges)
+        owners = np.minimum(np.searchsorted(ends, starts, "right"), len(points) - 1)
         dealt = (shares[owners] > 1e-9) & (widths > 1e-14)
-        owners, widths, axes = owners[dealt], widths[dealt], rest[middles[dealt].astype(np.intp)]
+        owners, widths, axes = owners[dealt], widths[dealt], rest[starts[dealt].astype(np.intp)]
         across, halves = points[owners, k:] * axes, masses[owners] * widths / shares[owners] / 2
         # A point with no share keeps its ρ in any one direction.
         left = shares <= 1e-9
