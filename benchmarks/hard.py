@@ -38,7 +38,7 @@ def pairs(release: Path) -> Iterator[Pair]:
 
     yield both("τ*, two ellipsoids, d = 10", None, "solve", 1e-3, "two_ellipsoids", 10)
     yield both("τ*, a ball with two cuts, d = 10", 20, "solve", 1e-6, "two_cuts", 10)
-    for dim in (20, 200):
+    for dim in (20, 200, 400):
         ours, small = (partial(on_path, ROOT, "solve", 1e-6, "two_cuts", d) for d in (dim, 10))
         yield Pair(f"τ*, a ball with two cuts, d = {dim}", "d = 10", ours, small, None, 1e-6)
     yield both("τ*, an either-or mixture", None, "solve", 1e-3, "either_or")

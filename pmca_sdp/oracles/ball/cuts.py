@@ -16,6 +16,7 @@ from pmca_sdp.numerics.rounding import gamma, norm2
 from pmca_sdp.oracles.frame import Frame, homogeneous
 from pmca_sdp.oracles.local.search import feasible_near
 from pmca_sdp.oracles.objectives import Goal, Objective, Optimum, Score, best_of
+from pmca_sdp.oracles.region.branching import LARGEST_MOMENTS
 from pmca_sdp.oracles.region.region import Region
 from pmca_sdp.oracles.system import System
 
@@ -67,8 +68,9 @@ class CutBall(Region):
         points = feasible_near(self.system, found.point[None] @ fold.basis)
         best = best_of(objective, np.vstack([points, self.anchors[:1]]))
         bound = found.bound + fold.share * abs(found.bound) + fold.error
-        if not goal.met(best.value, bound) and goal.met(best.value, found.bound):
-            # What the fold leaves out is all that is in the way.
+        in_the_way = not goal.met(best.value, bound) and goal.met(best.value, found.bound)
+        if in_the_way and self.dim < LARGEST_MOMENTS:
+            # Only what the fold leaves out is lacking, and the whole set is small enough to relax.
             best = whole = super().maximize(objective, goal, options, best.point[None])
             bound = min(bound, whole.bound)
         return best.bounded_by(bound)
