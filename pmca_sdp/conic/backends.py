@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from pmca_sdp.conic.program import Block, Program, Solution
+from pmca_sdp.conic.program import Block, Program, Proves, Solution
 from pmca_sdp.model.arrays import Array
 from pmca_sdp.model.monitor import interrupt
 from pmca_sdp.model.options import Options
@@ -29,10 +29,13 @@ _LEAST_ORDER = 20
 _BESIDE_SCS, _BESIDE_STALLED = 1e-5, 1e-3
 
 
-def proposals(program: Program, options: Options) -> Iterator[Solution]:
+def proposals(
+    program: Program, options: Options, proves: Proves | None = None
+) -> Iterator[Solution]:
     """Yield each suitable solver's answer in turn, for as long as the caller wants a better one.
 
-    The program should be scaled to order one. A solver that fails yields nothing.
+    The program should be scaled to order one. A solver that fails yields nothing. With `proves`,
+    our own method answers with the iterate that proves the least bound.
     """
     order = max((b.order for b in program.blocks if b.cone == "semidefinite"), default=0)
     if options.solver == "scs" or order > _CLARABEL_LARGEST:
@@ -46,7 +49,7 @@ def proposals(program: Program, options: Options) -> Iterator[Solution]:
 
         wanted = max(options.tol / 25, 1e-9) if order <= _CLARABEL_PREFERRED else _BESIDE_SCS
         wanted = max(wanted, _BESIDE_STALLED) if options.solver == _NOT_SCS else wanted
-        if not options.expired and (solution := solve_interior(program, wanted, options)):
+        if not options.expired and (solution := solve_interior(program, wanted, options, proves)):
             yield solution
     for name in names:
         if options.expired:

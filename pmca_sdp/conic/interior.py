@@ -14,34 +14,41 @@ import scipy.sparse as sp
 from scipy.linalg import cho_factor, cho_solve
 
 from pmca_sdp.conic.cones import Matrices, Numbers
-from pmca_sdp.conic.program import Program, Solution
+from pmca_sdp.conic.program import Program, Proves, Solution
 from pmca_sdp.model.arrays import Array
 from pmca_sdp.model.options import Options
 from pmca_sdp.numerics.threads import one_thread
 
-_ACCURACY, _MOST_STEPS = 1e-10, 80
+_ACCURACY, _NEAR, _MOST_STEPS = 1e-10, 1e-3, 80
 # Memory grows as the square of this.
 _MOST_VARIABLES = 4000
 
 _Solver = Callable[[Array, Array], tuple[Array, Array]]
 
 
-def solve_interior(program: Program, wanted: float, options: Options) -> Solution | None:
+def solve_interior(
+    program: Program, wanted: float, options: Options, proves: Proves | None = None
+) -> Solution | None:
     """The best iterate, if its relative gap and residuals are within `wanted`, or time ran out.
+
+    The last steps trade the multipliers' residual for a smaller gap, which can cost a bound more
+    than it gains. So `proves` judges the iterates near the end.
 
     It declines a program that is too large or has second-order cones.
     """
     cones = {block.cone for block in program.blocks}
     if "second-order" in cones or len(program.objective) > _MOST_VARIABLES:
         return None
-    best, least, stale = None, math.inf, 0
+    best, least, lowest, stale = None, math.inf, math.inf, 0
     with one_thread(), np.errstate(all="ignore"), suppress(np.linalg.LinAlgError):
         path = _Path(program)
         for _ in range(_MOST_STEPS):
             error = path.error()
             stale = 0 if error < 0.8 * least else stale + 1
-            if error < least:
-                best, least = path.solution(), error
+            bound = proves(path.solution()) if proves and error < _NEAR else math.inf
+            if (bound, error) < (lowest, least):
+                best, lowest = path.solution(), bound
+            least = min(least, error)
             if error <= _ACCURACY or options.expired or stale > (1 if least < 1e-7 else 12):
                 break
             path.step()

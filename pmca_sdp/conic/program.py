@@ -1,5 +1,6 @@
 """Conic programs as plain arrays, so that a bound can be rebuilt without the solver."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -69,6 +70,10 @@ class Solution:
     point: Array
     level: float
     duals: tuple[Array, ...]
+
+
+#: The bound that a caller can prove from a solution.
+Proves = Callable[[Solution], float]
 
 
 def row_norms(rows: sp.csr_array) -> Array:

@@ -114,6 +114,19 @@ def test_an_iterate_short_of_the_optimum_still_gives_a_true_bound(monkeypatch, s
     assert top <= bound(program, solve_interior(program, math.inf, Options()), 2)
 
 
+@pytest.mark.parametrize("trace", [2, 1e6])
+def test_the_answer_is_the_iterate_that_proves_most(trace):
+    (program, top), seen = on_a_ball(), []
+
+    def proves(solution):
+        seen.append(bound(program, solution, trace))
+        return seen[-1]
+
+    answer = solve_interior(program, 1e-8, Options(), proves)
+    assert len(seen) > 2
+    assert top <= bound(program, answer, trace) == min(seen)
+
+
 def test_no_step_is_taken_after_the_time_limit(monkeypatch):
     monkeypatch.setattr(interior._Path, "step", lambda path: pytest.fail("It took a step."))
     assert solve_interior(on_a_ball()[0], 1e-8, Options.start(time_limit=0)) is None

@@ -9,7 +9,7 @@ import scipy.sparse as sp
 
 from pmca_sdp.conic.backends import proposals
 from pmca_sdp.conic.dual_bound import excess, proves_empty
-from pmca_sdp.conic.program import Block, Program, row_norms
+from pmca_sdp.conic.program import Block, Program, Solution, row_norms
 from pmca_sdp.model.algebra.terms import Terms
 from pmca_sdp.model.arrays import Array
 from pmca_sdp.model.options import Options
@@ -110,11 +110,14 @@ def relaxed_bounds(
     if spread > 1:
         unit = local.floor**2
     program = Program(objective / size, normal / unit, tuple(relaxation.blocks))
-    for solution in proposals(program, options):
+
+    def proves(solution: Solution) -> float:
         over = excess(program, solution) * trace / local.floor**2
-        bound = local.widen(size * (solution.level / unit + over))
-        found = bound, relaxation.moment_matrix(solution.point)
-        if not enough(bound) and enough(size * solution.level / unit):
+        return local.widen(size * (solution.level / unit + over))
+
+    for solution in proposals(program, options, proves):
+        found = proves(solution), relaxation.moment_matrix(solution.point)
+        if not enough(found[0]) and enough(float(objective @ solution.point) / unit):
             found = min(found, next(finer, found), key=lambda pair: pair[0])
         yield found
 
@@ -159,12 +162,15 @@ def _preconditioned_bounds(
         return
     (objective, objective_error), (normal, normal_error) = pulled(rows), pulled(local.ell[None])
     program = Program(objective, normal, (first, *map(moved, relaxation.blocks[1:])))
-    for solution in proposals(program, options):
+
+    def proves(solution: Solution) -> float:
         eta = 1.25 * (
             excess(program, solution) + objective_error + abs(solution.level) * normal_error
         )
-        bound = guess * (solution.level + 2 * eta) / (1 - eta) if eta < 1 else math.inf
-        yield local.widen(bound), relaxation.moment_matrix(basis @ solution.point)
+        return local.widen(guess * (solution.level + 2 * eta) / (1 - eta)) if eta < 1 else math.inf
+
+    for solution in proposals(program, options, proves):
+        yield proves(solution), relaxation.moment_matrix(basis @ solution.point)
 
 
 def is_empty(relaxation: Relaxation, trace: float, options: Options) -> bool:
