@@ -34,6 +34,21 @@ def test_a_right_model_ends_in_a_stop_near_the_best(tmp_path, rule):
     assert str(last).startswith("Verdict       stop")
 
 
+@pytest.mark.parametrize("scale", [1, 1e-3, 1e4])
+def test_two_rounded_replicates_that_agree_do_not_reject_a_right_model(tmp_path, scale):
+    # A cubic fits ten settings exactly, which leaves the noise to one pair of runs.
+    temp = [150, 150, 150, 160, 160, 160, 175, 188, 190, 195, 200]
+    time = [10, 25, 40, 16, 32, 32, 10, 17, 16, 32, 10]
+    responses = np.array([68.6, 70.7, 65.5, 75.9, 74.2, 74.2, 76.4, 77.1, 76.9, 75.4, 73.4])
+    study = create(tmp_path, epsilon=0.5 * scale)
+    study.tell({"temp": temp, "time": time, "yield": scale * responses})
+    assert study.status().verdict == "continue"
+
+
+def test_a_wrong_model_is_rejected_without_any_noise(tmp_path):
+    assert finish(create(tmp_path), cubic, sd=0.0)[-1].verdict == "model rejected"
+
+
 def test_the_first_batch_has_more_than_three_levels(tmp_path):
     coded = (create(tmp_path).ask().points - [175, 25]) / [25, 15]
     a, b = coded.T

@@ -77,7 +77,12 @@ def f_test(fit: Fit, left: float, added: int) -> float:
     dof = fit.spare - added
     if added < 1 or dof < 1:
         return 1.0
-    return float(special.betainc(dof / 2, added / 2, min(max(left / fit.squares, 0.0), 1.0)))
+    if left <= 1e-12 * fit.squares:
+        # Rounded responses can leave exactly nothing by chance, as when two replicates agree.
+        # Those may differ by half a step, which is at most the finest between the responses.
+        steps = np.diff(np.unique(fit.responses)) / fit.noise.max()
+        left = float(steps.min()) ** 2 / 8 if len(steps) else 0.0
+    return float(special.betainc(dof / 2, added / 2, min(left / fit.squares, 1.0)))
 
 
 def shown_p(chance: float) -> str:
