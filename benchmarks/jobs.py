@@ -157,6 +157,8 @@ def command(*words: str, cold: bool = False) -> Timing:
     line = [str(Path(sys.executable).with_name(words[0])), *words[1:]]
     with tempfile.TemporaryDirectory() as cache:
         environment = os.environ | ({"NUMBA_CACHE_DIR": cache} if cold else {})
+        # An installed package has its bytecode, as CVXPY does here. A checkout must write its own.
+        environment.pop("PYTHONDONTWRITEBYTECODE", None)
 
         def call() -> None:
             subprocess.run(line, check=True, capture_output=True, env=environment)

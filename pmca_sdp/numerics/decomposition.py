@@ -7,6 +7,7 @@ import numpy as np
 from pmca_sdp.model.arrays import Array
 from pmca_sdp.model.tolerances import CLEAR
 from pmca_sdp.numerics.rounding import EPS, gamma
+from pmca_sdp.numerics.threads import one_thread
 
 
 def factor(moment: Array, threshold: float = 1e-12) -> Array:
@@ -80,9 +81,12 @@ def inverse_root(information: Array, noise: float = 0.0) -> tuple[Array, Array]:
     if rank > 64:
         from scipy.linalg import lapack
 
-        root, failed = lapack.dpotrf(information.T @ information, lower=True)
-        if not failed and np.ptp(np.log10(np.diag(root))) < 3:
-            return np.ascontiguousarray(lapack.dtrtri(root, lower=True)[0]), np.empty((0, rank))
+        square = information.T @ information
+        with one_thread():
+            root, failed = lapack.dpotrf(square, lower=True)
+            if not failed and np.ptp(np.log10(np.diag(root))) < 3:
+                inverse = lapack.dtrtri(root, lower=True)[0]
+                return np.ascontiguousarray(inverse), np.empty((0, rank))
     _, values, vectors = np.linalg.svd(information, full_matrices=len(information) < rank)
     kept = int(np.sum(values > CLEAR * (noise + gamma(rank) * values.max(initial=0.0))))
     return vectors[:kept] / values[:kept, None], vectors[kept:]

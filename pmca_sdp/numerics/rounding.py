@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from pmca_sdp.model.arrays import Array
+from pmca_sdp.numerics.threads import one_thread
 
 EPS = float(np.finfo(np.float64).eps)
 
@@ -35,9 +36,9 @@ def norm2(matrix: Array) -> float:
     square, size = 1.5 * float(np.linalg.norm(vector)), max(matrix.shape) + 2
     lost = size * 2.0**-23 * ((schur / largest) ** 2 + len(gram) * square)
     gram.flat[:: len(gram) + 1] -= square
-    return (
-        schur if lapack.spotrf(-gram.T, overwrite_a=True)[1] else largest * math.sqrt(square + lost)
-    )
+    with one_thread():
+        failed = lapack.spotrf(-gram.T, overwrite_a=True)[1]
+    return schur if failed else largest * math.sqrt(square + lost)
 
 
 def power_of_two(sizes: Array) -> Array:

@@ -9,6 +9,7 @@ import numpy as np
 from pmca_sdp.model.algebra.quadratic import Constraint, Quadratic
 from pmca_sdp.model.arrays import Array
 from pmca_sdp.numerics.rounding import EPS, gamma, norm2
+from pmca_sdp.numerics.threads import one_thread
 from pmca_sdp.oracles.ball import secular
 from pmca_sdp.oracles.ball.ball import Ball
 from pmca_sdp.oracles.ball.cuts import CutBall
@@ -147,10 +148,11 @@ def _ellipsoid(gram: Array) -> tuple[float, _Change] | None:
     """The logarithm of a side's volume, and the change that makes it the unit ball, if it can."""
     from scipy.linalg import lapack
 
-    root, failed = lapack.dpotrf(-gram[1:, 1:], lower=False)
-    if failed or np.min(np.diag(root) ** 2 / -np.diag(gram)[1:]) < 100 * gamma(len(root)):
-        return None
-    axes = np.asarray(lapack.dtrtri(root)[0], dtype=np.float64)
+    with one_thread():
+        root, failed = lapack.dpotrf(-gram[1:, 1:], lower=False)
+        if failed or np.min(np.diag(root) ** 2 / -np.diag(gram)[1:]) < 100 * gamma(len(root)):
+            return None
+        axes = np.asarray(lapack.dtrtri(root)[0], dtype=np.float64)
     middle = gram[0, 1:] @ axes
     square = gram[0, 0] + middle @ middle
     if square <= 1e-12 * abs(gram[0, 0]):
