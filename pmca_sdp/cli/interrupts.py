@@ -3,7 +3,9 @@
 SCS replaces the process's handler while it runs. It reports a signal that comes as it iterates, but
 forgets one that comes as it factorises. A main thread that waits for the signal takes it before any
 handler can, so ours does where the system allows, and passes it on to stop SCS as well. It must
-wait without a break: it draws nothing, and is woken by SIGURG, which is otherwise ignored.
+wait without a break: it draws nothing, and is woken by SIGURG, which is otherwise ignored. After
+the first press it does have to speak, and a press that another thread takes meanwhile would not
+wake it, so from then on its waits are short.
 """
 
 import os
@@ -62,18 +64,27 @@ def heard(work: Callable[[], Answer], monitor: Monitor, pressed: Callable[[int],
         if waits:
             mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT, signal.SIGURG})
             restore.callback(signal.pthread_sigmask, signal.SIG_SETMASK, mask)
-        while not outcome.done():
+        while not outcome.done() or presses > told:
             if not waits:
                 wait([outcome], 0.1)
                 presses = max(presses, monitor.interrupted)
-            elif signal.sigwaitinfo({signal.SIGINT, signal.SIGURG}).si_signo == signal.SIGINT:
+            elif _takes_a_press(patiently=not presses):
                 presses, monitor.interrupted = presses + 1, True
                 if presses == 1 and not outcome.done():
                     passed_on = True
                     signal.pthread_kill(worker.ident or 0, signal.SIGINT)
+                    # Let it arrive before inviting a second press, or Python merges the two.
+                    continue
             if presses > told:
                 pressed(told := presses)
                 if told > 1:
                     output.note("Aborted.")
                     os._exit(ExitStatus.ABORTED)
     return outcome.result()
+
+
+def _takes_a_press(patiently: bool) -> bool:
+    """Wait for a signal, and say whether it was Ctrl-C."""
+    signals = {signal.SIGINT, signal.SIGURG}
+    taken = signal.sigwaitinfo(signals) if patiently else signal.sigtimedwait(signals, 0.1)
+    return taken is not None and taken.si_signo == signal.SIGINT

@@ -7,6 +7,7 @@ import select
 import signal
 import subprocess
 import sys
+import time
 from contextlib import contextmanager, suppress
 from importlib.metadata import version
 from pathlib import Path
@@ -43,6 +44,25 @@ import threading
 from pmca_sdp.cli.progress import watched
 watched(threading.Event().wait, 1e-6)
 """
+PRESSED_AT_ONCE = """
+import os, signal, threading, time
+from pmca_sdp.cli.interrupts import heard
+from pmca_sdp.model.monitor import Monitor
+
+def pressed(count):
+    # The system gives a signal to another thread while the main one is not waiting for it.
+    if count == 1:
+        signal.pthread_kill(worker, signal.SIGINT)
+
+def work():
+    global worker
+    worker = threading.get_ident()
+    time.sleep(0.2)
+    os.kill(os.getpid(), signal.SIGINT)
+    threading.Event().wait()
+
+heard(work, Monitor(), pressed)
+"""
 
 
 def finished(command, **environment):
@@ -58,8 +78,10 @@ def on_terminal(command, stream, **environment):
     streams = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, stream: theirs}
 
     def read_until(text):
-        seen = b""
+        # A progress bar never falls silent, so the patience is for the whole wait.
+        seen, deadline = b"", time.monotonic() + PATIENCE
         while text not in seen:
+            assert time.monotonic() < deadline, seen[-500:]
             assert select.select([ours], [], [], PATIENCE)[0], seen
             seen += (more := os.read(ours, 1 << 16))
             assert more, seen
@@ -148,5 +170,11 @@ def test_a_second_ctrl_c_aborts():
         process.send_signal(signal.SIGINT)
         read_until(b"Interrupted")
         process.send_signal(signal.SIGINT)
+        read_until(b"Aborted")
+        assert process.wait(PATIENCE) == 130
+
+
+def test_a_second_ctrl_c_is_heard_while_the_first_is_announced():
+    with on_terminal([sys.executable, "-c", PRESSED_AT_ONCE], "stderr") as (process, read_until):
         read_until(b"Aborted")
         assert process.wait(PATIENCE) == 130
