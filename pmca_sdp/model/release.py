@@ -1,3 +1,3 @@
 """Which release this code is. The installed metadata may be another's, as it is in a clone."""
 
-VERSION = "0.2.0"
+VERSION = "0.3.0"

@@ -1,17 +1,18 @@
-"""The commented problem files that are installed with the package."""
+"""The commented problem files of `arms/`, which a wheel carries inside the package."""
 
-from importlib import resources
+from pathlib import Path
 
 from pmca_sdp.formats.wording import shorten, suggest
 from pmca_sdp.model.errors import InputError
 
-_PACKAGE = "pmca_sdp.arms"
+_PACKAGE = Path(__file__).resolve().parents[2]
+_IN_A_WHEEL, _IN_A_CLONE = _PACKAGE / "catalogue", _PACKAGE.parent / "arms"
+_FOLDER = _IN_A_WHEEL if _IN_A_WHEEL.is_dir() else _IN_A_CLONE
 
 
 def names() -> list[str]:
     """The names of the problems, in alphabetical order."""
-    files = (file.name for file in resources.files(_PACKAGE).iterdir())
-    return sorted(file.removesuffix(".toml") for file in files if file.endswith(".toml"))
+    return sorted(file.stem for file in _FOLDER.glob("*.toml"))
 
 
 def text(name: str) -> str:
@@ -20,7 +21,7 @@ def text(name: str) -> str:
         raise InputError(
             f"{shorten(name)}: not in the catalogue; {suggest(name, names(), 'names')}"
         )
-    return resources.files(_PACKAGE).joinpath(f"{name}.toml").read_text(encoding="utf-8")
+    return (_FOLDER / f"{name}.toml").read_text(encoding="utf-8")
 
 
 def summary(name: str) -> str:
