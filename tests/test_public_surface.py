@@ -70,6 +70,7 @@ COMMANDS = {
     "solve": f"problem --method --out --runs --sheet --seed --plot {LIMITS}",
     "design": "problem --criterion --c --method --out --runs --sheet --seed --existing --worksheet "
     f"--encoding --percent --plot {LIMITS}",
+    "reference": f"problem --size --seed --out {LIMITS}",
     "verify": f"result {LIMITS}",
     "prove": f"source --out {LIMITS}",
     "check": "proof --source --json",
@@ -92,6 +93,7 @@ RESULT = "format problem status tol tau lower upper zeta points weights witnesse
 JSON_KEYS = {
     "solve arc --out r.json": RESULT,
     "solve arc --runs 4 --sheet d.csv": f"{RESULT} runs",
+    "reference arc --size 100": RESULT,
     "verify r.json": "verdict reason lower upper",
     "prove r.json --out p.json": "format problem claim evidence",
     "check p.json": "verdict reason statement",

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from pmca_sdp.cli import examples, output, proofs, simulate, study
-from pmca_sdp.cli.allocations import design, evaluate, solve, verify
+from pmca_sdp.cli.allocations import design, evaluate, reference, solve, verify
 from pmca_sdp.cli.status import ExitStatus, unexpected
 from pmca_sdp.model.errors import InternalError, PmcaError
 from pmca_sdp.model.release import VERSION
@@ -23,6 +23,7 @@ app = typer.Typer(
 )
 app.command()(examples.examples)
 app.command()(solve.solve)
+app.command()(reference.reference)
 app.command()(design.design)
 app.command()(verify.verify)
 app.command()(proofs.prove)

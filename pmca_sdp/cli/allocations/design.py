@@ -85,6 +85,6 @@ def design(
     )
     output.say()
     if whole is None:
-        shared.print_weights(plan)
+        shared.print_weights(plan, loaded.arms)
     else:
         shared.print_runs(loaded, whole, sheet, count)

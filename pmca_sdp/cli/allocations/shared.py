@@ -120,13 +120,13 @@ def bounds(problem: "pm.Problem", lower: float, upper: float, sampled: bool = Fa
     return f"in {interval(lower, upper)}{unit}, certified{caveat}"
 
 
-def print_weights(result: "pm.Result | pm.Plan") -> None:
-    """Print the design."""
+def print_weights(result: "pm.Result | pm.Plan", arms: "pm.ArmSet") -> None:
+    """Print the design, to the digits that matter on these arms."""
     if math.isinf(result.upper):
         output.say("No design was proved to reach a finite value; a longer solve may find one.")
     else:
         weights = [f"{w:.6f}" if w >= 1e-4 else f"{w:.2e}" for w in result.weights]
-        display.print_design(result.problem.arms, result.points, "weight", weights)
+        display.print_design(arms, result.points, "weight", weights)
 
 
 def print_runs(problem: "pm.Problem", whole: "pm.Runs", sheet: Path | None, made: int = 0) -> None:

@@ -69,7 +69,7 @@ def _print_result(result: "pm.Result", uniform: float) -> None:
     if result.upper == 0:
         output.say("No run is needed: the model leaves no challenger to tell from ζ.")
     else:
-        shared.print_weights(result)
+        shared.print_weights(result, problem.arms)
 
 
 def _estimates(result: "pm.Result", uniform: float) -> list[tuple[str, str]]:
