@@ -14,7 +14,7 @@ import numpy as np
 
 import pmca_sdp as pm
 from pmca_sdp.numerics.threads import one_thread
-from pmca_sdp.rules.registry import POLICIES
+from pmca_sdp.rules.registry import POLICY_NAMES
 from pmca_sdp.sweeps.workers import local_workers
 from validation.support import problems
 from validation.support.bench import Bench
@@ -60,7 +60,7 @@ def main() -> None:
     print("| Policy | " + " | ".join(cases) + " |\n" + "|---" * (len(cases) + 1) + "|")
     print("| σ²τ* | " + " | ".join(f"{pm.solve(case).tau:.1f}" for case in cases.values()) + " |")
     with one_thread(), local_workers(options.jobs) as workers:
-        for policy in POLICIES:
+        for policy in POLICY_NAMES:
             cells, bench = [], Bench(Path(), workers=workers)
             for case in cases.values():
                 times, errors = np.transpose(
@@ -70,7 +70,7 @@ def main() -> None:
                 cells.append(f"{median:,.0f}" if median <= CAP else f"over {CAP:,}")
                 wrong += int(errors.sum())
             print(f"| `{policy}` | " + " | ".join(cells) + " |", flush=True)
-    print(f"\nWrong stops: {wrong} of {len(POLICIES) * len(cases) * options.seeds}")
+    print(f"\nWrong stops: {wrong} of {len(POLICY_NAMES) * len(cases) * options.seeds}")
 
 
 if __name__ == "__main__":

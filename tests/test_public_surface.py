@@ -44,7 +44,7 @@ SIGNATURES = {
     "Study.open": "path",
     "Study.ask": "self, n=None, *, sheet=None, delta=0.05, stopping=None",
     "Study.tell": "self, table, *, replace=False, append=False, worksheet=None, "
-    "encoding=None, percent=None",
+    "encoding=None, percent=None, allow_outside=False, replicates=None",
     "Study.withdraw": "self, *runs",
     "Study.status": f"self, *, delta=0.05, stopping=None, plot=None, {SOLVING}",
     "Study.amend": "self, problem, drop_outside=False",
@@ -79,7 +79,8 @@ COMMANDS = {
     "--json",
     "study new": "study problem --json",
     "study ask": "study -n --sheet --delta --stopping --json",
-    "study tell": "study table --replace --append --worksheet --encoding --percent --json",
+    "study tell": "study table --replace --append --allow-outside --replicates "
+    "--worksheet --encoding --percent --json",
     "study withdraw": "study runs --json",
     "study status": f"study --delta --stopping --plot {LIMITS}",
     "study amend": "study problem --drop-outside --json",

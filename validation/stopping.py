@@ -124,7 +124,7 @@ def _anytime(problem: Problem) -> Any:
 def experiments(trial: Trial, seeds: range) -> list[tuple[float, bool]]:
     """For each seed: the stopping time, infinite at the cap, and whether it stopped wrongly."""
     problem, outcomes = trial.problem, []
-    told = replace(problem, noise_sd=problem.noise_sd if trial.knows_noise else None)
+    told = problem.replace(noise_sd=problem.noise_sd if trial.knows_noise else None)
     reward, sign = true_reward(problem), goal_sign(problem)
     best = None
     for seed in seeds:

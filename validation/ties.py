@@ -6,7 +6,6 @@ learner serves all three rules, and each of them looks after every run.
 
 import math
 import sys
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -50,7 +49,7 @@ def experiments(
     problem: Problem, knows_noise: bool, seeds: range
 ) -> list[list[tuple[float, bool]]]:
     """For each seed and rule: the stopping time, infinite at the cap, and whether it was wrong."""
-    told = problem if knows_noise else replace(problem, noise_sd=None)
+    told = problem if knows_noise else problem.replace(noise_sd=None)
     reward, sign, outcomes = true_reward(problem), goal_sign(problem), []
     best = sign * float(reward(problems.best_setting(problem, reward)))
     rules = {name: stopping_of(name, told) for name in RULES}

@@ -20,7 +20,7 @@ def simulate(
     problems: Annotated[
         list[str],
         typer.Argument(
-            metavar="PROBLEM...", help="TOML or JSON files, or names from `pmca examples`."
+            metavar="PROBLEM", help="TOML or JSON files, or names from `pmca examples`."
         ),
     ],
     policy: Annotated[

@@ -95,25 +95,43 @@ def tell(
         Path, typer.Argument(metavar="TABLE", help="A run sheet or other table: CSV or .xlsx.")
     ],
     replace: Annotated[
-        bool, typer.Option("--replace", help="Let rows correct the runs that they contradict.")
+        bool, typer.Option("--replace", help="Take rows in doubt for stored runs, as corrected.")
     ] = False,
     append: Annotated[
         bool, typer.Option("--append", help="Add every row, even one that was told before.")
     ] = False,
+    allow_outside: Annotated[
+        bool, typer.Option("--allow-outside", help="Take runs that are far outside the region.")
+    ] = False,
+    replicates: Annotated[
+        str | None,
+        typer.Option(
+            metavar="COLUMN,COLUMN", help="Columns that each hold a replicate's response."
+        ),
+    ] = None,
     worksheet: options.Worksheet = None,
     encoding: options.Encoding = None,
     percent: options.Percent = None,
     as_json: options.Json = False,
 ) -> None:
     """Store the new rows of a table, or on any error none."""
-    reading = {"worksheet": worksheet, "encoding": encoding, "percent": percent}
-    _report(pm.Study.open(study).tell(table, replace=replace, append=append, **reading), as_json)
+    receipt = pm.Study.open(study).tell(
+        table,
+        replace=replace,
+        append=append,
+        worksheet=worksheet,
+        encoding=encoding,
+        percent=percent,
+        allow_outside=allow_outside,
+        replicates=None if replicates is None else [n.strip() for n in replicates.split(",")],
+    )
+    _report(receipt, as_json)
 
 
 @app.command()
 def withdraw(
     study: StudyFile,
-    runs: Annotated[list[int], typer.Argument(metavar="RUN...", help="The runs' numbers.")],
+    runs: Annotated[list[int], typer.Argument(metavar="RUN", help="The runs' numbers.")],
     as_json: options.Json = False,
 ) -> None:
     """Take runs out of the fit, or cancel pending ones."""
@@ -176,7 +194,7 @@ def predict(
     where: Annotated[
         list[str],
         typer.Argument(
-            metavar="TABLE|NAME=VALUE...", help="A table of settings, or a value for each factor."
+            metavar="TABLE|NAME=VALUE", help="A table of settings, or a value for each factor."
         ),
     ],
     worksheet: options.Worksheet = None,

@@ -18,11 +18,12 @@ from pmca_sdp.designs.solve import METHODS
 from pmca_sdp.formats import values
 from pmca_sdp.formats.plans import Aim, Plan
 from pmca_sdp.formats.problem.loading import SetSource, load_model
+from pmca_sdp.formats.tables.designs import given_design, repeated
 from pmca_sdp.formats.wording import listing
 from pmca_sdp.model.arrays import Array, as_choice, frozen
 from pmca_sdp.model.errors import InputError
 from pmca_sdp.model.options import TIME_LIMIT, TOL, Options
-from pmca_sdp.model.problem import Problem
+from pmca_sdp.model.problem import Problem, on_the_arms
 from pmca_sdp.model.results import Status
 from pmca_sdp.model.sets import ArmSet
 from pmca_sdp.numerics.decomposition import inverse_root
@@ -63,7 +64,10 @@ def design(
     with one_thread_if_small(problem.arms):
         question = Question.of(problem, Aim.of(criterion, c, problem), options)
         if existing is not None and (not values.is_list(existing) or len(existing)):  # type: ignore[arg-type]
-            existing = frozen(values.settings(existing, "existing", problem.arms.factors).copy())
+            existing, counts = given_design(existing, problem, "existing")
+            if counts is not None:
+                existing = repeated(existing, counts, "existing[{}]".format)
+            existing = frozen(existing.copy())
             in_hand(problem, question.space, existing)
             return replace(question.answer(method, options), existing=existing)
         return question.answer(method, options)
@@ -80,7 +84,7 @@ class Question(Examiner):
     def of(problem: Problem, aim: Aim, options: Options) -> "Question":
         """Prepare the sets. Raises if no design has a finite value."""
         predicts = aim.name in ("I", "G")
-        space = space_of(problem if predicts else replace(problem, targets=problem.arms), options)
+        space = space_of(problem if predicts else on_the_arms(problem), options)
         if predicts and problem.targets is not problem.arms:
             _check_targets(problem, space)
         if aim.name == "I" and aim.moments is None:

@@ -13,10 +13,11 @@ from pmca_sdp.designs.classical import Question
 from pmca_sdp.designs.criteria.criterion import Certifiable, Request
 from pmca_sdp.designs.criteria.instance import Instance
 from pmca_sdp.designs.solve import solve_with
-from pmca_sdp.formats import values
+from pmca_sdp.formats.labels import is_sequence
 from pmca_sdp.formats.plans import Aim
 from pmca_sdp.formats.problem.loading import SetSource, load_model, load_problem
 from pmca_sdp.formats.results import Result, encoded
+from pmca_sdp.formats.tables.designs import given_design
 from pmca_sdp.model.arrays import Array, as_array, frozen
 from pmca_sdp.model.errors import InputError
 from pmca_sdp.model.options import TIME_LIMIT, TOL, Options
@@ -44,9 +45,10 @@ def evaluate(
 ) -> Evaluation:
     """Γ* of a design: its worst challenger's score, which is at least τ*.
 
-    `points` has one setting per row. `weights` may be shares or counts of runs, and are equal if
-    left out. Γ* is infinite for a design that cannot tell ζ from some challenger. Points are
-    scored as given, and may miss the set by the rounding of typed numbers.
+    `points` has one setting per row. `weights` may be shares or counts of runs; by default they
+    are its column `weight` or `runs`, or else equal. Γ* is infinite for a design that cannot tell
+    ζ from some challenger. Points are scored as given, and may miss the set by the rounding of
+    typed numbers.
 
     With a `criterion`, as for `design`, it is that one's value, and a set will do for `problem`.
 
@@ -72,7 +74,12 @@ def evaluate(
 
 def as_design(problem: Problem, points: Any, weights: Any) -> tuple[Array, Array]:
     """Check a user's design, and scale its weights to sum to 1."""
-    settings = values.settings(points, "points", problem.arms.factors)
+    settings, listed = given_design(points, problem, "points")
+    if weights is None:
+        weights = listed
+    elif is_sequence(rows := getattr(points, "index", None)) and hasattr(weights, "reindex"):
+        # A pandas Series goes with a data frame's rows by their index.
+        weights = weights if weights.index.equals(rows) else weights.reindex(rows)
     if len(settings) == 0:
         raise InputError("points: a design needs at least one point")
     shares = np.ones(len(settings))

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from pmca_sdp.formats import stored, values
+from pmca_sdp.formats import stored
 from pmca_sdp.formats.keys import Vector
-from pmca_sdp.formats.problem.loading import check_length
+from pmca_sdp.formats.problem.loading import per_term
 from pmca_sdp.model.arrays import Array, frozen
 from pmca_sdp.model.errors import InputError
 from pmca_sdp.model.options import TOL
@@ -50,7 +50,7 @@ class Aim:
             return Aim(name)
         if name != "c":
             raise InputError(f"c: belongs to the criterion c, but the criterion is {name}")
-        check_length(c := values.array(c, "c", (None,)), "c", problem.arms)
+        c = per_term(c, "c", problem.arms)
         if not c.any():
             raise InputError("c: is all zeros, so there is nothing to estimate")
         return Aim(name, frozen(c.copy()))

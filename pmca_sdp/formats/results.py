@@ -119,6 +119,8 @@ def _result(source: Mapping[str, Any]) -> Result | Plan:
         if key not in source:
             raise InputError(f"{key}: is required")
     table = validate(PlanTable, source) if classical else validate(_ResultTable, source)
+    witnesses = [table.witness] if isinstance(table, PlanTable) else table.witnesses
+    width = max((witness.h.shape[1] for witness in witnesses), default=0)
     with within("problem"):
-        problem = build_problem(table.problem, None)
+        problem = build_problem(table.problem, None, width=width)
     return table.built(problem)

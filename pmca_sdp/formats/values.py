@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from pmca_sdp.formats import limits
+from pmca_sdp.formats import labels, limits
 from pmca_sdp.formats.wording import shorten, suggest, within
 from pmca_sdp.model.arrays import Array, as_array, frozen
 from pmca_sdp.model.errors import InputError
@@ -88,7 +88,13 @@ def _as_number(text: str) -> float:
 
 
 def settings(value: Any, key: str, factors: Factors, rows: bool = True) -> Array:
-    """Users' settings, or just one, that the model can encode. A text level may be named."""
+    """Users' settings, or just one, that the model can encode. A text level may be named.
+
+    Input with names is matched by them, and may have other entries too.
+    """
+    if type(value) is not np.ndarray or value.dtype.names:
+        ordered = labels.rows_in_order if rows else labels.in_order
+        value = ordered(value, [factor.name for factor in factors], key, others=True)
     named = {k: factor for k, factor in enumerate(factors) if isinstance(factor, Categorical)}
 
     def indexed(row: Any, where: str) -> Any:

@@ -8,7 +8,7 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pmca_sdp.formats import values
+from pmca_sdp.formats import labels, values
 from pmca_sdp.inference.evidence import ErrorProbability
 from pmca_sdp.inference.posterior import Posterior
 from pmca_sdp.inference.whitened import Recommendation, Whitened
@@ -90,6 +90,8 @@ class State:
     def features(self, x: ArrayLike) -> Array:
         """φ of a setting, or of each row."""
         arms = self._posterior.surface.problem.arms
+        ordered = labels.rows_in_order if labels.entries_of(x) is None else labels.in_order
+        x = ordered(x, arms.variables, "x", others=True)
         shape = np.shape(x)[:-1]
         rows = np.reshape(np.array(x, dtype=object), (-1, np.shape(x)[-1])) if len(shape) > 1 else x
         settings = values.settings(rows, "x", arms.factors, bool(shape))

@@ -12,9 +12,9 @@ from pmca_sdp.inference.belief import prior_rows
 from pmca_sdp.inference.placement import Placement
 from pmca_sdp.model.algebra.functions import PerPoint
 from pmca_sdp.model.arrays import Array, Indices, Mask
-from pmca_sdp.model.factors import Categorical, unlisted
+from pmca_sdp.model.factors import Categorical, Tabulated, unlisted
 from pmca_sdp.model.problem import Problem, noise_scales
-from pmca_sdp.model.tolerances import OUTSIDE_RUN
+from pmca_sdp.model.tolerances import FAR_OUTSIDE, OUTSIDE_RUN
 from pmca_sdp.oracles.pools import Pool
 from pmca_sdp.oracles.whitening import Space, space_of
 
@@ -150,6 +150,28 @@ class Surface:
         geometry = self.space.arms.geometry
         distinct, labels = np.unique(settings, axis=0, return_inverse=True)
         return np.asarray(geometry.locate(distinct)[1] > OUTSIDE_RUN)[labels.ravel()]
+
+    def far_outside(self, settings: Array) -> tuple[int, str] | None:
+        """The first of the user's settings that is over half a range outside the region, and how.
+
+        That holds in the factor's own units, or on its log scale.
+        """
+        factors = self.problem.arms.factors
+        for k, (factor, place) in enumerate(zip(factors, factors.places, strict=True)):
+            if isinstance(factor, Categorical) or isinstance(factors, Tabulated):
+                continue
+            i, low, high = place.start, self.shown_extent[0][k], self.shown_extent[1][k]
+            scaled = factor.encode(settings[:, k])[:, 0]
+            beyond = np.maximum(
+                np.maximum(low - settings[:, k], settings[:, k] - high) / self.shown_ranges[k],
+                np.maximum(self.extent[0][i] - scaled, scaled - self.extent[1][i]) / self.ranges[i],
+            )
+            if (far := beyond > FAR_OUTSIDE).any():
+                return int(far.argmax()), (
+                    f"{factor.name} = {settings[far, k][0]:g} is over half a range outside "
+                    f"{low:.6g} to {high:.6g}"
+                )
+        return None
 
 
 def _units(low: Array, high: Array) -> Array:

@@ -1,7 +1,8 @@
 """A problem: the sets, the response and what counts as a good answer."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+import dataclasses
+from collections.abc import Callable, Mapping
+from dataclasses import InitVar, dataclass
 from typing import Any
 
 import numpy as np
@@ -44,8 +45,33 @@ class Problem:
     #: The declared keys other than `arms` and `targets`, checked.
     _table: Mapping[str, Any]
     #: What a run costs, and the factor on its noise, where the problem says.
-    _cost: Formula | PerPoint | None = None
-    _noise_scale: Formula | PerPoint | None = None
+    _cost: Formula | PerPoint | None
+    _noise_scale: Formula | PerPoint | None
+    #: Checks a table, and gives its problem.
+    _load: Callable[[Mapping[str, Any]], "Problem"]
+    #: The fields depend on each other, so only code that keeps them in step may set them.
+    _checked: InitVar[bool] = False
+
+    def __post_init__(self, _checked: bool) -> None:
+        if not _checked:
+            raise InputError(
+                "problem: its fields cannot be set one by one; use `problem.replace(...)`, "
+                "or `load_problem`"
+            )
+
+    def replace(self, **keys: Any) -> "Problem":
+        """A new problem with these keys of its file changed, and checked as a file is.
+
+        A key set to None is left out. `theta` takes the place of a `reward`, and the reverse.
+        """
+        table = {**self._table, "arms": self.arms}
+        if self.targets is not self.arms:
+            table["targets"] = self.targets
+        if keys.keys() & {"theta", "reward"}:
+            table |= {"theta": None, "reward": None}
+        return self._load(table | keys)
+
+    __replace__ = replace
 
     @property
     def cost(self) -> Any:
@@ -78,6 +104,17 @@ class Problem:
     def __repr__(self) -> str:
         targets = "" if self.targets is self.arms else f", targets={self.targets!r}"
         return f"Problem({self.goal}, epsilon={self.epsilon:g}, arms={self.arms!r}{targets})"
+
+
+def without_response(problem: Problem) -> Problem:
+    """The problem as a learner may know it, with no θ."""
+    table = {key: item for key, item in problem._table.items() if key not in ("theta", "reward")}
+    return dataclasses.replace(problem, theta=None, _reward=None, _table=table, _checked=True)
+
+
+def on_the_arms(problem: Problem) -> Problem:
+    """The same model with the arms as its targets, for work that needs no others."""
+    return dataclasses.replace(problem, targets=problem.arms, _checked=True)
 
 
 def goal_sign(problem: Problem) -> float:

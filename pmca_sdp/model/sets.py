@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from pmca_sdp.model.algebra.quadratic import Constraint
+from pmca_sdp.model.algebra.quadratic import Constraint, declared_bounds
 from pmca_sdp.model.algebra.terms import Terms
 from pmca_sdp.model.arrays import Array, Indices, Mask, frozen
 from pmca_sdp.model.errors import InputError
@@ -115,3 +115,14 @@ def rows_of(arms: ArmSet, settings: Array) -> Indices | None:
         return None
     found = Lookup(arms.points).nearest(settings)
     return found if arms._rows is None else arms._rows[found]
+
+
+def declared_range(arms: ArmSet) -> tuple[Array, Array]:
+    """Each variable's least and greatest value as declared, which may be infinite."""
+    if arms.pieces:
+        low, high = np.swapaxes([declared_range(piece) for piece in arms.pieces], 0, 1)
+        return low.min(axis=0), high.max(axis=0)
+    if arms.points is None:
+        return declared_bounds(arms.constraints, arms.terms.dim)
+    points = arms.factors.encode(arms.points)
+    return points.min(axis=0), points.max(axis=0)

@@ -17,6 +17,8 @@ TYPED_SETTING = 1e-6
 TYPED_DESIGN = 2e-3
 #: A study warns of a run that misses the arms by more than this.
 OUTSIDE_RUN = 2e-4
+#: It takes a run that is this share of a factor's range outside for a slip: half, and a rounding.
+FAR_OUTSIDE = 0.5 + 1e-9
 #: Where features or costs are listed point by point, a setting this near a point is that point.
 LISTED = 1e-4
 #: In the search for counterexamples, a setting stands for any this near.

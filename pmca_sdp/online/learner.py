@@ -15,8 +15,8 @@ from pmca_sdp.inference.posterior import Posterior
 from pmca_sdp.inference.state import RecommendationRule, State
 from pmca_sdp.inference.surface import Surface
 from pmca_sdp.model.arrays import LARGEST, Array, as_count, as_number
-from pmca_sdp.model.errors import InputError
 from pmca_sdp.model.options import TIME_LIMIT, TOL, Options
+from pmca_sdp.model.problem import without_response
 from pmca_sdp.numerics.selection import pivots
 from pmca_sdp.rules.registry import PolicySource, policy_of, sampler_of, stopping_of
 from pmca_sdp.rules.stopping import StoppingRule, as_delta
@@ -59,10 +59,8 @@ class Learner:
         time_limit: float | None = TIME_LIMIT,
         solver: str = "auto",
     ) -> None:
-        if isinstance(policy, str) and policy == "oracle":
-            raise InputError('policy: "oracle" uses the true θ, so only `simulate` can run it')
         Options.start(tol, time_limit, solver)
-        loaded, policy = load_problem(problem), policy_of(policy)
+        loaded, policy = without_response(load_problem(problem)), policy_of(policy)
         self._surface = surface = Surface(loaded)
         check_learnable(loaded, surface.space)
         self._posterior, self._factors = Posterior(surface), loaded.arms.factors

@@ -3,7 +3,7 @@
 import math
 from array import array
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,6 @@ from numpy.typing import ArrayLike
 from pmca_sdp.designs.checking import Checker
 from pmca_sdp.designs.criteria.instance import Instance
 from pmca_sdp.designs.solve import solve_with
-from pmca_sdp.formats import values
 from pmca_sdp.formats.problem.loading import ProblemSource, load_problem
 from pmca_sdp.inference.evidence import log_one_challenger
 from pmca_sdp.inference.state import RecommendationRule
@@ -108,13 +107,13 @@ def simulate(
     loaded, rounds = load_problem(problem), as_count(rounds, "rounds")
     reward, noise_sd = true_reward(loaded), loaded.noise_sd or 1.0
     if noise is None:
-        loaded = replace(loaded, noise_sd=noise_sd)
+        loaded = loaded.replace(noise_sd=noise_sd)
     elif not callable(noise):
         raise InputError("noise: expected a function (rng, x, mean); for a size, give `noise_sd`")
     delta = None if delta is None else as_delta(delta)
     marks = _checkpoints(checkpoints, rounds)
     with one_thread_if_small(loaded.arms):
-        rules: dict[str, Any] = {"policy": policy_of(policy), "stopping": stopping}
+        rules: dict[str, Any] = {"policy": policy_of(policy, loaded), "stopping": stopping}
         rules |= {"recommendation": recommendation, "seed": seed}
         learner = Learner(loaded, **rules, tol=tol, time_limit=time_limit, solver=solver)
         posterior, sampler, factors = learner._posterior, learner._sampler, loaded.arms.factors
@@ -176,12 +175,7 @@ def _truth(problem: Problem, recommendation: Any, options: Options) -> tuple[Ins
     """The true instance and best response. ζ is where the rule tends; greedy for a user's own."""
     if recommendation is not None:
         named = "greedy" if hasattr(recommendation, "recommend") else recommendation
-        problem = replace(
-            problem,
-            recommendation=named
-            if isinstance(named, str)
-            else values.settings(named, "recommendation", problem.arms.factors, False),
-        )
+        problem = problem.replace(recommendation=named)
     checker = Checker.of(problem, options)
     if recommends(problem, "best"):
         zeta = problem.arms.factors.encode(solve_with(problem, "auto", options).zeta)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from pmca_sdp.formats import labels
 from pmca_sdp.formats.problem.loading import SetSource, arm_set
 from pmca_sdp.model.algebra.quadratic import Quadratic
 from pmca_sdp.model.algebra.terms import Terms
@@ -57,7 +58,8 @@ def maximize_quadratic(
         quick = _in_one_call(declared, geometry, A, b, c, options.tol)
         if quick is not None:
             return quick
-    function = _function((A, b, c), declared.terms.dim, "")
+    A = labels.square_in_order(A, declared.factors.columns, "A")
+    function = _function((A, b, c), declared, "")
     given = function if A is None else replace(function, A=np.array(A, dtype=np.float64))
     return _decoded(maximum(declared, function, options), declared)._of(declared, given)
 
@@ -82,8 +84,8 @@ def maximize_ratio(
         tol, time_limit, solver, sdp=as_choice(method, "method", _METHODS) == "sdp"
     )
     declared = _own(arm_set(arms))
-    top = _function(numerator, declared.terms.dim, "numerator.")
-    bottom = _function(denominator, declared.terms.dim, "denominator.")
+    top = _function(numerator, declared, "numerator.")
+    bottom = _function(denominator, declared, "denominator.")
     return _decoded(highest_ratio(declared, top, bottom, options), declared)
 
 
@@ -129,10 +131,11 @@ def _plain(value: Any, shape: tuple[int, ...]) -> Array | None:
     return None
 
 
-def _function(parts: Any, dim: int, prefix: str) -> Quadratic:
+def _function(parts: Any, arms: ArmSet, prefix: str) -> Quadratic:
     if not isinstance(parts, tuple | list) or len(parts) != 3:
         raise InputError(f"{prefix.rstrip('.')}: expected the three parts (A, b, c)")
-    A, b, c = parts
+    (A, b, c), dim, names = parts, arms.terms.dim, arms.factors.columns
+    A, b = labels.square_in_order(A, names, f"{prefix}A"), labels.in_order(b, names, f"{prefix}b")
     square = None if A is None else as_array(A, f"{prefix}A", (dim, dim))
     return Quadratic(
         None if square is None or not square.any() else (square + square.T) / 2,

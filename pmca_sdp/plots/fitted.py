@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from pmca_sdp.formats import values
+from pmca_sdp.formats.tables.run_sheets import DONE, PENDING
 from pmca_sdp.inference.surface import Surface
 from pmca_sdp.model.arrays import Array, Mask
 from pmca_sdp.model.options import Options
@@ -12,7 +13,7 @@ from pmca_sdp.model.problem import Problem
 from pmca_sdp.model.showing import Row
 from pmca_sdp.plots import scales
 from pmca_sdp.study.assessment import fit_done
-from pmca_sdp.study.records import DONE, PENDING, Run, settings_of
+from pmca_sdp.study.records import Run, settings_of
 
 #: The values to draw along a factor that takes any.
 STEPS = 161

@@ -3,7 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from copy import copy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from pmca_sdp.designs.criteria.smooth import Formulaic
 from pmca_sdp.formats.plans import Aim
 from pmca_sdp.model.arrays import Array, Mask
 from pmca_sdp.model.options import Options
-from pmca_sdp.model.problem import Problem
+from pmca_sdp.model.problem import Problem, on_the_arms
 from pmca_sdp.model.results import Witness
 from pmca_sdp.model.sets import ArmSet
 from pmca_sdp.numerics.decomposition import inverse_root
@@ -123,7 +123,7 @@ class Gains(Scene):
     ) -> None:
         worst = aim.name == "G"
         self.noun, self.measure = ("targets", "variance") if worst else ("arms", "gain from a run")
-        shown = problem if worst else replace(problem, targets=problem.arms)
+        shown = problem if worst else on_the_arms(problem)
         super().__init__(shown, points, weights, points[:0])
         with one_thread_if_small(problem.arms):
             question, rng = (

@@ -9,22 +9,23 @@ import numpy as np
 from jinja2 import StrictUndefined, Template
 from matplotlib.figure import Figure
 
+from pmca_sdp.formats.tables.run_sheets import DONE
 from pmca_sdp.formats.wording import counted, listing, model_of
 from pmca_sdp.model.factors import Categorical, Tabulated
 from pmca_sdp.model.problem import goal_sign
 from pmca_sdp.model.release import VERSION
-from pmca_sdp.model.sets import ArmSet
+from pmca_sdp.model.sets import ArmSet, declared_range
 from pmca_sdp.plots import style
 from pmca_sdp.plots.intervals import of_intervals
 from pmca_sdp.plots.study import of_residuals, of_study
 from pmca_sdp.report import tables
 from pmca_sdp.study.analysis.basis import Basis
 from pmca_sdp.study.analysis.estimates import coefficients
-from pmca_sdp.study.analysis.optimum import declared_range, in_words, is_range
+from pmca_sdp.study.analysis.optimum import in_words, is_range
 from pmca_sdp.study.analysis.variance import analysis_of_variance
 from pmca_sdp.study.fit import Fit
 from pmca_sdp.study.problems import amendments
-from pmca_sdp.study.records import DONE, Run
+from pmca_sdp.study.records import Run
 from pmca_sdp.study.reports import shown_cell
 from pmca_sdp.study.status import CONFIRM, CONTINUE, REJECTED, SPENT, STOP, StudyStatus
 from pmca_sdp.study.storage import Revision

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pmca_sdp.formats.tables.run_sheets import header
+from pmca_sdp.formats.tables.run_sheets import DONE, header
 from pmca_sdp.model.factors import Categorical
 from pmca_sdp.study import sheets
 from pmca_sdp.study.analysis.estimates import Estimates
 from pmca_sdp.study.analysis.optimum import plausible_bests
 from pmca_sdp.study.analysis.variance import Source
 from pmca_sdp.study.fit import Fit
-from pmca_sdp.study.records import DONE, Run, block_names, extra_columns
+from pmca_sdp.study.records import Run, block_names, extra_columns
 from pmca_sdp.study.reports import shown_cell
 from pmca_sdp.study.status import REJECTED, StudyStatus, to_scale
 

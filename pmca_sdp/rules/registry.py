@@ -32,8 +32,10 @@ POLICIES: dict[str, Policy] = {
     "lingape": Plain(literature.LinGapE),
     "rage": Plain(literature.Rage),
     "top-two": Plain(literature.TopTwo),
-    "oracle": Plain(baselines.TrueDesign),
 }
+#: The policy that knows θ, and so exists only in simulations.
+ORACLE = "oracle"
+POLICY_NAMES = (*POLICIES, ORACLE)
 STOPPING: dict[str, Stopping] = {
     "guarded": stopping.Guarded(),
     "sharp": stopping.Sharp(),
@@ -44,8 +46,12 @@ STOPPING: dict[str, Stopping] = {
 }
 
 
-def policy_of(given: PolicySource) -> Policy:
-    """The policy of this name, or the user's own."""
+def policy_of(given: PolicySource, truth: Problem | None = None) -> Policy:
+    """The policy of this name, or the user's own. Only "oracle" is shown the `truth`."""
+    if isinstance(given, str) and given == ORACLE:
+        if truth is None:
+            raise InputError('policy: "oracle" uses the true θ, so only `simulate` can run it')
+        return Plain(lambda problem, rng: baselines.TrueDesign(truth, rng))
     if callable(given) and not isinstance(given, type) and not hasattr(given, "start"):
         return _Function(given)
     policy: Policy = _resolve(given, "policy", POLICIES, "start")

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from pmca_sdp.formats.tables.run_sheets import header
+from pmca_sdp.formats.tables.run_sheets import PENDING, header
 from pmca_sdp.formats.wording import counted
 from pmca_sdp.inference.surface import Surface
 from pmca_sdp.model.arrays import Array, frozen
@@ -17,7 +17,7 @@ from pmca_sdp.study.batches import Planner
 from pmca_sdp.study.budget import Purse
 from pmca_sdp.study.checking.adequacy import SEEN, Adequacy
 from pmca_sdp.study.fit import Fit, Layout, unmeasured
-from pmca_sdp.study.records import PENDING, Run, block_names, layout_of, name_runs, settings_of
+from pmca_sdp.study.records import Run, block_names, layout_of, name_runs, settings_of
 from pmca_sdp.study.reports import Batch
 
 _EVEN = "to measure the whole surface evenly"
@@ -103,7 +103,9 @@ def next_runs(
 
     first = max((run.number for run in runs), default=0) + 1
     shuffled = np.random.default_rng(first).permutation(points).tolist()
-    asked = [Run(k, tuple(point), block=block) for k, point in enumerate(shuffled, first)]
+    asked = [
+        Run(k, tuple(point), block=block, asked=True) for k, point in enumerate(shuffled, first)
+    ]
     warnings = []
     if pending:
         warnings.append(

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from pmca_sdp.formats.tables.run_sheets import DONE, PENDING, WITHDRAWN
 from pmca_sdp.formats.wording import counted, either
 from pmca_sdp.inference.evidence import Evidence
 from pmca_sdp.inference.surface import Surface
@@ -20,7 +21,7 @@ from pmca_sdp.study.budget import Purse
 from pmca_sdp.study.checking.adequacy import Adequacy
 from pmca_sdp.study.checking.advice import remedies
 from pmca_sdp.study.fit import Fit, unmeasured
-from pmca_sdp.study.records import DONE, PENDING, WITHDRAWN, Run, block_names, layout_of
+from pmca_sdp.study.records import Run, block_names, layout_of
 from pmca_sdp.study.status import CONFIRM, CONTINUE, REJECTED, SPENT, STOP, StudyStatus, Wording
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from pmca_sdp.formats.problem.loading import load_problem
-from pmca_sdp.formats.tables.run_sheets import RUN, check_names
+from pmca_sdp.formats.tables.run_sheets import RUN, STATE, check_names
 from pmca_sdp.formats.values import folded_level
 from pmca_sdp.formats.wording import counted, listing, within
 from pmca_sdp.inference.belief import check_learnable
@@ -21,7 +21,7 @@ from pmca_sdp.model.problem import Problem
 from pmca_sdp.rules.registry import stopping_of
 from pmca_sdp.study.budget import Purse
 from pmca_sdp.study.diagnostics import VOIDED
-from pmca_sdp.study.records import LABEL, STATE, Run, name_runs, settings_of
+from pmca_sdp.study.records import LABEL, Run, name_runs, settings_of
 from pmca_sdp.study.reports import Amendment
 from pmca_sdp.study.storage import Revision
 

@@ -1,21 +1,19 @@
 """A run as a study remembers it, and the names of the columns that a study keeps for itself."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from operator import attrgetter
 from typing import Any, TypeVar
 
 import numpy as np
 
+from pmca_sdp.formats.tables.run_sheets import DONE, PENDING, WITHDRAWN
 from pmca_sdp.model.arrays import Array
 from pmca_sdp.model.factors import Factors
 from pmca_sdp.study.fit import Layout
 
-#: The column in which an export says whether a run is done, pending or withdrawn.
-STATE = "run_status"
 #: The column that keeps a table's own run names, where they are not the study's numbers.
 LABEL = "run_as_told"
-
-DONE, PENDING, WITHDRAWN = "done", "pending", "withdrawn"
 
 _Item = TypeVar("_Item")
 
@@ -35,6 +33,8 @@ class Run:
     told_in: int | None = None
     #: Its number or name in that table; "" if it had none, or had the one that `ask` gave it.
     label: str = ""
+    #: Whether `ask` made it, and not a table.
+    asked: bool = False
 
     @property
     def state(self) -> str:
@@ -47,11 +47,12 @@ def folded(name: str) -> str:
     return " ".join(name.casefold().split())
 
 
-def grouped(items: Iterable[_Item], attribute: str) -> dict[Any, list[_Item]]:
-    """The items that have each value of an attribute."""
+def grouped(items: Iterable[_Item], key: str | Callable[[_Item], Any]) -> dict[Any, list[_Item]]:
+    """The items that have each value of an attribute, or of a function."""
+    value = attrgetter(key) if isinstance(key, str) else key
     groups: dict[Any, list[_Item]] = {}
     for item in items:
-        groups.setdefault(getattr(item, attribute), []).append(item)
+        groups.setdefault(value(item), []).append(item)
     return groups
 
 

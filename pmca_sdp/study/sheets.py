@@ -5,11 +5,11 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from pmca_sdp.formats.files import PathLike
-from pmca_sdp.formats.tables.run_sheets import check_file, header, sheet_text
+from pmca_sdp.formats.tables.run_sheets import STATE, check_file, header, sheet_text
 from pmca_sdp.inference.surface import Surface
 from pmca_sdp.model.errors import InputError
 from pmca_sdp.model.problem import Problem
-from pmca_sdp.study.records import STATE, Run, extra_columns
+from pmca_sdp.study.records import Run, extra_columns
 from pmca_sdp.study.telling.intake import as_table, read_rows
 from pmca_sdp.study.telling.matching import Told
 from pmca_sdp.study.telling.merging import Merge
@@ -45,7 +45,7 @@ def check_sheet(
             f"sheet: {path} exists and would be lost; choose another file. It is not a sheet that "
             f"this study has been told: {error}"
         ) from None
-    if merge.entries or merge.leaves_some_out:
+    if merge.entries or merge.kept_columns:
         raise InputError(
             f"sheet: {path} holds results or notes that the study does not; tell it first, or "
             "choose another file"

@@ -124,12 +124,6 @@ class Transaction:
         except (TypeError, ValueError) as error:
             raise InputError(f"{self._name}: is damaged: a run cannot be read ({error})") from None
 
-    def not_from(self, file: str) -> set[int]:
-        """The changes that are known to come from another file than this, or from none."""
-        query = "SELECT id FROM changes WHERE file != ? OR file = ''"
-        rows = () if self._old else self._connection.execute(query, (_storable(file),))
-        return {change for (change,) in rows}
-
     def percent(self) -> dict[str, str]:
         """How each column's percent cells were last read: as "points" or as a "fraction"."""
         query = "SELECT name, reading FROM percent ORDER BY change"
@@ -327,4 +321,5 @@ def _run(
         # Format 1 kept a table's number in a cell, unless it became the run's own.
         label = texts.get(LABEL) or (str(number) if created_by_table else "")
         told_in = told_in or created_by_table
-    return Run(int(number), values, response, block, bool(withdrawn), texts, told_in, label)
+    asked = created_by_table is None
+    return Run(int(number), values, response, block, bool(withdrawn), texts, told_in, label, asked)

@@ -1,7 +1,7 @@
 """`Study`: an experiment in one file, which any number of people and processes may work on."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace as changed
 from pathlib import Path
@@ -11,7 +11,7 @@ from pmca_sdp.formats.files import PathLike, parse_document, write_atomically
 from pmca_sdp.formats.folders import check_output
 from pmca_sdp.formats.problem.loading import ProblemSource, build_problem, load_problem
 from pmca_sdp.formats.tables.reading import ReadOptions
-from pmca_sdp.formats.tables.run_sheets import write_sheet
+from pmca_sdp.formats.tables.run_sheets import DONE, write_sheet
 from pmca_sdp.formats.wording import counted, within
 from pmca_sdp.inference.surface import Surface
 from pmca_sdp.model.arrays import as_count
@@ -30,11 +30,11 @@ from pmca_sdp.study.asking import next_runs
 from pmca_sdp.study.assessment import assess, fit_done
 from pmca_sdp.study.diagnostics import doubts
 from pmca_sdp.study.fit import Fit
-from pmca_sdp.study.records import DONE, Run, name_runs
+from pmca_sdp.study.records import Run, name_runs
 from pmca_sdp.study.reports import Amendment, Batch, Receipt
 from pmca_sdp.study.status import StudyStatus
 from pmca_sdp.study.storage import Database, Revision, Transaction
-from pmca_sdp.study.telling.intake import TableSource, as_table, read_rows
+from pmca_sdp.study.telling.intake import TableSource, as_replicates, as_table, read_rows
 from pmca_sdp.study.telling.matching import Told
 from pmca_sdp.study.telling.merging import Merge
 
@@ -142,36 +142,40 @@ class Study:
         worksheet: str | None = None,
         encoding: str | None = None,
         percent: str | None = None,
+        allow_outside: bool = False,
+        replicates: Sequence[str] | None = None,
     ) -> Receipt:
         """Store the rows of a table: all that are new, or on any error none.
 
         `table` is a CSV or .xlsx file, a list of dicts, a dict of columns, or a data frame. Rows
-        that the study has already are not added again, unless `append` says that all are new runs.
-        A row that contradicts its run is refused, unless `replace` says that it is a correction.
+        that the study has already are not added again. A row that may or may not be a stored run
+        is refused, unless `replace` says that it is that run, or `append` that all rows are new.
+        So is a run over half a range outside the region, without `allow_outside`.
 
-        `worksheet` names a workbook's sheet, and `encoding` a text file's. `percent` says whether
-        68.4% is 68.4 ("points") or 0.684 ("fraction"), and the study remembers that.
+        `replicates` names columns that each hold a response at their row's setting. `worksheet`
+        names a workbook's sheet, and `encoding` a text file's. `percent` says whether 68.4% is
+        68.4 ("points") or 0.684 ("fraction"), and the study remembers that.
         """
         if replace and append:
             raise InputError("replace: corrects old runs and append adds new ones; choose one")
-        given = as_table(table, self.problem, ReadOptions(worksheet, encoding, percent))
+        columns = as_replicates(replicates)
+        given = as_table(table, self.problem, ReadOptions(worksheet, encoding, percent), columns)
         file = os.path.basename(given.name) if isinstance(table, str | os.PathLike) else ""
         # The slow work is done before the file is locked.
         _ = self._latest[1].shown_ranges
-        with self._opened(write=True) as (study, (surface, runs, *_)):
-            given = changed(given, factors=surface.problem.arms.factors)
-            rows = read_rows(given, surface, runs, study.percent())
-            has_settings = any(map(given.has, surface.problem.arms.variables))
-            told = Told(given.name, rows, replace, append, has_settings, study.not_from(file))
-            merge = Merge(surface, runs, told, study.change)
-            if cause := problems.unusable(
-                surface, [run for run in merge.entries if not run.withdrawn]
-            ):
-                raise InputError(
-                    f"{given.name}: would bring back a run that cannot be used: {cause}"
-                )
+        with self._opened(write=True) as (study, now):
+            rows = read_rows(given, now.surface, now.runs, now.percent, columns, encoding)
+            for name, reading in rows.percent.items():
+                if now.percent.get(name, reading) != reading and not replace:
+                    raise InputError(
+                        f"percent: the study has read `{name}` as {now.percent[name]}, and one "
+                        "column cannot have two scales; to change it, tell the earlier tables "
+                        f"again with --percent {reading} and --replace"
+                    )
+            told = Told(given.name, rows, replace, append, allow_outside)
+            merge = Merge(now.surface, now.runs, told, study.change)
             study.record("tell", merge.entries, file, rows.percent)
-            return merge.receipt(rows.notes)
+            return merge.receipt()
 
     def withdraw(self, *runs: int) -> tuple[int, ...]:
         """Take runs out of the fit, or cancel pending ones. They stay in the file and the export.

@@ -17,7 +17,7 @@ import cloudpickle
 from pmca_sdp.formats import files
 from pmca_sdp.formats.wording import shorten, suggest, within
 from pmca_sdp.model.errors import InputError
-from pmca_sdp.rules.registry import POLICIES
+from pmca_sdp.rules.registry import POLICY_NAMES
 
 # A cluster's worker may run several threads, and none may see a module that is half loaded.
 _loading = threading.RLock()
@@ -59,7 +59,7 @@ class NamedPolicy:
     @property
     def is_built_in(self) -> bool:
         """Whether this is one of the package's own."""
-        return self.given is None and self.name in POLICIES
+        return self.given is None and self.name in POLICY_NAMES
 
     def check_portable(self) -> None:
         """Refuse a policy that cannot be sent to another process."""
@@ -102,11 +102,11 @@ def find_policy(name: Any, label: str) -> NamedPolicy:
     if name != label:
         found = find_policy(name, name)
         return replace(found, fingerprint=name + found.fingerprint)
-    if name in POLICIES:
+    if name in POLICY_NAMES:
         return NamedPolicy(name)
     module, colon, attribute = name.partition(":")
     if not colon:
-        advice = suggest(name, POLICIES, "built-in policies")
+        advice = suggest(name, POLICY_NAMES, "built-in policies")
         raise InputError(f"policy {shorten(name)}: not built in, and not module:Name; {advice}")
     if module.endswith(".py") or not all(map(str.isidentifier, [*module.split("."), attribute])):
         raise InputError(

@@ -29,6 +29,7 @@ class Trial:
 
     key: Key
     rounds: tuple[int, ...]
+    #: Γ* of the runs that were made, which is all that can be known of a user's policy.
     gamma: tuple[float, ...]
     log_error: tuple[float, ...]
     #: The true response at the recommendation, in the sign that is maximised.
@@ -66,6 +67,6 @@ def perform(task: Task) -> Trial:
             f"{task.key}: {describe(error)} ({place.filename}, line {place.lineno})"
         ) from error
     responses = true_reward(problem)(problem.arms.factors.encode(run.recommendations))
-    series = run.checkpoints, run.gamma, run.log_error, goal_sign(problem) * responses
+    series = run.checkpoints, run.gamma_played, run.log_error, goal_sign(problem) * responses
     rounds, gamma, log_error, response = (tuple(each.tolist()) for each in series)
     return Trial(task.key, rounds, gamma, log_error, response, run.stopped_at is not None, VERSION)

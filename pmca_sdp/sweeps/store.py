@@ -36,6 +36,11 @@ _TRIAL, _TRUTH = TypeAdapter(Trial), TypeAdapter(Truth)
 _DAMAGE = (KeyError, TypeError, ValueError, AttributeError)
 
 
+def scored_on_distributions(version: str) -> bool:
+    """Whether a release's `gamma` is that of a built-in policy's distributions, not of its runs."""
+    return version in ("0.1.0", "0.2.0")
+
+
 class Folder:
     """The folder of one plan. Opening it changes nothing, and refuses another sweep's folder."""
 
@@ -131,18 +136,24 @@ class Folder:
             self._policies[name] = policies[name]
         if used:
             self._version = str(manifest["version"])
-        if self._version != plan.protocol.version and plan.protocol.delta is not None:
-            self._refuse_new_runs()
+        if scored_on_distributions(self._version):
+            self._refuse_new_runs(
+                f"scored by pmca-sdp {self._version}, which took a built-in policy's sampling "
+                "distributions in place of its runs"
+            )
+        elif self._version != plan.protocol.version and plan.protocol.delta is not None:
+            self._refuse_new_runs(
+                f"stopped by pmca-sdp {self._version}, whose rules may differ from those of "
+                f"{plan.protocol.version}"
+            )
 
-    def _refuse_new_runs(self) -> None:
-        """A rule of one name may differ between releases, as `guarded` does after 0.1.0."""
-        plan = self._plan
-        if missing := sum(not self._path(key).exists() for key in plan.runs()):
+    def _refuse_new_runs(self, difference: str) -> None:
+        """Runs that were measured or stopped in two ways must not share a table."""
+        if missing := sum(not self._path(key).exists() for key in self._plan.runs()):
             raise InputError(
-                f"{self.folder}: its runs were stopped by pmca-sdp {self._version}, whose rules "
-                f"may differ from those of {plan.protocol.version}, so the {missing:,} missing "
-                "cannot be added; nothing was changed. Use another folder, ask only for the runs "
-                f"that this one holds, or extend it with {self._version}"
+                f"{self.folder}: its runs were {difference}, so the {missing:,} missing cannot be "
+                "added; nothing was changed. Use another folder, ask only for the runs that this "
+                f"one holds, or extend it with {self._version}"
             )
 
     def _another(self, reason: str) -> InputError:
@@ -156,12 +167,20 @@ class Folder:
 def open_store(folder: Path, plan: Agenda) -> Iterator[Folder]:
     """The plan's store, made if need be, and closed to other sweeps within the block."""
     make_folder(folder)
-    # The system lifts this lock when the process ends, however it ends.
+    # The system lifts this lock when the process ends, however it ends, if it has `flock`.
     lock = FileLock(folder / ".lock", thread_local=False)
     try:
         lock.acquire(blocking=False)
     except Timeout:
-        raise InputError(f"{folder}: another sweep is running in this folder") from None
+        raise InputError(
+            f"{folder}: another sweep is running in this folder; if none is, one that was killed "
+            f"has left its lock, so delete {lock.lock_file}"
+        ) from None
+    except NotImplementedError:
+        raise InputError(
+            f"{lock.lock_file}: cannot be locked, since this file system has no `flock`; use a "
+            "folder on another one"
+        ) from None
     except OSError as error:
         raise InputError(f"{folder}: cannot be written: {str(error.strerror).lower()}") from None
     try:

@@ -9,7 +9,7 @@ from pmca_sdp.formats.wording import within
 from pmca_sdp.sweeps.plan import Agenda, Key, Truth, as_text, find_truth
 from pmca_sdp.sweeps.results import Results
 from pmca_sdp.sweeps.runs import Task, Trial, perform
-from pmca_sdp.sweeps.store import TABLE, Folder
+from pmca_sdp.sweeps.store import TABLE, Folder, scored_on_distributions
 from pmca_sdp.sweeps.workers import IN_PROCESS, Workers
 
 
@@ -91,4 +91,10 @@ def _releases(plan: Agenda, stored: dict[Key, Trial]) -> str | None:
         )
     (version,) = counts
     rule = "" if protocol.delta is None else f", and stopped by its `{protocol.stopping}` rule"
-    return f"They were made by pmca-sdp {version}{rule}; {protocol.version} may give other results."
+    made = f"They were made by pmca-sdp {version}{rule}; {protocol.version} may give other results."
+    if scored_on_distributions(version):
+        made += (
+            " That release scored built-in policies on their sampling distributions, which "
+            "flatters those that draw at random beside your own; a new folder scores all alike."
+        )
+    return made

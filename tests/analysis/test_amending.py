@@ -104,7 +104,7 @@ def test_runs_keep_their_levels_and_factors_whatever_the_new_order(tmp_path):
     assert study.amend(fewer).changed == ()
     assert [row["term"] for row in study.coefficients()] == ["1", "temp", "catalyst[Ni]"]
     assert len(study.tell(exported(study)).repeated) == 12
-    with pytest.raises(pm.InputError, match="would bring back"):
+    with pytest.raises(pm.InputError, match=r"row 3: cannot use a run at .*Cu"):
         study.tell(rows, replace=True)
     assert "Cu" not in {row["catalyst"] for row in study.ask(6).to_rows()}
     assert study.report(tmp_path / "r.html").runs == 8

@@ -5,6 +5,14 @@ import zipfile
 
 import openpyxl
 
+from pmca_sdp.formats.problem.loading import load_model
+from pmca_sdp.formats.tables import designs
+
+
+def read_design(path, variables):
+    """A design's file, for a ball in these variables."""
+    return designs.read_design(path, load_model({"kind": "ball", "variables": variables}))
+
 
 def save(path, rows, *, merged=(), hidden=(), **more_sheets):
     """Write a workbook. A cell is a value, or a pair of a value and its number format."""

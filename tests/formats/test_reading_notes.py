@@ -4,11 +4,11 @@ import json
 import re
 
 import pytest
-from books import save
+from books import read_design, save
 
 import pmca_sdp as pm
 from pmca_sdp.cli.app import run
-from pmca_sdp.formats.tables.designs import read_design, read_points
+from pmca_sdp.formats.tables.designs import read_points
 from pmca_sdp.formats.tables.table import read_table
 
 XY = ("x", "y")

@@ -5,10 +5,11 @@ from contextlib import suppress
 import numpy as np
 import openpyxl
 import pytest
+from books import read_design
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pmca_sdp.formats.tables.designs import read_design, read_points
+from pmca_sdp.formats.tables.designs import read_points
 from pmca_sdp.formats.tables.table import format_csv, read_table, write_csv
 from pmca_sdp.model.errors import InputError
 

@@ -2,10 +2,10 @@ import datetime
 import re
 
 import pytest
-from books import calculate, rewrite, save
+from books import calculate, read_design, rewrite, save
 from openpyxl.worksheet.formula import ArrayFormula
 
-from pmca_sdp.formats.tables.designs import read_design, read_points
+from pmca_sdp.formats.tables.designs import read_points
 from pmca_sdp.formats.tables.reading import ReadOptions
 from pmca_sdp.formats.tables.table import read_table
 from pmca_sdp.model.errors import InputError

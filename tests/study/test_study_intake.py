@@ -3,7 +3,6 @@
 import datetime
 import re
 
-import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -39,16 +38,19 @@ def responses(cells, epsilon=0.5, held=(), **choices):
     [
         (YIELDS, {}, POINTS),
         (YIELDS, {"epsilon": 0.11}, POINTS),
-        (YIELDS, {"epsilon": 0.1}, FRACTIONS),
+        (YIELDS, {"epsilon": 0.1}, POINTS),
+        (YIELDS, {"epsilon": 0.005}, POINTS),
+        (["8%", "50%", "91%"], {}, [8, 50, 91]),
+        (YIELDS, {"remembered": {"y": "fraction"}}, FRACTIONS),
         (YIELDS, {"option": "fraction"}, FRACTIONS),
         (YIELDS, {"epsilon": 0.005, "option": "points"}, POINTS),
         (YIELDS, {"epsilon": 0.005, "remembered": {"y": "points"}}, POINTS),
         (YIELDS, {"epsilon": 0.005, "held": [66, 71]}, POINTS),
         (["68,4%", "", "70,6%"], {}, [68.4, None, 70.6]),
         (["68.4%"], {}, [68.4]),
-        (["68.4%"], {"epsilon": 0.005, "held": [0.66, 0.71]}, [0.684]),
+        (["68.4%"], {"option": "fraction", "held": [0.66, 0.71]}, [0.684]),
         (["68.4%", 70.6, "79.1%"], {}, POINTS),
-        (["68.4%", 0.706, "79.1%"], {"epsilon": 0.005}, FRACTIONS),
+        (["68.4%", 0.706, "79.1%"], {"option": "fraction"}, FRACTIONS),
     ],
 )
 def test_a_response_in_percent(cells, given, expected):
@@ -61,10 +63,9 @@ def test_a_response_in_percent(cells, given, expected):
 @pytest.mark.parametrize(
     ("cells", "given", "cause"),
     [
-        (["68.4%"], {"epsilon": 0.005}, "so few results"),
-        (["8%", "50%", "91%"], {}, "could be in either"),
-        (YIELDS, {"held": FRACTIONS}, "look like fractions, but ε = 0.5 like points"),
-        (["68.4%", 0.706], {}, "look like fractions"),
+        (YIELDS, {"held": FRACTIONS}, "results look like fractions; give --percent"),
+        (FRACTIONS, {"held": POINTS, "remembered": {"y": "points"}}, "about 100-fold"),
+        (["68.4%", 0.706], {}, "write the whole column one way"),
         (["68.4%", 0.706], {"option": "points"}, "row 2, column `y`: `0.706` has no percent sign"),
     ],
 )
@@ -73,12 +74,10 @@ def test_a_response_that_could_be_either_is_refused(cells, given, cause):
         responses(cells, **given)
 
 
-def test_two_scales_in_one_study_are_mentioned():
-    rows = responses(YIELDS, held=FRACTIONS, option="points")
-    assert "earlier runs seem to be in fractions" in rows.notes[1]
-    remembered = {"y": "points"}
-    assert "100-fold" in responses(FRACTIONS, held=POINTS, remembered=remembered).notes[0]
-    assert responses(POINTS, held=POINTS, remembered=remembered).notes == ()
+def test_plain_numbers_are_never_rescaled():
+    known = {"held": POINTS, "remembered": {"y": "points"}}
+    assert responses(POINTS, **known).notes == ()
+    assert [row.response for row in responses(FRACTIONS, option="points", **known)] == FRACTIONS
 
 
 @pytest.mark.parametrize(
@@ -107,15 +106,11 @@ def test_the_option_settles_what_bounds_do_not_and_spares_what_they_do():
     assert rows.percent == {"x": "fraction", "y": "points"}
 
 
-def days(stored, told, repeated=True, column="day"):
-    """Tell two rows for each day to a study that has two runs for each."""
-    texts = [name for name in stored for _ in range(2)]
-    runs = [Run(k + 1, (k,), 70.26 + k, name, cells={"on": name}) for k, name in enumerate(texts)]
-    names = [name for name in told for _ in range(2)]
-    x = np.arange(len(names))
-    table = {"x": x, "y": np.round(x + (70.3 if repeated else 50), 1), "day": ["a"] * len(x)}
-    rows = read(table | {column: names}, surface_of(block="day"), runs)
-    return [row.block if column == "day" else row.cells[column] for row in rows[::2]], rows.notes
+def days(stored, told):
+    """The blocks that these names stand for in a study that has those."""
+    runs = [Run(k + 1, (1.0,), 70.0, name) for k, name in enumerate(stored)]
+    table = {"x": [1] * len(told), "y": [50] * len(told), "day": told}
+    return [row.block for row in read(table, surface_of(block="day"), runs)]
 
 
 ISO = ["2026-03-01", "2026-03-02"]
@@ -126,50 +121,36 @@ SPELLINGS = [
     ["1-Mar-26", "Monday, March 2, 2026"],
     ["2026/3/1", "2026-03-02T00:00:00"],
 ]
-UNCLEAR = [["01/03/2026", "02/03/2026"], ["3/1/26", "3/2/26"], ["1-Mar", "2-Mar"]]
 
 
 @pytest.mark.parametrize("stored", SPELLINGS[:3])
 @pytest.mark.parametrize("told", [*SPELLINGS, [datetime.datetime(2026, 3, d) for d in (1, 2)]])
 def test_one_date_is_one_block(stored, told):
-    assert days(stored, told, repeated=False) == (stored, ())
+    assert days(stored, told) == stored
 
 
-@pytest.mark.parametrize("column", ["day", "on"])
-@pytest.mark.parametrize("other", [*UNCLEAR, ["46082", "46083"], ["1 mars 2026", "2 mars 2026"]])
-def test_rows_that_repeat_runs_settle_an_unclear_date(other, column):
-    for stored, told in ((ISO, other), (other, ISO)):
-        names, notes = days(stored, told, column=column)
-        assert names == stored
-        assert len(notes) == 2 * (column == "day")
-
-
-def test_an_ambiguous_date_is_neither_merged_nor_split_on_a_guess():
-    for stored, told in ((ISO, ["01/03/2026"]), (["01/03/2026"], ISO)):
+@pytest.mark.parametrize("unclear", ["01/03/2026", "3/1/26", "1-Mar", "2026-03-01 08:00"])
+def test_an_ambiguous_date_is_neither_merged_nor_split_on_a_guess(unclear):
+    for stored, told in ((ISO, [unclear]), ([unclear], ISO)):
         with pytest.raises(pm.InputError, match="may or may not be the block"):
-            days(stored, told, repeated=False)
-    assert days(ISO, ["01/03/2026", "13/03/2026"], False)[0] == [ISO[0], "13/03/2026"]
-    assert days(ISO, ["01/03/2026", "01/13/2026"], False)[0] == ["01/03/2026", "01/13/2026"]
-    assert days(["01/02/2026"], ["02/01/2026", "1/2/26"], False)[0] == ["02/01/2026", "01/02/2026"]
-    assert days(*UNCLEAR[:2])[0] == UNCLEAR[0]
-    assert "look like one date" in days(ISO, ["1-Mar"], repeated=False)[1][0]
+            days(stored, told)
 
 
-def test_other_days_and_times_stay_apart_even_with_equal_results():
+def test_a_column_of_dates_settles_its_own_order():
+    assert days(ISO, ["01/03/2026", "13/03/2026"]) == [ISO[0], "13/03/2026"]
+    assert days(ISO, ["01/03/2026", "01/13/2026"]) == ["01/03/2026", "01/13/2026"]
+    assert days(["01/02/2026"], ["02/01/2026", "1/2/26"]) == ["02/01/2026", "01/02/2026"]
+
+
+def test_other_days_and_times_stay_apart():
     for told in (["2026-03-03", "2026-03-04"], ["A", "B"]):
-        assert days(ISO, told) == (told, ())
+        assert days(ISO, told) == told
     shifts = ["2026-03-01 08:00:00", "2026-03-01 20:00:00"]
-    assert days(shifts, ["1.3.2026 8:00 PM", "1.3.2026 8:00"], False)[0] == shifts[::-1]
-    assert days(shifts, [ISO[0]] * 2, column="on")[0] == shifts
-
-
-def test_a_study_that_holds_one_date_twice_hears_of_it():
-    assert "two blocks" in days([SPELLINGS[1][0], ISO[0]], ["2026-03-09"], False)[1][0]
+    assert days(shifts, ["1.3.2026 8:00 PM", "1.3.2026 8:00"]) == shifts[::-1]
 
 
 def test_a_percentage_is_the_label_that_was_stored_as_its_fraction():
-    assert days(["0.2", "0.25"], ["20%", "25.0%"], False)[0] == ["0.2", "0.25"]
-    assert days(["20%", "5%"], ["25%", "55%"], column="on")[0] == ["25%", "55%"]
+    assert days(["0.2", "0.25"], ["20%", "25.0%"]) == ["0.2", "0.25"]
 
 
 BLOCKED = surface_of(block="day")

@@ -1,30 +1,26 @@
-"""Random sequences of tell, replace, append and withdraw, against a plain list of the true runs."""
+"""Random sequences of ask, tell, withdraw and amend, against a plain list of the true runs.
+
+After each step the study holds exactly those runs, or the step was refused and changed nothing.
+"""
 
 import copy
 import random
 from collections import Counter
 
 import pytest
-from laboratory import GRID, create, exported, save
+from laboratory import ARMS, GRID, PROBLEM, create, exported, save
 
 import pmca_sdp as pm
 from pmca_sdp.study.records import Run
 
-#: The warnings that own up to a guess. No other excuses a difference from the true runs.
-GUESSES = ("--append", "counted as replicates", "missing now", "corrected no result")
 SHOWN = ("run", "temp", "time", "yield")
 
 
 class Laboratory:
     """People who keep tables, and know which run each row is. A row's dict is its identity."""
 
-    def __init__(self, folder, seed, digits, fewest):
-        self.folder, self.rng, self.digits, self.fewest = (
-            folder,
-            random.Random(seed),
-            digits,
-            fewest,
-        )
+    def __init__(self, folder, seed, digits):
+        self.folder, self.rng, self.digits = folder, random.Random(seed), digits
         self.study, self.tables, self.events = create(folder, f"{seed}.db"), [], Counter()
         self.settings = self.rng.choice([GRID[:2], GRID, None])
         self.log = []
@@ -48,51 +44,72 @@ class Laboratory:
 
     def new(self):
         table = {"kind": self.rng.choice(["bare", "own", "same design", "named"]), "rows": []}
-        self.extend(table, self.rng.randint(self.fewest, 7))
-        # A table that holds all of an earlier one is that one grown, unless the user says no.
-        values = counts(table["rows"])
-        append = any(counts(old["rows"], False) <= values for old in self.tables)
+        self.extend(table, self.rng.randint(1, 7))
         self.tables.append(table)
-        if append or self.rng.random() < 0.3:
+        if self.reads_as_another(table) or self.rng.random() < 0.3:
             return self.tell(table, append=True)
         return self.tell(table) or self.tell(table, append=True)
 
+    def reads_as_another(self, table):
+        """Whether, by chance, rules 1 and 2 make a row another table's run."""
+        others = [old for old in self.tables if old is not table]
+        named = {(str(row["run"]), values(row)) for row in table["rows"] if row["yield"]}
+        stored = {(row["run"], values(row)) for row in exported(self.study)}
+        mine = table.get("told", set())
+        return any(
+            counts(old["rows"], False) <= counts(table["rows"])
+            and counts(old["rows"]) & counts(table["rows"])
+            for old in others
+        ) or bool((named & stored) - mine)
+
     def ask(self):
         """The study's own sheet. Choosing its settings well would only take time."""
-        first = len(exported(self.study)) + 1
-        settings, shift = [self.setting() for _ in range(5)], self.rng.choice([0, 0.75, 0.75])
-        rows = [
-            {"temp": temp, "time": time + shift * (-1) ** (time > 25)} for temp, time in settings
-        ]
-        runs = [Run(k, (row["temp"], row["time"])) for k, row in enumerate(rows, first)]
+        first = max((int(row["run"]) for row in exported(self.study)), default=0) + 1
+        settings, shift = [self.setting() for _ in range(5)], self.rng.choice([0.25, 0.75])
+        rows = [{"temp": temp, "time": time + shift} for temp, time in settings]
+        names = self.study.problem.arms.variables
+        runs = [Run(k, tuple(map(row.get, names))) for k, row in enumerate(rows, first)]
         with self.study._store.transaction(write=True) as stored:
             stored.record("ask", runs)
-        bare = self.rng.random() < 0.3
         for number, row in enumerate(rows, first):
-            row |= {"run": None if bare else number, "yield": None, "out": False}
+            row |= {"run": number, "yield": None, "out": False}
         self.tables.append({"kind": "sheet", "rows": rows})
-        return self.grow(self.tables[-1]) if self.rng.random() < 0.7 else "asked"
+        return self.judge()
 
     def grow(self, table):
         if table["kind"] != "sheet":
             self.extend(table, self.rng.randint(1, 3))
-        for row in [row for row in table["rows"] if row["yield"] is None][: self.fewest + 1]:
+            return None if self.reads_as_another(table) else self.tell(table)
+        for row in [row for row in table["rows"] if row["yield"] is None][:2]:
             row["yield"] = self.response()
+        outcome = self.tell(table, shown=self.rng.choice([SHOWN, ("run", "yield")]))
+        assert outcome or self.shares_numbers(table), self.log
+        return outcome
+
+    def shares_numbers(self, table):
+        numbers = {str(row["run"]) for row in table["rows"]}
+        return any(row.get("run_as_told") in numbers for row in exported(self.study))
+
+    def again(self, table):
         return self.tell(table)
 
     def correct(self, table):
-        rows = [row for row in table["rows"] if row["yield"] is not None]
+        rows = [row for row in table["rows"] if row["yield"] is not None and not row["out"]]
         if not rows:
-            return "nothing to correct"
+            return "idle"
         row = self.rng.choice(rows)
         if self.rng.random() < 0.7:
             row["yield"] = round(row["yield"] + self.rng.choice([-3, 2, 20]), self.digits)
         else:
             row["time"] = 10 + (row["time"] + 3) % 30
-        row["out"] = False
+        twins = sum(counts(other["rows"])[values(row)] for other in self.tables)
+        if self.reads_as_another(table) or (twins > 1 and not row["run"]):
+            return None
         if row["run"] and self.rng.random() < 0.3:
-            table = {"rows": [row]}
-        elif len(rows) > 1 and self.rng.random() < 0.3 and (outcome := self.tell(table)):
+            alone = {"rows": [row]}
+            return None if self.reads_as_another(alone) else self.tell(alone, replace=True)
+        # Without a flag or another row to know its table by, a changed row is a new run.
+        if len(rows) > 1 and self.rng.random() < 0.3 and (outcome := self.tell(table)):
             return outcome
         return self.tell(table, replace=True)
 
@@ -100,12 +117,19 @@ class Laboratory:
         row = self.rng.choice(table["rows"])
         twins = [r for other in self.tables for r in other["rows"] if values(r) == values(row)]
         if len(twins) > 1 or row["yield"] is None:
-            return "not told apart"
+            return "idle"
         row["out"] = True
         self.study.withdraw(
-            next(int(r["run"]) for r in exported(self.study) if values(r) == values(row))
+            *(int(r["run"]) for r in exported(self.study) if values(r) == values(row))
         )
-        return self.judge(())
+        return self.judge()
+
+    def amend(self):
+        """Another ε, and the factors in either order."""
+        order = self.rng.choice([1, -1])
+        arms = ARMS | {key: ARMS[key][::order] for key in ("variables", "lower", "upper")}
+        self.study.amend(PROBLEM | {"epsilon": self.rng.choice([0.3, 0.7]), "arms": arms})
+        return self.judge()
 
     def export(self):
         (path := self.folder / "export.csv").write_text(self.study.export(), encoding="utf-8")
@@ -113,44 +137,44 @@ class Laboratory:
         assert (receipt.warnings, self.study.export()) == ((), path.read_text(encoding="utf-8"))
         return "right"
 
-    def tell(self, table, **options):
+    def tell(self, table, shown=SHOWN, **options):
         """Tell a table in any order, from Python or from a file whose name means nothing."""
-        rows = [{key: row[key] for key in SHOWN} for row in table["rows"]]
+        rows = [{key: row[key] for key in shown} for row in table["rows"]]
         if self.rng.random() < 0.5:
             self.rng.shuffle(rows)
         name, before = self.rng.choice([None, "runs.csv", "copy.csv"]), self.study.export()
-        self.log.append((rows, name, options))
+        self.log.append((rows, options))
         try:
-            receipt = self.study.tell(save(self.folder / name, rows) if name else rows, **options)
+            self.study.tell(save(self.folder / name, rows) if name else rows, **options)
         except pm.InputError:
             assert self.study.export() == before
             return None
-        return self.judge(receipt.warnings)
+        table["told"] = {(str(row["run"]), values(row)) for row in table["rows"]}
+        return self.judge()
 
-    def judge(self, warnings):
-        found = Counter(values(r) for r in exported(self.study) if r["run_status"] != "withdrawn")
-        true = Counter(values(r) for table in self.tables for r in table["rows"] if not r["out"])
-        if found == true:
-            return "right"
-        if not any(result for _, _, result in (true - found) + (found - true)):
-            # The results are right, but a row was taken for a pending run of another table.
+    def judge(self):
+        rows = exported(self.study)
+        found = Counter(values(r) for r in rows if r["run_status"] == "done")
+        true = sum((counts(table["rows"], False) for table in self.tables), Counter())
+        assert found == true, self.log
+        waiting = sum(row["yield"] is None for table in self.tables for row in table["rows"])
+        if sum(row["run_status"] == "pending" for row in rows) != waiting:
+            # By rule 1, a row of another table has the number and the setting of a pending run.
             return "overtaken"
-        assert any(sign in text for text in warnings for sign in GUESSES), self.log
-        return "warned"
+        return "right"
 
     def work(self, steps):
-        """Take random steps, until the study and the true runs part ways."""
         for _ in range(steps):
             before = copy.deepcopy(self.tables)
             step = self.rng.choice([self.new, self.new, self.ask])
             if self.tables and self.rng.random() < 0.7:
-                on_table = [self.grow, self.correct, self.correct, self.tell, self.withdraw]
-                step = self.rng.choice([*on_table, self.export])
+                on_table = [self.grow, self.grow, self.correct, self.again, self.withdraw]
+                step = self.rng.choice([*on_table, self.export, self.amend])
                 outcome = step(*[self.rng.choice(self.tables)] * (step in on_table))
             else:
                 outcome = step()
             self.events[step.__name__, outcome or "refused"] += 1
-            if outcome in ("warned", "overtaken") or (outcome is None and step == self.ask):
+            if outcome == "overtaken":
                 break
             if outcome is None:
                 self.tables = before
@@ -167,16 +191,10 @@ def counts(rows, withdrawn_too=True):
     )
 
 
-def share(events, *outcomes):
-    return (
-        sum(count for (_, outcome), count in events.items() if outcome in outcomes) / events.total()
-    )
-
-
-@pytest.mark.parametrize(("digits", "fewest"), [(0, 1), (1, 1), (6, 1), (6, 3)])
-def test_a_study_holds_the_true_runs_or_warns_or_refuses(tmp_path, digits, fewest):
-    events = sum((Laboratory(tmp_path, k, digits, fewest).work(12) for k in range(10)), Counter())
-    assert share(events, "warned", "refused") < 0.15
-    assert all(events[step, "right"] for step in ("new", "grow", "correct", "tell", "withdraw"))
-    if (digits, fewest) == (6, 3):
-        assert share(events, "warned") == 0
+@pytest.mark.parametrize("digits", [0, 1, 6])
+def test_a_study_holds_the_true_runs_or_refuses(tmp_path, digits):
+    events = sum((Laboratory(tmp_path, k, digits).work(14) for k in range(12)), Counter())
+    refused = sum(count for (_, outcome), count in events.items() if outcome == "refused")
+    assert refused < 0.15 * events.total()
+    steps = ("new", "ask", "grow", "correct", "again", "withdraw", "amend", "export")
+    assert all(events[step, "right"] for step in steps)

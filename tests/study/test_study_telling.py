@@ -34,34 +34,30 @@ def test_a_sheet_is_filled_in_over_several_days(study):
 
 def test_the_settings_really_used_count(study):
     rows = filled(study.ask(6))
-    rows[0]["temp"], rows[1]["time"] = 260.0, rows[1]["time"] * 0.99 + 0.25
-    receipt = study.tell(rows)
-    assert [float(row["temp"]) for row in exported(study)] == [row["temp"] for row in rows]
-    assert float(exported(study)[1]["time"]) == rows[1]["time"]
-    assert [text.split(";")[0].split(",")[0] for text in receipt.warnings] == [
-        "run 1: outside the region of the arms",
-        "run 1: far from the setting asked for",
-    ]
+    rows[1]["time"] = rows[1]["time"] * 0.99 + 0.25
+    assert study.tell(rows[1:]).warnings == ()
+    rows[0]["temp"] = 150.0 if rows[0]["temp"] > 175 else 200.0
+    refused(study, rows, "row 1: is numbered 1, but is far .*--replace.*--append")
+    assert study.tell(rows, replace=True).added == (1,)
+    for name in ("temp", "time"):
+        assert [float(row[name]) for row in exported(study)] == [row[name] for row in rows]
 
 
 @pytest.mark.parametrize("label", [list, numbered], ids=["bare", "numbered"])
 @pytest.mark.parametrize("digits", [0, 1, 2, 9])
-def test_a_table_sorted_rounded_and_grown_adds_only_its_new_rows(study, tmp_path, label, digits):
+def test_a_table_saved_with_other_digits_is_not_counted_twice(study, tmp_path, label, digits):
     settings = [(temp - 1 / 3, time + 1 / 7) for temp, time in GRID * 2]
     rows = label(measured(settings))
     study.tell(rows[:12])
     again = sorted(rounded(rows, digits), key=lambda row: row["yield"])
-    receipt = study.tell(save(tmp_path / "again.csv", again))
-    assert (len(receipt.added), len(receipt.repeated)) == (6, 12)
-    assert [float(row["yield"]) for row in exported(study)[:12]] == [r["yield"] for r in rows[:12]]
-
-
-def test_a_table_told_first_with_fewer_digits_is_not_counted_twice(study):
-    rows = measured(GRID)
-    study.tell(rounded(rows, 1))
-    receipt = study.tell(rows)
-    assert receipt.added == ()
-    assert "last digits" in receipt.warnings[-1]
+    refused(study, save(tmp_path / "again.csv", again), "--replace")
+    receipt = study.tell(again, replace=True)
+    assert (len(receipt.added), len(receipt.replaced)) == (6, 12)
+    refused(study, rows, "--replace")
+    study.tell(rows, replace=True)
+    assert sorted(float(row["yield"]) for row in exported(study)) == sorted(
+        r["yield"] for r in rows
+    )
 
 
 def test_identical_replicates_all_count_once(study):
@@ -72,28 +68,15 @@ def test_identical_replicates_all_count_once(study):
     assert study.tell(rows, append=True).added == (5, 6, 7)
 
 
-def test_a_new_table_with_coarse_responses_may_repeat_old_ones_by_chance(study):
+def test_a_new_table_that_ties_with_an_old_one_needs_append(study):
     monday, tuesday = (rounded(measured(GRID * 2, seed), 0) for seed in (0, 1))
     study.tell(monday)
-    receipt = study.tell(tuesday)
-    assert len(receipt.added) == 18
-    assert "counted as replicates" in receipt.warnings[0]
+    refused(study, tuesday, "may be runs .* again, but the table lacks .*--append")
+    assert len(study.tell(tuesday, append=True).added) == 18
     assert study.tell(tuesday).repeated == tuple(range(19, 37))
-    assert study.tell(tuesday + monday[3:4]).added == (37,)
     assert study.tell(monday + tuesday).added == ()
-    assert study.tell(monday[2:4]).added == ()
-
-
-def test_a_precise_result_in_another_table_is_a_repeat_unless_a_column_says_otherwise(tmp_path):
-    monday, tuesday = measured(GRID), measured(GRID, seed=1)
-    tuesday[4] = monday[4]
-    dated, bare = create(tmp_path, "dated.db"), create(tmp_path, "bare.db")
-    dated.tell([row | {"day": "Mon"} for row in monday])
-    assert len(dated.tell([row | {"day": "Tue"} for row in tuesday]).added) == 9
-    bare.tell(monday)
-    receipt = bare.tell(tuesday)
-    assert len(receipt.added) == 8
-    assert "row 5: the setting and response of run 5" in receipt.warnings[0]
+    refused(study, monday[2:4], "--append")
+    assert len(exported(study)) == 36
 
 
 @pytest.mark.parametrize("label", [list, numbered], ids=["bare", "numbered"])
@@ -102,7 +85,7 @@ def test_a_changed_row_needs_replace(study, label, column, value):
     rows = label(measured(GRID + GRID[:2]))
     study.tell(rows[:9])
     rows[2][column] = value
-    refused(study, rows, f"row 3: run 3 has {column} = .* but {value} here.*--replace")
+    refused(study, rows, "run 3.*--replace")
     receipt = study.tell(rows, replace=True)
     assert (receipt.replaced, receipt.added) == ((3,), (10, 11))
     assert float(exported(study)[2][column]) == value
@@ -113,27 +96,32 @@ def test_a_row_added_alone_to_a_table_can_be_corrected(study):
     study.tell(rows[:9])
     study.tell(rows)
     rows[9]["yield"] += 1
-    refused(study, rows, "run 10 has yield")
+    refused(study, rows, "lacks run 10")
+    assert study.tell(rows, replace=True).replaced == (10,)
 
 
-def test_a_lone_short_number_is_a_correction(study):
-    study.tell(numbered([{"temp": 175, "time": 25, "yield": 84.3}]))
+def test_a_table_of_runs_and_responses(study):
+    study.ask(3)
+    assert study.tell({"run": [3, 1], "yield": [70.5, 84.3]}).added == (1, 3)
+    assert study.tell({"run": [3, 1, 2], "yield": [70.5, 84.3, 84.3]}).added == (2,)
     refused(study, {"run": 1, "yield": 84}, "84.3 in the study but 84.0 here")
     assert study.tell({"run": 1, "yield": 84}, replace=True).replaced == (1,)
-    refused(study, {"run": 2, "yield": 84}, "no run `2`")
+    refused(study, {"run": 4, "yield": 84}, "no run `4`")
+    refused(study, {"run": [1, 1], "yield": [84, 85]}, "both are run 1")
 
 
 def test_a_foreign_run_column_closes_no_pending_run(study):
     study.ask(9)
     settings = [(160 + k, 17 + k / 4) for k in range(12)]
     foreign = numbered(measured(settings))
-    receipt = study.tell(foreign[:10])
+    refused(study, foreign[:10], "far from that run's setting")
+    receipt = study.tell(foreign[:10], append=True)
     assert receipt.added == tuple(range(10, 20))
     assert "run_as_told" in receipt.warnings[0]
     assert states(study) == ["pending"] * 9 + ["done"] * 10
     assert study.tell(foreign).added == (20, 21)
     foreign[0]["yield"] = 1.5
-    refused(study, foreign, "run 10 has yield")
+    refused(study, foreign, "--replace")
     assert study.tell(foreign, replace=True).replaced == (10,)
     assert [row["run_as_told"] for row in exported(study)[9:]] == [str(k) for k in range(1, 13)]
 
@@ -141,7 +129,7 @@ def test_a_foreign_run_column_closes_no_pending_run(study):
 def test_replace_never_overwrites_results_with_a_foreign_table(study):
     study.tell(numbered(measured(GRID)))
     foreign = numbered(measured([(162, 17)] * 9, seed=1))
-    refused(study, foreign, "do not fit the study's runs", replace=True)
+    refused(study, foreign, "far from that run's setting.*export", replace=True)
 
 
 def test_a_second_table_with_the_same_numbers_and_design_needs_append(study):
@@ -220,7 +208,8 @@ def test_notes_are_added_later_but_changed_only_by_replace(study):
     study.tell(rows)
     study.tell([row | {"Note": "fine", "run_status": "ok"} for row in rows])
     edited = [row | {"note": "cloudy"} for row in rows]
-    assert "--replace" in study.tell(edited).warnings[0]
+    refused(study, edited, "differs in the column `Note`.*--replace")
+    assert "--replace" in study.tell(numbered(edited)).warnings[0]
     assert (exported(study)[0]["Note"], exported(study)[0]["run_status_as_told"]) == ("fine", "ok")
     study.tell(edited, replace=True)
     assert exported(study)[0]["Note"] == "cloudy"

@@ -33,10 +33,7 @@ def read(
     from pmca_sdp.formats.tables.designs import read_design
     from pmca_sdp.inference.surface import Surface
 
-    arms = problem.arms
-    table = read_design(
-        path, arms.variables, reading, lambda: Surface(problem).shown_extent, arms.factors, whole
-    )
+    table = read_design(path, problem, reading, lambda: Surface(problem).shown_extent, whole)
     output.warn(table.notes)
     return table
 

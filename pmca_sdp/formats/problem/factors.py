@@ -1,5 +1,6 @@
 """From the tables of `factors` and `mixture` to factors, and the constraints that they imply."""
 
+import difflib
 import math
 import reprlib
 from collections import Counter
@@ -73,15 +74,28 @@ def mixed(mixture: MixtureTable, factors: Factors, key: str) -> list[Constraint]
     ]
 
 
-def with_totals(
-    tables: Mapping[str, FactorTable], mixture: MixtureTable | None
+def with_components(
+    tables: Mapping[str, FactorTable], mixture: MixtureTable | None, key: str
 ) -> dict[str, FactorTable]:
-    """The tables, in which a component runs from 0 to the total unless it says otherwise."""
-    filled = dict(tables)
-    for name in tables.keys() & (mixture.components if mixture else ()):
-        if mixture and tables[name].levels is None:
-            ends = {"lower": 0.0, "upper": mixture.total} | tables[name].stated()
-            filled[name] = tables[name].model_copy(update=ends)
+    """The tables, in which a component runs from 0 to the total unless it says otherwise.
+
+    If a component has no table, the components come first, in the mixture's order.
+    """
+    if mixture is None:
+        return dict(tables)
+    filled, others = dict(tables), tables.keys() - mixture.components
+    if unlisted := [name for name in mixture.components if name not in tables]:
+        filled = dict.fromkeys(mixture.components, FactorTable()) | filled
+    for name in unlisted:
+        if near := difflib.get_close_matches(name, others, n=1, cutoff=0.8):
+            raise InputError(
+                f"{key}.components: `{shorten(name)}` is not a factor; did you mean `{near[0]}`? "
+                "If not, list both under `factors`"
+            )
+    for name in mixture.components:
+        if filled[name].levels is None:
+            ends = {"lower": 0.0, "upper": mixture.total} | filled[name].stated()
+            filled[name] = filled[name].model_copy(update=ends)
     return filled
 
 

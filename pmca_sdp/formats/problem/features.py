@@ -2,6 +2,7 @@
 
 import math
 import reprlib
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -27,11 +28,17 @@ def is_tabulated(given: Any) -> bool:
     return getattr(given, "ndim", 0) > 1 or values.is_list(next(iter(given)))
 
 
-def build_terms(given: Any, factors: Factors, key: str) -> tuple[str, Terms]:
-    """The name of a model, and its terms: a preset, or a list of presets, terms and `-term`s."""
+def build_terms(
+    given: Any, factors: Factors, key: str, counts: Mapping[int, int] | None = None
+) -> tuple[str, Terms]:
+    """The name of a model, and its terms: a preset, or a list of presets, terms and `-term`s.
+
+    `counts` gives the number of levels of some variables. Presets leave out their idle powers.
+    """
     dim = len(factors.columns)
     if isinstance(given, str) and given in PRESETS:
-        return given, _preset(given, factors, key)
+        terms = _preset(given, factors, key)
+        return given, Terms.of(_needed(terms.monomials, counts, set()), dim) if counts else terms
     if isinstance(given, str) or not values.is_list(given):
         advice = suggest(str(given), PRESETS, "presets")
         raise InputError(
@@ -39,6 +46,7 @@ def build_terms(given: Any, factors: Factors, key: str) -> tuple[str, Terms]:
         )
     limits.check(len(given), limits.FEATURES, key, "entries")
     chosen: dict[Monomial, None] = {}
+    asked: set[Monomial] = set()
     for index, entry in enumerate(given):
         text = values.name("1" if entry == 1 else entry, f"{key}[{index}]").strip()
         removes = text.startswith(("-", "−", "–"))
@@ -47,12 +55,36 @@ def build_terms(given: Any, factors: Factors, key: str) -> tuple[str, Terms]:
             if removes and not chosen.keys() & named:
                 raise InputError("it is not among the terms before it, so it cannot be taken out")
         chosen = {m: None for m in chosen if m not in named} if removes else chosen | named
+        if not removes and text not in PRESETS:
+            asked |= named.keys()
     if not any(chosen):
         raise InputError(f"{key}: has no term that varies")
-    terms = Terms.of(list(chosen), dim)
+    terms = Terms.of(_needed(list(chosen), counts or {}, asked), dim)
     every = f"products of degree {terms.degree} or less in {dim:,} variables"
     limits.check(math.comb(dim + terms.degree, dim), limits.FEATURES, key, every)
     return "listed", terms
+
+
+def _needed(
+    monomials: list[Monomial], counts: Mapping[int, int], asked: set[Monomial]
+) -> list[Monomial]:
+    """The terms that were `asked` for by name, and those that the others do not imply.
+
+    On k levels, xᵏ is a combination of 1, x, …, xᵏ⁻¹. So a term with that power adds nothing, as
+    long as the same term with each lower power is there.
+    """
+    present = set(monomials)
+
+    def implied(monomial: Monomial, variable: int) -> bool:
+        rest = [i for i in monomial if i != variable]
+        lower = (tuple(sorted(rest + [variable] * power)) for power in range(counts[variable]))
+        return monomial.count(variable) >= counts[variable] and present.issuperset(lower)
+
+    return [
+        monomial
+        for monomial in monomials
+        if monomial in asked or not any(implied(monomial, i) for i in monomial if i in counts)
+    ]
 
 
 def _preset(name: str, factors: Factors, key: str) -> Terms:

@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from pmca_sdp.formats import files, values
+from pmca_sdp.formats import files, labels, values
 from pmca_sdp.formats.keys import validate
-from pmca_sdp.formats.problem import catalogue, features, schema
+from pmca_sdp.formats.problem import catalogue, features, formulas, schema
 from pmca_sdp.formats.problem.sets import build_sets
-from pmca_sdp.formats.wording import listing, shorten, suggest
+from pmca_sdp.formats.wording import listing, shorten, suggest, within
 from pmca_sdp.model.algebra.functions import Formula
 from pmca_sdp.model.arrays import Array, frozen
 from pmca_sdp.model.errors import InputError
@@ -67,15 +67,25 @@ def notes_of(problem: Problem) -> tuple[str, ...]:
 
 
 def build_problem(
-    source: Mapping[str, Any], folder: Path | None, notes: Sequence[str] = ()
+    source: Mapping[str, Any], folder: Path | None, notes: Sequence[str] = (), width: int = 0
 ) -> Problem:
-    """The problem in a table. A `file` is relative to `folder`, and is refused if that is None."""
+    """The problem in a table. A `file` is relative to `folder`, and is refused if that is None.
+
+    `width` is the number of terms that a stored result has for it.
+    """
     table = validate(schema.ProblemTable, source)
     given, targets = build_sets(table.arms, table.targets, folder)
+    if _has_more_terms(table, given, width):
+        given, targets = build_sets(table.arms, table.targets, folder, every_power=True)
     arms = _noted(given, notes)
-    theta, reward = _response(table, arms)
     stated = {k: item for k, item in table.stated().items() if k not in ("arms", "targets")}
+    theta, reward = _response(table, arms)
+    if table.theta is not None:
+        stated["theta"] = theta
+    if isinstance(table.prior, schema.PriorTable):
+        stated["prior"] = _prior_table(table.prior, arms)
     if not isinstance(recommendation := table.recommendation, str):
+        recommendation = labels.in_order(recommendation, arms.variables, "recommendation", True)
         check_length(recommendation, "recommendation", arms, terms=False)
         if arms.factors.plain:
             values.array(recommendation, "recommendation", (None,))
@@ -93,7 +103,7 @@ def build_problem(
         theta=theta,
         goal=str(table.goal),
         noise_sd=table.noise_sd,
-        prior=_prior(table.prior, arms),
+        prior=_prior(stated.get("prior", "flat"), len(arms.terms)),
         recommendation=recommendation,
         response=table.response,
         block=table.block,
@@ -103,7 +113,23 @@ def build_problem(
         _table=stated,
         _cost=cost,
         _noise_scale=noise_scale,
+        _load=load_problem,
+        _checked=True,
     )
+
+
+def _has_more_terms(table: schema.ProblemTable, arms: ArmSet, width: int) -> bool:
+    """Whether the problem was written for every power of its preset, idle ones included.
+
+    Formats 1 and 2 have no other sign of that than the length of θ, or a power in `reward`.
+    """
+    vectors = table.theta, getattr(table.prior, "mean", None)
+    if max([width, *(len(each) for each in vectors if each is not None)]) > len(arms.terms):
+        return True
+    if table.reward is None or not any(part.factors.dials for part in arms.pieces or [arms]):
+        return False
+    with within(f"reward ({shorten(table.reward)})"):
+        return bool(formulas.expression(table.reward, arms.factors).keys() - arms.terms.monomials)
 
 
 def format_of(problem: Problem) -> int:
@@ -147,16 +173,30 @@ def _response(table: schema.ProblemTable, arms: ArmSet) -> tuple[Array | None, F
         return features.parse_reward(table.reward, arms)
     if table.theta is None:
         return None, None
-    check_length(table.theta, "theta", arms)
-    return table.theta, features.of_theta(table.theta, arms)
+    theta = per_term(table.theta, "theta", arms)
+    return theta, features.of_theta(theta, arms)
 
 
-def _prior(prior: str | schema.PriorTable, arms: ArmSet) -> Prior | None:
-    size = len(arms.terms)
+def per_term(vector: Any, key: str, arms: ArmSet) -> Array:
+    """A number for each term, in their order or by their names."""
+    if labels.entries_of(vector) is not None:
+        vector = labels.in_order(vector, arms.terms.names(arms.factors.columns), key)
+    numbers = values.array(vector, key, (None,))
+    check_length(numbers, key, arms)
+    return numbers
+
+
+def _prior_table(prior: schema.PriorTable, arms: ArmSet) -> dict[str, Array]:
+    names, key = arms.terms.names(arms.factors.columns), "prior.covariance"
+    mean = per_term(prior.mean, "prior.mean", arms)
+    covariance = labels.square_in_order(prior.covariance, names, key)
+    return {"mean": mean, "covariance": values.array(covariance, key, (len(names), len(names)))}
+
+
+def _prior(prior: str | dict[str, Array], size: int) -> Prior | None:
     if isinstance(prior, str):
         return None if prior == "flat" else Prior(frozen(np.zeros(size)), frozen(np.eye(size)))
-    check_length(prior.mean, "prior.mean", arms)
-    given = values.array(prior.covariance, "prior.covariance", (size, size))
+    given = prior["covariance"]
     spread = np.sqrt(np.abs(np.diagonal(given)))
     # A computed inverse is symmetric only to rounding times its condition number.
     lopsided = np.abs(given - given.T) > 1e-6 * np.outer(spread, spread)
@@ -166,7 +206,7 @@ def _prior(prior: str | schema.PriorTable, arms: ArmSet) -> Prior | None:
     covariance = values.symmetric(given)
     if not values.is_definite(covariance):
         raise InputError("prior.covariance: is not positive definite")
-    return Prior(prior.mean, covariance)
+    return Prior(prior["mean"], covariance)
 
 
 def check_length(vector: Array, key: str, arms: ArmSet, terms: bool = True) -> None:

@@ -11,7 +11,7 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import Field, Tag
 
-from pmca_sdp.formats import limits, values
+from pmca_sdp.formats import labels, limits, values
 from pmca_sdp.formats.keys import (
     Keys,
     Length,
@@ -86,9 +86,20 @@ class ConstraintTable(Inner):
     upper: Annotated[float | None, checked(_side, absent=math.inf)] = None
 
 
+def _by_term(value: Any, key: str, shape: tuple[None, ...]) -> Any:
+    """An array; or input with names, which must wait until the terms are known."""
+    named = labels.entries_of(value) if len(shape) == 1 else labels.columns_of(value)
+    return values.array(value, key, shape) if named is None else value
+
+
+#: A number for each term, and one for each pair of terms.
+PerTerm = Annotated[Any, checked(_by_term, shape=(None,))]
+PerPair = Annotated[Any, checked(_by_term, shape=(None, None))]
+
+
 class PriorTable(Inner):
-    mean: Vector
-    covariance: Matrix
+    mean: PerTerm
+    covariance: PerPair
 
 
 ConstraintEntry = Annotated[
@@ -155,7 +166,7 @@ class UnionTable(SetTable):
 
 class FactorsTable(SetTable):
     kind: str = "factors"
-    factors: dict[str, FactorTable]
+    factors: dict[str, FactorTable] = Field(default_factory=dict)
 
 
 class EllipsoidTable(SetTable):
@@ -200,7 +211,7 @@ class ProblemTable(Keys):
     """The top level of a problem file."""
 
     epsilon: Length
-    theta: Vector | None = None
+    theta: PerTerm = None
     reward: Text | None = None
     goal: Literal["maximize", "minimize"] = "maximize"
     noise_sd: Annotated[Length, Field(gt=0)] | None = None
@@ -211,7 +222,7 @@ class ProblemTable(Keys):
     ] = "flat"
     recommendation: Annotated[
         Annotated[Given, Tag("<point>")] | Annotated[Literal["greedy", "best"], Tag("<name>")],
-        by_shape("<name>", "<point>", "<name>"),
+        by_shape("<point>", "<point>", "<name>"),
     ] = "greedy"
     cost: Given = None
     noise_scale: Given = None
@@ -233,10 +244,11 @@ def validate_set(table: Any, key: str) -> SetTable:
         raise InputError(f"{key}: expected a table with a `kind`, got {reprlib.repr(table)}")
     kind = table.get("kind")
     if kind is None:
-        if table.get("factors") is not None:
+        if table.get("factors") is not None or table.get("mixture") is not None:
             return validate(FactorsTable, {k: v for k, v in table.items() if k != "kind"}, key)
         raise InputError(
-            f"{key}.kind: is required, unless `factors` is given; the kinds are {', '.join(KINDS)}"
+            f"{key}.kind: is required, unless `factors` or `mixture` is given; the kinds are "
+            f"{', '.join(KINDS)}"
         )
     if not isinstance(kind, str) or kind not in KINDS:
         advice = suggest(str(kind), KINDS, "kinds")

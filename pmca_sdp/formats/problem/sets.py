@@ -3,14 +3,15 @@
 import math
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from pmca_sdp.formats import limits, values
+from pmca_sdp.formats import labels, limits, values
 from pmca_sdp.formats.problem import features, formulas, kinds, lists, schema
-from pmca_sdp.formats.problem.factors import build_factors, mixed, ranges, with_totals
+from pmca_sdp.formats.problem.factors import build_factors, mixed, ranges, with_components
 from pmca_sdp.model.algebra.quadratic import Constraint, Quadratic, Typed
 from pmca_sdp.model.algebra.terms import Terms
 from pmca_sdp.model.arrays import Array, frozen
@@ -23,10 +24,13 @@ from pmca_sdp.model.sets import ArmSet, cut
 _SHARED = ("features", "variables", "dim")
 
 
-def build_sets(arms: Any, targets: Any, folder: Path | None) -> tuple[ArmSet, ArmSet]:
+def build_sets(
+    arms: Any, targets: Any, folder: Path | None, every_power: bool = False
+) -> tuple[ArmSet, ArmSet]:
     """The arms and the targets that two tables declare. Without `targets`, they are the same.
 
-    A `file` is relative to `folder`, and is refused if that is None.
+    A `file` is relative to `folder`, and is refused if that is None. With `every_power`, presets
+    keep the powers that a factor has too few levels to show.
     """
     if isinstance(arms, ArmSet) and arms._key == "arms" and not isinstance(arms.factors, Tabulated):
         first = arms
@@ -35,7 +39,28 @@ def build_sets(arms: Any, targets: Any, folder: Path | None) -> tuple[ArmSet, Ar
     sets = [first] if targets is None else [first, _build(targets, folder, "targets", first)]
     if features.is_tabulated(first._table.get("features")):
         sets = _tabulated(sets)
+    elif counts := _level_counts(sets):
+        given, key = first._table.get("features", "linear"), "arms.features"
+        terms = features.build_terms(given, first.factors, key, {} if every_power else counts)[1]
+        sets = [_with_terms(each, terms) for each in sets]
     return sets[0], sets[-1]
+
+
+def _level_counts(sets: list[ArmSet]) -> dict[int, int]:
+    """For each variable with levels in every set and piece, how many it has in all."""
+    parts = [part.factors for each in sets for part in each.pieces or [each]]
+    counts = {}
+    for k, place in enumerate(parts[0].places):
+        levels = [own for factors in parts if (own := factors[k].levels) is not None]
+        if place.start not in parts[0].choices and len(levels) == len(parts):
+            counts[place.start] = len(np.unique(np.concatenate(levels)))
+    return counts
+
+
+def _with_terms(arms: ArmSet, terms: Terms) -> ArmSet:
+    if terms.monomials == arms.terms.monomials:
+        return arms
+    return replace(arms, terms=terms, pieces=tuple(_with_terms(p, terms) for p in arms.pieces))
 
 
 def _build(
@@ -45,7 +70,7 @@ def _build(
     notes: tuple[str, ...] = ()
     if isinstance(source, ArmSet):
         source, notes = source._table, source.notes
-    table = schema.validate_set(source, key)
+    table = schema.validate_set(_by_variable(source, key, like), key)
     if like is not None:
         table = _share(table, like, key, piece)
     if isinstance(table, schema.UnionTable):
@@ -54,7 +79,7 @@ def _build(
     if (stated := getattr(table, "factors", None)) is not None:
         if like is None and {"variables", "dim"} & table.model_fields_set:
             raise InputError(f"{key}.factors: names the variables; leave out `variables` and `dim`")
-        stated = with_totals(stated, table.mixture)
+        stated = with_components(stated, table.mixture, f"{key}.mixture")
         factors = build_factors(stated, f"{key}.factors", factors)
     elif factors is not None:
         factors = _any_level(factors)
@@ -76,6 +101,44 @@ def _build(
     points, vertices = getattr(table, "points", None), kinds.vertices(table, dim)
     whole = ArmSet(table.kind, factors, *model, tuple(constraints), points, table.stated(), key)
     return _constrained(replace(whole, notes=notes, _vertices=vertices), table)
+
+
+def _by_variable(source: Any, key: str, like: ArmSet | None) -> Any:
+    """The table with each vector or matrix that has names in the order of the variables.
+
+    If nothing else gives that order, the first of them does.
+    """
+    if not isinstance(source, Mapping):
+        return source
+    stated = source.get("variables", source.get("factors")) if like is None else like.variables
+    names = list(map(str, stated)) if isinstance(stated, Mapping) or values.is_list(stated) else []
+
+    def ordered(table: Mapping[str, Any], where: str, **ways: Any) -> dict[str, Any]:
+        result = dict(table)
+        for name in sorted(ways.keys() & table.keys()):
+            find = labels.entries_of if ways[name] is labels.in_order else labels.columns_of
+            if (given := find(table[name])) is not None:
+                if not names:
+                    default = default_variables(len(given))
+                    names.extend(default if given.keys() == set(default) else map(str, given))
+                result[name] = ways[name](table[name], names, f"{where}.{name}")
+        return result
+
+    vector, rows, square = labels.in_order, labels.rows_in_order, labels.square_in_order
+    table = ordered(
+        source,
+        key,
+        **{"lower": vector, "upper": vector, "center": vector, "matrix": square},
+        **{"A": rows, "vertices": rows, "points": partial(rows, others=True)},
+    )
+    if isinstance(listed := table.get("constraints"), list | tuple):
+        table["constraints"] = [
+            ordered(item, f"{key}.constraints[{k}]", A=square, b=vector)
+            if isinstance(item, Mapping)
+            else item
+            for k, item in enumerate(listed)
+        ]
+    return table
 
 
 def _constrained(whole: ArmSet, table: schema.SetTable) -> ArmSet:

@@ -55,7 +55,7 @@ def read_grid(
         return _best_sheet(workbooks.read_sheets(data, name, options.worksheet), name, score)
     if options.worksheet is not None:
         raise InputError(f"{name}: is not a workbook, so it has no sheets; leave out --worksheet")
-    text, notes = files.decode(data, name, options.encoding, "give --encoding or save it as UTF-8")
+    text, notes = files.decode(data, name, options.encoding, "give --encoding")
     # The csv module's limit on a cell is global, and is below what a study may export.
     csv.field_size_limit(max(csv.field_size_limit(), len(text)))
     limits.check(max(text.count("\n"), text.count("\r")), limits.ROWS, name, "rows")

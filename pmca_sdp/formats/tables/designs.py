@@ -1,19 +1,21 @@
 """Tables of points: a finite set, and a design with its weights."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from pmca_sdp.formats import files, limits
+from pmca_sdp.formats import files, labels, limits, values
 from pmca_sdp.formats.tables import numerals
 from pmca_sdp.formats.tables.percents import Bounds, Percents
 from pmca_sdp.formats.tables.reading import AUTOMATIC, FRACTION, ReadOptions
+from pmca_sdp.formats.tables.run_sheets import STATE, WITHDRAWN
 from pmca_sdp.formats.tables.table import NO_FACTORS, Table, read_table
-from pmca_sdp.formats.wording import listing, shorten
+from pmca_sdp.formats.wording import counted, listing, shorten, within
 from pmca_sdp.model.arrays import Array
 from pmca_sdp.model.errors import InputError
 from pmca_sdp.model.factors import Factors
+from pmca_sdp.model.problem import Problem
 
 WEIGHT_COLUMNS = ("weight", "weights", "runs", "count")
 
@@ -59,33 +61,71 @@ def read_points(
 
 def read_design(
     path: files.PathLike,
-    variables: Sequence[str],
+    problem: Problem,
     options: ReadOptions = AUTOMATIC,
     bounds: Bounds | None = None,
-    factors: Factors = NO_FACTORS,
     whole: bool = False,
 ) -> Design:
     """Read a design. Without a column of weights or counts, each row is one run.
 
-    If it must be `whole` runs, each setting is repeated for each of its own.
+    If it must be `whole` runs, each setting is repeated for each of its own. A study's export
+    gives the runs that are not withdrawn.
     """
-    table = _with_rows(read_table(path, (*variables, *WEIGHT_COLUMNS), options, factors))
-    percents = Percents(table, _columns(table, variables), bounds)
+    arms, variables = problem.arms, problem.arms.variables
+    table = _with_rows(read_table(path, (*variables, *WEIGHT_COLUMNS), options, arms.factors))
+    notes = []
+    if table.has(STATE) and (kept := _not_withdrawn(table.texts(STATE))) != list(range(len(table))):
+        notes = [f"{table.name}: left out {counted(len(table) - len(kept), 'withdrawn run')}"]
+        if not len(table := table.only(kept)):
+            raise InputError(f"{table.name}: every run is withdrawn")
+    percents = Percents(table.on(arms), _columns(table, variables), bounds)
     points = percents.settings()
-    taken = {table.column(name) for name in variables if table.has(name)}
+    taken = {table.column(name) for name in (*variables, problem.response) if table.has(name)}
     found = [name for name in WEIGHT_COLUMNS if table.has(name) and table.column(name) not in taken]
-    if len(found) > 1:
-        raise InputError(f"{table.name}: `{found[0]}` and `{found[1]}` could each be the weights")
-    weights = _weights(table, found[0]) if found else np.ones(len(points))
-    if whole and found:
-        if (split := weights % 1 > 0).any():
-            raise InputError(
-                f"{table.where(int(split.argmax()), found[0])}: is not a whole number of runs"
-            )
-        limits.check(int(weights.sum()), limits.ROWS, table.name, "runs")
-        points = np.repeat(points, weights.astype(np.intp), axis=0)
+    column = None if table.has(STATE) else _one_of(found, table.name)
+    weights = np.ones(len(points)) if column is None else _weights(table, column)
+    if whole and column is not None:
+        points = repeated(points, weights, lambda index: table.where(index, column))
         weights = np.ones(len(points))
-    return Design(points, weights / weights.sum(), (*table.notes, *percents.notes))
+    return Design(points, weights / weights.sum(), (*table.notes, *percents.notes, *notes))
+
+
+def given_design(rows: Any, problem: Problem, key: str) -> tuple[Array, Array | None]:
+    """The same for a design in Python: its settings, and their weights if it has such a column."""
+    with within(key):
+        columns = labels.columns_of(rows)
+    if columns is None:
+        return values.settings(rows, key, problem.arms.factors), None
+    taken = (*problem.arms.variables, problem.response)
+    # `to_rows` calls its column "weight (2)" if a factor is called "weight".
+    names = (f"{name} (2)" if name in taken else name for name in WEIGHT_COLUMNS)
+    column = _one_of([name for name in names if name in columns], key)
+    if STATE in columns:
+        if not (kept := _not_withdrawn(map(str, columns[STATE]))):
+            raise InputError(f"{key}: every run is withdrawn")
+        columns, column = {name: [cells[k] for k in kept] for name, cells in columns.items()}, None
+    points = values.settings(columns, key, problem.arms.factors)
+    if column is None:
+        return points, None
+    return points, values.array(columns[column], f"{key}.{column}", (len(points),))
+
+
+def repeated(points: Array, counts: Array, where: Callable[[int], str]) -> Array:
+    """Each setting, once for each of its runs. `where` names a row for a message."""
+    if (split := (counts % 1 > 0) | (counts < 0)).any():
+        raise InputError(f"{where(int(split.argmax()))}: is not a whole number of runs")
+    limits.check(int(counts.sum()), limits.ROWS, where(int(counts.argmax())), "runs")
+    return np.repeat(points, counts.astype(np.intp), axis=0)
+
+
+def _not_withdrawn(states: Iterable[str]) -> list[int]:
+    return [k for k, state in enumerate(states) if state.strip().casefold() != WITHDRAWN]
+
+
+def _one_of(found: list[str], key: str) -> str | None:
+    if len(found) > 1:
+        raise InputError(f"{key}: `{found[0]}` and `{found[1]}` could each be the weights")
+    return found[0] if found else None
 
 
 def _weights(table: Table, name: str) -> Array:

@@ -5,17 +5,13 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from itertools import pairwise
 
-from pmca_sdp.formats.tables import numerals
+from pmca_sdp.formats.tables import numerals, signs, units
 from pmca_sdp.formats.tables.workbooks import Line
 
 #: The most rows of units, symbols and the like under a header.
 _LEGENDS = 3
 #: A cell such as `150 °C`, `<5` or `ca. 20` is a mistyped value. `1/min` and `10^3/mL` are units.
 _VALUE = re.compile(r"(?!1 ?/ ?[^\W\d]|[x×]? ?10[\^⁻²³⁴-⁹]|[(\[]1[)\]]$)\W*\d.*|.*[ .=<>~]\d+")
-#: What gives a row of units away when no names are expected.
-_UNIT = re.compile(
-    r"[(\[].*[)\]]|.*[%°/].*|[-–—]|[kmµμun]?(?:g|[lL]|m|M|s|mol|Pa|V|W|Hz)|cm|min|h|K|bar|rpm|ppm"
-)
 
 
 def find_header(top: list[Line], matches: Callable[[list[str]], int]) -> Line:
@@ -30,7 +26,7 @@ def find_header(top: list[Line], matches: Callable[[list[str]], int]) -> Line:
         count = sum(map(numerals.is_number, filled))
         if count == len(filled) or (count and extent(cells) >= usual):
             for names, under in pairwise(top[max(index - 1 - _LEGENDS, 0) : index]):
-                if could_name(names[1], cells) and _are_units(under[1]):
+                if could_name(names[1], cells) and units.are_units(under[1]):
                     return names
             # A row that is too short for a header is a title, unless the data is as short.
             return above if extent(above[1]) >= min(usual, 2) else (above[0], [])
@@ -49,11 +45,15 @@ def legends(below: list[Line], columns: Sequence[int]) -> list[Line]:
     """The first rows under a header, if they hold units or symbols and rows of values follow.
 
     A row is never among them if it has a number anywhere, anything like a value in one of the
-    `columns`, or only missing values there.
+    `columns`, or only missing values there. Nor is a run that is written in signs.
     """
+    coded = any("+" in map(signs.sign_of, cells) for _, cells in below)
     for index, (_, cells) in enumerate(below[: _LEGENDS + 1]):
         used = [cell for k in columns if k < len(cells) and (cell := cells[k].strip())]
-        missing = used and all(map(numerals.is_blank, used))
+        missing = used and all(
+            numerals.is_blank(cell) or numerals.is_awaited(cell) or (coded and signs.sign_of(cell))
+            for cell in used
+        )
         if missing or any(map(numerals.is_number, cells)) or any(map(_is_value, used)):
             return below[:index]
     return []
@@ -66,8 +66,3 @@ def extent(cells: list[str]) -> int:
 
 def _is_value(cell: str) -> bool:
     return bool(_VALUE.fullmatch(cell) or numerals.failure(cell))
-
-
-def _are_units(cells: list[str]) -> bool:
-    units = [bool(_UNIT.fullmatch(cell.strip())) for cell in cells if cell.strip()]
-    return 2 * sum(units) > len(units)

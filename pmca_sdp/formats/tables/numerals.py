@@ -84,6 +84,11 @@ def is_blank(cell: str) -> bool:
     return cell.strip().lower() in _BLANKS
 
 
+def is_awaited(cell: str) -> bool:
+    """Whether the cell is a word for a result that is yet to come."""
+    return cell.strip().lower() in ("pending", "tbd", "todo", "to do")
+
+
 def proved_marks(cells: list[str]) -> dict[str, int]:
     """For each decimal mark, the first cell that is a number only with that mark."""
     cells = list(map(without_sign, cells)) if has_signs(cells) else cells

@@ -1,10 +1,10 @@
-"""Whether 68.4% is 68.4 or 0.684: one reading for each column, never taken in silence.
+"""Whether 68.4% is 68.4 or 0.684.
 
-In order, a column follows the option `percent`, the reading that its study remembers, and then
-its own evidence: a variable its bounds, a response the study's results or else ε.
+A cell means the number that it shows. In order, the option `percent`, the reading that a study
+remembers, and a factor's bounds may say otherwise.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -20,8 +20,6 @@ Bounds = Callable[[], tuple[Array, Array]]
 #: A reading, or None if there is none to take, and the reason.
 _Verdict = tuple[str | None, str]
 
-#: Nobody means an ε of 20 points by this, unless the response varies by ten times as much.
-_COARSE = 0.2
 #: Fewer different values than this say nothing by their spread.
 _FEW = 3
 _SHOWN = {POINTS: "points", FRACTION: "fractions"}
@@ -39,7 +37,7 @@ class Percents:
         table: Table,
         variables: Sequence[str],
         bounds: Bounds | None,
-        response: str | None = None,
+        response: str = "",
         remembered: Mapping[str, str] | None = None,
     ) -> None:
         self._table, self._variables, self._bounds = table, variables, bounds
@@ -48,25 +46,33 @@ class Percents:
         self.taken: dict[str, str] = {}
         self.notes: list[str] = []
 
-    def settings(self, held: Array | None = None) -> Array:
-        """One point for each row. `held` has the settings of a study's results."""
+    def settings(
+        self, held: Array | None = None, withdrawn: Collection[tuple[float, ...]] = ()
+    ) -> Array:
+        """One point for each row.
+
+        `held` has the settings of a study's results. Those `withdrawn` may be ones that its model
+        no longer covers.
+        """
         columns = [
             self._read(name, self._by_bounds.get(name), _NOTHING if held is None else held[:, k])
             for k, name in enumerate(self._variables)
         ]
         settings = np.column_stack(columns)
-        if (fault := self._table.factors.fault(settings)) is not None:
-            raise InputError(f"{self._table.where(fault[0])}: {fault[1]}")
+        rows = np.arange(len(settings))
+        if withdrawn:
+            rows = rows[[tuple(setting) not in withdrawn for setting in settings.tolist()]]
+        if (fault := self._table.factors.fault(settings[rows])) is not None:
+            raise InputError(f"{self._table.where(rows[fault[0]])}: {fault[1]}")
         return settings
 
-    def responses(self, epsilon: float, held: Array) -> Array:
-        """The response of each row, or NaN. `held` has those of the study."""
-        name = str(self._response)
-        points, plain = self._split(name)
-        others = held if held.any() else plain
-        return self._read(
-            name, _by_epsilon(points, others, epsilon) if points.any() else None, held
-        )
+    def responses(self, name: str, held: Array) -> Array:
+        """The response in a column for each row, or NaN. `held` has those of the study."""
+        points = self._split(name)[0]
+        verdict: _Verdict | None = (POINTS, "as they are shown") if points.any() else None
+        if _like(points, held) == FRACTION:
+            verdict = None, "the study's results look like fractions"
+        return self._read(name, verdict, held)
 
     @cached_property
     def _by_bounds(self) -> dict[str, _Verdict]:
@@ -88,21 +94,24 @@ class Percents:
         return numbers[signed], numbers[~signed & ~np.isnan(numbers)]
 
     def _read(self, name: str, verdict: _Verdict | None, held: Array) -> Array:
-        table, blank_ok = self._table, name == self._response
+        table, blank_ok = self._table, name not in self._variables
+        # Replicates side by side are all the response.
+        key = self._response if blank_ok else name
         where = f"{table.name}, column `{shorten(table.column(name))}`"
         if verdict is None:
             numbers = table.numbers(name, blank_ok, POINTS)
             given = numbers[np.abs(numbers) > 0]
-            if (before := self._remembered.get(name)) and given.any() and held.any():
+            if (before := self._remembered.get(key)) and given.any() and held.any():
                 usual = _size(given)
                 meant = usual * 100 if before == POINTS else usual / 100
-                if _among(meant, held) and not _among(usual, held):
-                    self.notes.append(
-                        f"{where}: has no percent signs, so its numbers were taken as they are; "
-                        f"the study's are in {_SHOWN[before]}, and differ about 100-fold"
+                if _among(meant, held) and not _among(usual, held) and table.percent != before:
+                    raise InputError(
+                        f"{where}: has no percent signs, and its numbers differ about 100-fold "
+                        f"from the study's, which are in {_SHOWN[before]}; write them so, or give "
+                        f"--percent {before} if they are"
                     )
             return numbers
-        reading, reason = self._choose(name, verdict)
+        reading, reason = self._choose(key, verdict)
         points, plain = self._split(name)
         index = int(np.flatnonzero(table.percents(name))[np.flatnonzero(points)[0]])
         cell = table.texts(name)[index]
@@ -111,32 +120,20 @@ class Percents:
             raise InputError(
                 f"{table.where(index, name)}: `{cell}` may be {first:g} or {first / 100:g}, and "
                 f"{reason}; give --percent points or --percent fraction"
-                + ", with --replace if that corrects the study's runs"
-                * bool(held.any())
             )
         numbers = table.numbers(name, blank_ok, reading)
-        if (
-            plain.any()
-            and (fits := _like(points, plain)) != reading
-            and (fits or not table.percent)
-        ):
+        if _like(points, plain) not in (None, reading):
             other = int(np.flatnonzero(~table.percents(name) & (np.abs(numbers) > 0))[0])
             raise InputError(
                 f"{table.where(other, name)}: `{table.texts(name)[other]}` has no percent sign, "
                 f"but `{cell}` in row {table.rows[index]} has, and is read as {numbers[index]:g}; "
                 "write the whole column one way"
             )
-        self.taken[name] = reading
+        self.taken[key] = reading
         self.notes.append(
             f"{where}: percentages were read as {_SHOWN[reading]} ({cell} is {numbers[index]:g}), "
             f"{reason}"
         )
-        earlier = self._remembered.get(name) or _like(points, held)
-        if held.any() and earlier not in (None, reading):
-            self.notes.append(
-                f"{where}: the study's earlier runs seem to be in {_SHOWN[str(earlier)]}; correct "
-                "them with --replace, or withdraw them, so that all are on one scale"
-            )
         return numbers
 
     def _choose(self, name: str, verdict: _Verdict) -> _Verdict:
@@ -147,9 +144,8 @@ class Percents:
                 for variable, (reading, _) in self._by_bounds.items()
                 if self._bounds is not None and reading not in (None, option)
             }
-            served = len(sure) < len(self._by_bounds) or (
-                self._response is not None and self._table.percents(self._response).any()
-            )
+            others = (c for c in self._table.columns if c not in map(self._table.column, sure))
+            served = any(self._table.percents(column).any() for column in others)
             if not (name in sure and served):
                 return option, "as --percent says"
         if name in self._remembered:
@@ -168,32 +164,6 @@ def _fit(points: Array, low: float, high: float) -> _Verdict:
     if 5 * size <= usual <= 200 * size:
         return FRACTION, f"to fit {bounds}"
     return None, f"{bounds}, does not say which"
-
-
-def _by_epsilon(points: Array, others: Array, epsilon: float) -> _Verdict:
-    """The reading of a response, given any `others` that are already plain numbers."""
-    like, stated = _like(points, others), f"ε = {epsilon:g}"
-    if like == POINTS:
-        return POINTS, "like the other results"
-    fractions = np.concatenate([points / 100, others if like else _NOTHING])
-    spread = float(np.ptp(fractions))
-    coarse = epsilon >= max(_COARSE, spread / 10)
-    if like == FRACTION:
-        if coarse:
-            return None, f"the other results look like fractions, but {stated} like points"
-        return FRACTION, f"like the other results, so {stated} means {100 * epsilon:g} points"
-    if others.any() and not (coarse and epsilon > spread):
-        return None, "the other results do not say which"
-    if epsilon > spread:
-        if coarse or len(set(points)) >= _FEW:
-            return POINTS, f"since {stated} exceeds their whole spread as fractions"
-        return None, f"so few results do not show which {stated} is in"
-    if coarse:
-        return None, f"{stated} could be in either"
-    return FRACTION, (
-        f"since {stated} is within their spread as fractions; if it does not mean "
-        f"{100 * epsilon:g} points, use --percent points"
-    )
 
 
 def _like(points: Array, others: Array) -> str | None:

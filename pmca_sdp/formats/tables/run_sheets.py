@@ -15,6 +15,9 @@ from pmca_sdp.model.results import Runs
 
 #: The column of run numbers.
 RUN = "run"
+#: The column in which a study's export gives each run's state, and the states.
+STATE = "run_status"
+DONE, PENDING, WITHDRAWN = "done", "pending", "withdrawn"
 
 
 def header(problem: Problem, blocks: bool = True) -> list[str]:

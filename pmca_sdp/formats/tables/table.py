@@ -8,24 +8,27 @@ import unicodedata
 from collections import Counter
 from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import takewhile
 from numbers import Integral, Real
 
 import numpy as np
 
 from pmca_sdp.formats import files, limits, values
-from pmca_sdp.formats.tables import headers, numerals, workbooks
+from pmca_sdp.formats.tables import headers, numerals, signs, units, workbooks
 from pmca_sdp.formats.tables.cells import read_grid
 from pmca_sdp.formats.tables.reading import AUTOMATIC, POINTS, ReadOptions
 from pmca_sdp.formats.wording import listing, shorten, suggest, within
 from pmca_sdp.model.arrays import Array, Mask
 from pmca_sdp.model.errors import InputError
 from pmca_sdp.model.factors import Categorical, Factors
+from pmca_sdp.model.sets import ArmSet
 from pmca_sdp.model.showing import distinct
 
 #: Text that a spreadsheet would run as a formula, behind any apostrophes that protect it.
 _FORMULA = re.compile(r"'*[-+=@]")
+#: What programs for designed experiments put before a name, as in `A:Temp` and `R1:Yield`.
+_LETTER = re.compile(r"^[a-z]\d{0,2} ?: ?")
 _SUMMARIES = frozenset({"total", "totals", "grand total", "sum", "mean", "average"})
 NO_FACTORS = Factors(())
 
@@ -55,6 +58,8 @@ class Table:
     _merged: Mapping[int, int] = field(default_factory=dict)
     #: What is known of the columns that hold a setting.
     factors: Factors = NO_FACTORS
+    #: The settings that `-`, `0` and `+` stand for, in each column that is written so.
+    _coded: Mapping[str, Array] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -74,9 +79,28 @@ class Table:
         """The same table, once it is known which of its columns are needed."""
         return replace(self, _wanted=frozenset(names))
 
+    def on(self, arms: ArmSet) -> "Table":
+        """The same table as settings of these arms, whose ends it may give as `-` and `+`."""
+        names = (f.name for f in arms.factors if not isinstance(f, Categorical))
+        columns = {name: self.texts(name) for name in names if self.has(name)}
+        return replace(self, factors=arms.factors, _coded=signs.decoded(columns, arms, self.name))
+
+    def with_repeats(self, names: Container[str]) -> "Table":
+        """The same table, in which these names mean the first of the columns that have them."""
+        return replace(self, _repeated={k: v for k, v in self._repeated.items() if k not in names})
+
+    def only(self, indices: Sequence[int]) -> "Table":
+        """The table of some rows."""
+        cells = tuple([column[k] for k in indices] for column in self._cells)
+        return replace(self, rows=[self.rows[k] for k in indices], _cells=cells, _merged={})
+
     def has(self, name: str) -> bool:
         """Whether there is a column for `name`."""
         return bool(self._candidates(name))
+
+    def is_repeated(self, name: str) -> bool:
+        """Whether the header has `name` more than once."""
+        return any(self.columns[index] in self._repeated for index in self._candidates(name))
 
     def column(self, name: str) -> str:
         """The entry of `columns` that `name` stands for."""
@@ -98,14 +122,18 @@ class Table:
         return np.array([numerals.is_percent(cell) for cell in cells])
 
     def numbers(self, name: str, blank_ok: bool = False, percent: str | None = None) -> Array:
-        """A column as finite numbers. With `blank_ok`, an empty or NA cell is NaN.
+        """A column as finite numbers. With `blank_ok`, an empty, NA or PENDING cell is NaN.
 
         Percentages need their reading, `percent`, which `percents.Percents` works out. A factor
         with text levels gives their indices.
         """
         if name in self._named:
             return self._levels(name)
+        if name in self._coded:
+            return self._coded[name]
         cells = self._cells[self._index(name)]
+        if blank_ok:
+            cells = ["" if numerals.is_awaited(cell) else cell for cell in cells]
         if percent is None and (signed := self.percents(name)).any():
             raise InputError(f"{self.where(int(signed.argmax()), name)}: must not be a percentage")
         try:
@@ -159,7 +187,7 @@ class Table:
     @cached_property
     def _by_key(self) -> dict[str, list[int]]:
         indices: dict[str, list[int]] = {}
-        key = _keys(self.factors)
+        key = _keys(self.factors, self._wanted)
         for index, column in enumerate(self.columns):
             indices.setdefault(key(column), []).append(index)
         return indices
@@ -200,7 +228,7 @@ def read_table(
     The header is the row that holds most of the `wanted` names, and rows above it are a title.
     A wanted column may be absent: that is an error only when it is asked for.
     """
-    keys, key = {_key(name) for name in wanted}, _keys(factors)
+    keys, key = {_key(name) for name in wanted}, _keys(factors, wanted)
     levels = {values.folded_level(name) for f in factors for name in getattr(f, "names", ())}
 
     def matches(cells: list[str]) -> int:
@@ -211,7 +239,12 @@ def read_table(
         raise InputError(f"{name}: is empty")
     start, header = headers.find_header(grid.top, matches)
     used = [index for index, cell in enumerate(header) if key(cell) in keys]
-    last, notes = _under_header(name, grid.top, (start, header), used, levels)
+    legends, notes = _under_header(name, grid.top, (start, header), used, levels)
+    last, stated = legends[-1][0] if legends else start, {_key(f.name): f.unit for f in factors}
+    for number, cells in legends:
+        units.check_row(
+            header, cells, [stated.get(key(title), "") for title in header], f"{name}, row {number}"
+        )
     first = header or next(cells for number, cells in grid.top if number > start)
     least, width = headers.extent(first), len(first)
     rows: list[int] = []
@@ -273,8 +306,8 @@ def write_csv(
 
 def _under_header(
     name: str, top: list[workbooks.Line], header: workbooks.Line, used: list[int], levels: set[str]
-) -> tuple[int, list[str]]:
-    """The number of the last row before the values, and notes on what was left out."""
+) -> tuple[list[workbooks.Line], list[str]]:
+    """The rows of units or symbols before the values, and notes on what was left out."""
     start, titles = header
     above, below = [row for row in top if row[0] < start], [row for row in top if row[0] > start]
     skipped = headers.legends(below, used or range(len(titles)))
@@ -292,7 +325,7 @@ def _under_header(
             f"{name}, row {start}: was taken for the header, and row {above[-1][0]} for a title; "
             "state `variables` to choose"
         )
-    return skipped[-1][0] if skipped else start, notes
+    return skipped, notes
 
 
 def _is_filler(cells: list[str], used: list[int]) -> bool:
@@ -343,19 +376,21 @@ def _fitted(cells: list[str], least: int, width: int, where: str) -> list[str]:
     return (cells + [""] * width)[:width]
 
 
-def _keys(factors: Factors) -> Callable[[str], str]:
-    """`_key` for titles, which may give a factor's own unit after its name."""
-    forms = ("{} ({})", "{} [{}]", "{}, {}", "{} / {}")
-    names = {_key(factor.name) for factor in factors}
-    labels = {
-        values.folded_level(form.format(factor.name, factor.unit)): _key(factor.name)
-        for factor in factors
-        for form in forms * bool(factor.unit)
-    }
+def _keys(factors: Factors, wanted: Iterable[str]) -> Callable[[str], str]:
+    """`_key` for titles. One may have a letter before its name, or a factor's unit after it."""
+    names = {_key(name) for name in (*wanted, *(factor.name for factor in factors))}
+    stated = {_key(factor.name): factor.unit for factor in factors if factor.unit}
 
+    @cache
     def key(title: str) -> str:
         own = _key(title)
-        return own if own in names or not labels else labels.get(values.folded_level(own), own)
+        for bare in (own, _LETTER.sub("", own)):
+            if bare in names:
+                return bare
+            for name, unit in stated.items():
+                if bare.startswith(name) and units.follows(bare[len(name) :], unit):
+                    return name
+        return own
 
     return key
 

@@ -47,7 +47,7 @@ def read_settings(fit: Fit, table: Table, percent: Mapping[str, str]) -> tuple[A
     surface, arms = fit.surface, fit.surface.problem.arms
     if not len(table):
         raise InputError(f"{table.name}: has no rows below its header")
-    reading = Percents(table, arms.variables, lambda: surface.shown_extent, None, percent)
+    reading = Percents(table.on(arms), arms.variables, lambda: surface.shown_extent, "", percent)
     settings = reading.settings(arms.factors.decode(fit.layout.settings))
     if (
         unusable := surface.placement.unusable(encoded := arms.factors.encode(settings))

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from pmca_sdp.model.algebra.quadratic import Constraint, declared_bounds
+from pmca_sdp.model.algebra.quadratic import Constraint
 from pmca_sdp.model.arrays import Array
 from pmca_sdp.model.factors import Categorical, Factors, Tabulated
 from pmca_sdp.model.problem import goal_sign
-from pmca_sdp.model.sets import ArmSet
+from pmca_sdp.model.sets import declared_range
 from pmca_sdp.study.fit import Fit
 
 # A setting is on a limit within this share of the ranges.
@@ -56,17 +56,6 @@ def limits_at(fit: Fit, best: Array) -> tuple[dict[str, str], list[str]]:
             sentence = f"it is on the edge set by {in_words(constraint)}"
             sentences.append(sentence + f", and {improves} towards {towards}" * bool(towards))
     return bounds, sentences
-
-
-def declared_range(targets: ArmSet) -> tuple[Array, Array]:
-    """Each variable's least and greatest value as declared, which may be infinite."""
-    if targets.pieces:
-        low, high = np.swapaxes([declared_range(piece) for piece in targets.pieces], 0, 1)
-        return low.min(axis=0), high.max(axis=0)
-    if targets.points is None:
-        return declared_bounds(targets.constraints, targets.terms.dim)
-    points = targets.factors.encode(targets.points)
-    return points.min(axis=0), points.max(axis=0)
 
 
 def is_range(constraint: Constraint, factors: Factors) -> bool:

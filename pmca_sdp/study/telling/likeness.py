@@ -1,133 +1,56 @@
-"""Whether a row says what a stored run says, allowing for a spreadsheet's rounding."""
+"""Whether a row says what a stored run says."""
 
-import math
-from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from decimal import Decimal
-from functools import cache
 
 import numpy as np
 
-from pmca_sdp.formats.tables import numerals
+from pmca_sdp.formats.tables import dates, numerals
 from pmca_sdp.model.arrays import Array
-from pmca_sdp.study.records import Run, grouped
+from pmca_sdp.study.records import LABEL, Run, folded
 from pmca_sdp.study.telling.intake import Row
 
-# Spreadsheets keep 15 digits.
-_NOISE = 2e-14
-# However few its digits, a setting is not the same as one this share of the range away.
-_COARSEST = 0.02
-# Within this share of each variable's range, a row is plausibly the run that was asked for.
-_NEAR = 0.15
-# Responses are coarse when their rounding is this share of their range.
-_STEP = 1e-3
-#: From this many rows on, what most of them have in common is no accident.
-SEVERAL = 3
-#: Parts of a row's values, which are its response and then its setting.
-RESPONSE, SETTING, BOTH = slice(1), slice(1, None), slice(None)
-
-Test = Callable[[Row, Run], bool]
+#: Within this share of each factor's range, a row is at about a run's setting.
+ABOUT = 0.15
+# However few its digits, a setting is no rounding of one that is this share of the range away.
+_ROUNDED = 0.02
 
 
-class Rounding:
-    """How coarsely a column may have been rounded, going by its longest numbers.
-
-    A column is formatted as a whole, so 84 below 80.5 stands for 84.0, and not for 84.3.
-    """
-
-    def __init__(self, values: Iterable[float], most: float = math.inf) -> None:
-        numbers = [Decimal(repr(value)).normalize().as_tuple() for value in set(values) if value]
-        self._digits = max((len(number.digits) for number in numbers), default=0)
-        self._last = min([0, *(int(number.exponent) for number in numbers)])
-        self._most = most
-
-    def slack(self, value: float) -> float:
-        """How far the number that was rounded to `value` can be from it."""
-        last = self._last
-        if self._digits >= 4 and value:
-            last = max(last, math.floor(math.log10(abs(value))) + 1 - self._digits)
-        return min(0.5 * 10.0**last, self._most) + _NOISE * abs(value)
+def place(item: Row | Run) -> tuple[str, ...]:
+    """The setting, to the 15 digits that a spreadsheet keeps."""
+    return tuple(map(_digits, item.setting))
 
 
-class Likeness:
-    """Comparisons of one table's rows with runs."""
+def result(item: Row | Run) -> str:
+    """The response likewise, or "" if there is none."""
+    return "" if item.response is None else _digits(item.response)
 
-    def __init__(self, rows: Sequence[Row], runs: Sequence[Run], ranges: Array) -> None:
-        self._ranges: list[float] = ranges.tolist()
-        self._caps = [math.inf, *(_COARSEST * size for size in self._ranges)]
-        #: The runs that have a result, by the table that they came from.
-        self.tables = grouped((run for run in runs if run.response is not None), "told_in")
-        self._stored = cache(lambda table: self._roundings(self.tables[table]))
-        self._shown = self._roundings(rows)
-        responses = [row.response for row in rows if row.response is not None]
-        self._slack = max(map(self._shown[0].slack, responses), default=0.0)
-        spread = np.ptp(responses + [run.response for run in runs if run.response] or 0.0)
-        #: Whether the responses have so few digits that separate runs may well give equal ones.
-        self.coarse = bool(self._slack >= _STEP * spread)
 
-    def same_place(self, row: Row, run: Run) -> bool:
-        """Whether the row has the run's block, and its setting or a rounding of it."""
-        triples = zip(row.setting, run.setting, self._shown[1:], strict=True)
-        return same_block(row, run) and all(abs(a - b) <= r.slack(a) for a, b, r in triples)
-
-    def same_response(self, row: Row, run: Run) -> bool:
-        """Whether both have a response, and the row's is the run's or a rounding of it."""
-        new, old = row.response, run.response
-        return new is not None and old is not None and abs(new - old) <= self._shown[0].slack(new)
-
-    def same(self, row: Row, run: Run) -> bool:
-        """Whether the row repeats the run's setting, block and response, or rounds them."""
-        return self.same_response(row, run) and self.same_place(row, run)
-
-    def but_for_digits(self, row: Row, run: Run) -> bool:
-        """Whether two results agree, in any block, if either may be the rounded one."""
-        cells = zip(_values(row), _values(run), self._shown, self._stored(run.told_in), strict=True)
-        return all(abs(a - b) <= max(new.slack(a), old.slack(b)) for a, b, new, old in cells)
-
-    def but_for_percent(self, row: Row, run: Run) -> bool:
-        """Whether they are one result, read once in points and once as a fraction."""
-        new, old = row.response or 0.0, run.response or 0.0
-        miss = min(abs(new - 100 * old), abs(new - old / 100))
-        return new != 0 and miss <= self._shown[0].slack(new) and self.same_place(row, run)
-
-    def near(self, row: Row, run: Run) -> bool:
-        """Whether the row's setting could be an attempt at the run's."""
-        triples = zip(row.setting, run.setting, self._ranges, strict=True)
-        return all(abs(new - old) <= _NEAR * size for new, old, size in triples)
-
-    def pair(
-        self, rows: list[Row], runs: Iterable[Run], part: slice, *tests: Test
-    ) -> dict[Row, Run]:
-        """Give each run at most one row, by the first test that finds one.
-
-        Only rows are tried that have about the run's values in a `part`, such as SETTING.
-        """
-        rows = sorted(rows, key=lambda row: _values(row)[part][0])
-        points, free = np.array([_values(row)[part] for row in rows]), np.ones(len(rows), bool)
-        left, pairs = sorted(runs, key=lambda run: (run.withdrawn, _values(run)[part][0])), {}
-        for test in tests if rows else ():
-            waiting, left = left, []
-            for run in waiting:
-                stored = self._stored(run.told_in)[0].slack(run.response) if run.response else 0.5
-                reach = 1.01 * np.array([max(self._slack, stored), *self._caps[1:]])[part]
-                least, most = _values(run)[part] - reach, _values(run)[part] + reach
-                low, high = bisect_left(points[:, 0], least[0]), bisect_right(points[:, 0], most[0])
-                close = ((least <= points[low:high]) & (points[low:high] <= most)).all(axis=1)
-                tried = low + np.flatnonzero(close & free[low:high])
-                if (k := next((k for k in tried if test(rows[k], run)), None)) is not None:
-                    pairs[rows[k]], free[k] = run, False
-                elif tried.size:
-                    left.append(run)
-        return pairs
-
-    def _roundings(self, items: Sequence[Row] | Sequence[Run]) -> list[Rounding]:
-        return list(map(Rounding, zip(*map(_values, items), strict=True), self._caps))
+def content(item: Row | Run) -> tuple[str, ...]:
+    """The setting and the response."""
+    return (*place(item), result(item))
 
 
 def equal(row: Row, run: Row | Run) -> bool:
-    """Whether setting, block and response agree to the last digit that a spreadsheet keeps."""
-    values = zip(_values(row), _values(run), strict=True)
-    return same_block(row, run) and all(abs(a - b) <= _NOISE * abs(a) for a, b in values)
+    """Whether the setting, the response and the block are the same."""
+    return content(row) == content(run) and same_block(row, run)
+
+
+def identical(row: Row, run: Run) -> bool:
+    """Whether they are equal, and no number or other column tells them apart."""
+    return equal(row, run) and agrees(row, run)
+
+
+def agrees(row: Row, run: Run) -> bool:
+    """Whether the block, the number and the other columns agree, where both have them."""
+    renamed = (run.label or run.asked) and row.label not in ("", run.label, str(run.number))
+    return same_block(row, run) and not renamed and not other_cells(row, run)
+
+
+def other_cells(row: Row, run: Run) -> list[str]:
+    """The other columns in which a row contradicts a run."""
+    cells = ((name, text) for name, text in row.cells.items() if name != LABEL)
+    return [name for name, text in cells if not _same_text(text, run.cells.get(name, ""))]
 
 
 def same_block(row: Row, run: Row | Run) -> bool:
@@ -135,16 +58,68 @@ def same_block(row: Row, run: Row | Run) -> bool:
     return row.block == run.block or None in (row.block, run.block)
 
 
-def same_text(text: str, old: str) -> bool:
-    """Whether a cell says what it said before, if with fewer digits, or either says nothing."""
-    if text.split() == old.split() or not old or numerals.is_blank(text):
+def about(row: Row, run: Run, ranges: Array) -> bool:
+    """Whether the row's setting could be an attempt at the run's."""
+    return bool(np.all(np.abs(np.subtract(row.setting, run.setting)) <= ABOUT * ranges))
+
+
+def reformatted(
+    rows: Sequence[Row], tables: Iterable[Sequence[Run]], ranges: Array, scales: Sequence[float]
+) -> dict[Row, Run]:
+    """Rows that may be an earlier table's results, saved with other digits or on another scale.
+
+    That is a cause for doubt, and never a match. A format changes a whole column, so one number
+    that happens to round to another is no such cause.
+    """
+    found: dict[Row, Run] = {}
+    for scale in scales if rows else ():
+        new = _numbers(rows) * np.append(scale, np.ones(len(ranges)))
+        order, steps = np.argsort(new[:, 0]), _steps(new)
+        responses = new[order, 0]
+        for runs in (runs for runs in tables if len(runs) > 1 or scale != 1):
+            old = _numbers(runs)
+            theirs = _steps(old)
+            slack = np.where(steps == theirs, 0.0, 0.5001 * np.maximum(steps, theirs))
+            slack[1:] = np.minimum(slack[1:], _ROUNDED * ranges)
+            if scale == 1 and not slack.any():
+                continue
+            pairs: dict[Row, Run] = {}
+            for run, numbers in zip(runs, old, strict=True):
+                room = slack + 1e-14 * np.abs(numbers)
+                first, last = np.searchsorted(responses, numbers[0] + room[0] * np.array([-1, 1]))
+                near = order[first : last + 1]
+                near = near[np.all(np.abs(new[near] - numbers) <= room, axis=1)]
+                row = next((rows[k] for k in near if rows[k] not in pairs), None)
+                if row is not None and (run.response or scale == 1):
+                    pairs[row] = run
+            if len(pairs) > 1 or scale != 1:
+                found = pairs | found
+    return found
+
+
+def _digits(value: float) -> str:
+    return f"{value + 0.0:.15g}"
+
+
+def _numbers(items: Sequence[Row] | Sequence[Run]) -> Array:
+    return np.array([(item.response, *item.setting) for item in items], dtype=np.float64)
+
+
+def _steps(table: Array) -> Array:
+    """For each column, the place of the last digit that any of its numbers has."""
+    places = [
+        min(int(Decimal(_digits(x)).normalize().as_tuple().exponent) for x in set(column))
+        for column in table.T.tolist()
+    ]
+    return np.asarray(10.0 ** np.minimum(places, 0))
+
+
+def _same_text(text: str, old: str) -> bool:
+    """Whether two cells are one text, one number or one date, or either says nothing."""
+    if folded(text) == folded(old) or numerals.is_blank(text) or numerals.is_blank(old):
         return True
     try:
-        (new,), (before,) = (numerals.read_numbers([cell], None, set) for cell in (text, old))
+        new, before = (numerals.read_numbers([cell], None, set)[0] for cell in (text, old))
     except numerals.CellError:
-        return False
-    return bool(abs(new - before) <= Rounding([float(new)]).slack(float(new)))
-
-
-def _values(item: Row | Run) -> tuple[float, ...]:
-    return (item.response or 0.0, *item.setting)
+        return bool(dates.meanings(text) & dates.meanings(old))
+    return _digits(new) == _digits(before)

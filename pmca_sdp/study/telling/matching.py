@@ -1,231 +1,319 @@
-"""Which run, if any, each row of a table is about, by the four rules of docs/studies.md.
+"""Which run each row of a table is, by the four rules of docs/telling.md.
 
-A wrong match drops a result and a missed one counts it twice, so every guess is reported.
+A wrong match drops a result and a missed one counts it twice, so nothing here guesses.
 """
 
-from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any
 
+import numpy as np
+
+from pmca_sdp.formats.tables.run_sheets import PENDING
+from pmca_sdp.inference.surface import Surface
 from pmca_sdp.model.errors import InputError
-from pmca_sdp.study.records import DONE, LABEL, PENDING, Run, grouped, name_runs
+from pmca_sdp.study.records import Run, grouped, name_runs
 from pmca_sdp.study.telling import likeness
 from pmca_sdp.study.telling.intake import Row, Rows
-from pmca_sdp.study.telling.likeness import (
-    BOTH,
-    RESPONSE,
-    SETTING,
-    SEVERAL,
-    Likeness,
-    equal,
-    same_block,
-)
-from pmca_sdp.study.telling.numbering import numberings
+from pmca_sdp.study.telling.likeness import agrees, content, equal, identical, place, result
+
+_IN_AN_EXPORT = "make the change in the study's export, and tell that with --replace"
 
 
 @dataclass(frozen=True)
 class Told:
-    """A table's rows, and what else is known of it."""
+    """A table's rows, and the flags that it was told with."""
 
     name: str
     rows: Rows
     replace: bool = False
     append: bool = False
-    #: Without settings, its numbers can only be the study's.
-    has_settings: bool = True
-    #: The earlier tables that came from another file, or from none.
-    elsewhere: Collection[int | None] = ()
-
-
-class _Overlap(NamedTuple):
-    """How many of an earlier table's results are seen again, by number or in `pairs`."""
-
-    table: int | None
-    seen: int
-    absent: list[Run]
-    pairs: dict[Row, Run]
+    allow_outside: bool = False
 
 
 class Matching:
-    """The `runs` that rows are about. The other rows are new."""
+    """The `runs` that rows are. The other rows are new. Raises InputError on any doubt."""
 
-    def __init__(self, told: Told, runs: Sequence[Run], like: Likeness) -> None:
-        self._told, self._stored, self._like = told, runs, like
+    def __init__(self, told: Told, runs: Sequence[Run], surface: Surface) -> None:
+        self._told, self._stored, self._surface = told, runs, surface
+        self._ranges = surface.shown_ranges
+        self._known = {run.number: run for run in runs}
+        #: The results of each earlier table.
+        self._tables = grouped((run for run in runs if run.response is not None), "told_in")
+        #: The runs that a table numbered in its own way, by those numbers.
+        self._labelled = grouped((r for r in runs if r.label not in ("", str(r.number))), "label")
         self.runs: dict[Row, Run] = {}
-        #: Rows that have a run's result, but may or may not be that run.
-        self.doubts: dict[Row, Run] = {}
-        #: The earlier table that this one continues, and those that it repeats.
-        self.table: int | None = None
-        self._known: list[_Overlap] = []
+        self._taken: set[int] = set()
 
-        self._by_number()
+        ours = self._has_our_numbers()
+        if ours:
+            self._by_number()
         if not told.append:
-            rows = self._left(result=True) + self._left(result=False)
-            self._by_tie(self._by_table(), rows)
-        #: Whether the table's numbers are the study's, so that new runs keep them.
-        self.numbered = self._has_our_numbers()
+            self._check_completions()
+            self._by_content(ours)
+        clashes = (r for r in told.rows if r.number in self._known and r not in self.runs)
+        renumbered = (r for r, run in self.runs.items() if r.number not in (None, run.number))
+        #: Whether new runs keep the table's numbers.
+        self.numbered = ours and not any(clashes) and not any(renumbered)
+        repeats = (
+            run for row, run in self.runs.items() if None not in (row.response, run.response)
+        )
+        #: The earlier table that this one continues.
+        self.table = max((run.told_in or 0 for run in repeats), default=0) or None
         self._by_setting()
-        #: Runs that have left a table which is told again.
-        gone = {run.number for known in self._known if known.pairs for run in known.absent}
-        self.absent = [run for run in self._free() if run.number in gone]
-        sizes = Counter(run.told_in for run in runs if not run.withdrawn)
-        seen = Counter(run.told_in for run in self.runs.values() if run.told_in).most_common()
-        most = next((table for table, count in seen if 2 * count > sizes[table]), None)
-        self.table = None if told.append else self.table or most
 
-    def _by_number(self) -> None:
-        """Rule 1: a number names a run, in the numbering that fits best."""
-        told = self._told
-        found = numberings(told.rows, self._stored, self._like, told.replace, told.append)
-        if found := [n for n in found if told.has_settings or n.table is None]:
-            best, *others = found
-            self.runs, self.table = best.pairs, best.table
-            for other in others:
-                if told.replace and other.rivals(best):
-                    raise self._undecided(best.changed.values(), other.changed.values())
-            # A withdrawn run may have been told anew under its number, and must not come back too.
-            named = grouped(self._free(DONE), "label")
-            for row, run in best.changed.items():
-                if run.withdrawn and any(equal(row, anew) for anew in named.get(row.label, ())):
-                    del self.runs[row]
-
-    def _by_table(self) -> dict[Row, Run]:
-        """Rule 2: a table that repeats most of an earlier one is that one. Returns other ties."""
-        if self._told.rows.percent:
-            self._match(True, self._free(DONE), SETTING, self._like.but_for_percent)
-        like, free = self._like, grouped(self._free(), "told_in")
-        found = [self._overlap(table, free.get(table, [])) for table in like.tables]
-        found.sort(key=lambda o: (o.seen - len(o.absent), o.seen), reverse=True)
-        ties: dict[Row, Run] = {}
-        for overlap in (overlap for overlap in found if overlap.seen):
-            if any(row in self.runs for row in overlap.pairs):
-                overlap = self._overlap(overlap.table, free[overlap.table])
-            table, seen, absent, pairs = overlap
-            plain = seen - sum(not self._plain(row, run, seen) for row, run in pairs.items())
-            varied = len({r.response for row, r in pairs.items() if same_block(row, r)}) >= SEVERAL
-            most = 2 * plain + self._told.replace > seen + len(absent)
-            if seen and (most or (varied and seen > 3 * len(absent)) or table == self.table):
-                self.runs |= pairs
-                self._known.append(overlap)
-                sure = varied or seen > len(pairs) or all(row.label for row in pairs)
-                self.doubts |= {r: run for r, run in pairs.items() if not sure or _renamed(r, run)}
-            else:
-                ties = {r: to for r, to in pairs.items() if like.same(r, to) or not absent} | ties
-        for table, seen, absent, pairs in self._known:
-            fixes = self._match(True, absent, SETTING, like.same_place)
-            absent = [run for run in absent if run not in fixes]
-            fixes += self._match(True, absent, RESPONSE, like.same_response)
-            for other in found if fixes and self._told.replace else ():
-                rival = other.table != table and other.seen >= seen and other.absent
-                if rival and other.pairs.keys() & pairs.keys():
-                    raise self._undecided(fixes, other.absent)
-        return {row: run for row, run in ties.items() if row not in self.runs}
-
-    def _overlap(self, table: int | None, free: list[Run]) -> _Overlap:
-        like, runs = self._like, [run for run in free if run.response is not None]
-        tests = _identical, equal, like.same, like.but_for_digits
-        pairs = like.pair(self._left(result=True), runs, BOTH, *tests)
-        paired = {run.number for run in pairs.values()}
-        absent = [run for run in runs if run.number not in paired and not run.withdrawn]
-        return _Overlap(table, len(like.tables[table]) - len(runs) + len(pairs), absent, pairs)
-
-    def _by_tie(self, ties: dict[Row, Run], rows: list[Row]) -> None:
-        """Rule 3: a row with any other run's result is in doubt, and gets the likelier reading."""
-        like, told, rest = self._like, self._told, len(self._left(result=True))
-        plain = {row: run for row, run in ties.items() if self._plain(row, run, len(ties))}
-        count = sum(row.response is not None for row in told.rows)
-        if not like.coarse or len(plain) == count or len(plain) >= max(SEVERAL, rest / 2):
-            self.runs |= plain
-        known = {overlap.table for overlap in self._known}
-        if like.coarse and known:
-            # A table that has grown may meet another's run by its number and by chance.
-            met = {r: to for r, to in self.runs.items() if None not in (r.response, to.response)}
-            self.doubts |= {row: run for row, run in met.items() if run.told_in not in known}
-        # Other numbers tell coarse results apart, unless the table renumbers or holds a whole one.
-        tied = Counter(run.told_in for run in ties.values())
-        apart = like.coarse and not any(_renamed(*pair) for pair in self.runs.items())
-        for row, run in ties.items():
-            whole = tied[run.told_in] == len(like.tables[run.told_in])
-            if whole or not (apart and _renamed(row, run)):
-                self.doubts[row] = run
-        # If a pending run waits for every row, the table may as well be that batch.
-        if len(like.pair(rows, self._free(PENDING), SETTING, like.same_place)) == len(rows):
-            for row in (row for row in rows if row in self.runs and not told.replace):
-                guessed, run = row in self.doubts, self.doubts.setdefault(row, self.runs[row])
-                grown = rest and run.told_in in known
-                if guessed and not grown and run.told_in in told.elsewhere:
-                    del self.runs[row]
-
-    def _by_setting(self) -> None:
-        """Rule 4: a row at a pending run's setting is that run. An empty one may be any run."""
-        same = self._like.same_place
-        for result in (True, False):
-            rows = [row for row in self._left(result) if not (self.numbered and row.number)]
-            self.runs |= self._like.pair(rows, self._free(PENDING), SETTING, same)
-        others = [run for run in self._free() if run.response is None or not self._told.append]
-        self._match(False, others, SETTING, same)
+    # Rule 1: by number
 
     def _has_our_numbers(self) -> bool:
-        known = {run.number: run for run in self._stored}
-        ours = all(row.number in (None, run.number) for row, run in self.runs.items())
-        numbered, matched = ours, ours and any(row.number for row in self.runs)
-        for number, (first, *more) in grouped(self._told.rows, "number").items():
-            run = known.get(number)
-            numbered &= not (number and (more or (run and first not in self.runs)))
-            if run is None or self._told.append:
-                continue
-            for row in more:
-                # Numbers may restart in a user's own table, so it takes two signs of a slip.
-                signs = matched, not run.label, equal(row, first) and self._like.near(row, run)
-                if sum(signs) >= 2 and same_block(row, first) and {row, first} - self.runs.keys():
+        """A table has numbers of its own if they restart, or if a result was told under one."""
+        told, ours = self._told, True
+        for number, (first, *more) in grouped(told.rows, "number").items():
+            for row in more if number else ():
+                ours = False
+                if not told.rows.has_settings or (equal(row, first) and not told.append):
                     raise InputError(
-                        f"{self._told.name}, rows {first.line} and {row.line}: both are run "
-                        f"{number}; delete a copy, or leave the number of a replicate empty"
+                        f"{told.name}, rows {first.line} and {row.line}: both are run {number}; "
+                        "delete a copy, or leave the number of a replicate empty"
                     )
-        return numbered
+        for row in told.rows if told.rows.has_settings else ():
+            if row.number and row.response is not None:
+                theirs = any(equal(row, run) for run in self._labelled.get(row.label, ()))
+                if theirs and not (
+                    row.number in self._known and equal(row, self._known[row.number])
+                ):
+                    return False
+        return ours
 
-    def _match(self, result: bool, runs: list[Run], part: slice, same: likeness.Test) -> list[Run]:
-        """Match rows that bear no other number to `runs`, and return those that got one."""
-        rows = self._left(result) if runs else []
-        pairs = self._like.pair(rows, runs, part, lambda *pair: same(*pair) and _one_name(*pair))
-        self.runs |= pairs
-        return list(pairs.values())
+    def _by_number(self) -> None:
+        told = self._told
+        for row in told.rows:
+            if (run := self._known.get(row.number or 0)) is None:
+                continue
+            there = self._about(row, run)
+            if told.append:
+                if there and run.state == PENDING:
+                    self._take({row: run})
+                continue
+            # A setting far outside the region is refused as a slip, which says more.
+            if not there and run.response is None:
+                there = self._surface.far_outside(np.array([row.setting])) is not None
+            # An export's numbers are the study's for certain.
+            certain = told.replace and (run.response is None or row.state)
+            if not (there or certain or (row.response is not None and result(row) == result(run))):
+                same = "use --replace" if run.response is None else _IN_AN_EXPORT
+                raise self._doubt(
+                    [row], f"is numbered {run.number}, but is far from that run's setting", same
+                )
+            if row.response is not None and not equal(row, run) and not row.state:
+                self._check_namesakes(row, run)
+            self._take({row: run})
 
-    def _plain(self, row: Row, run: Run, among: int) -> bool:
-        """Whether nothing tells a row from a run. One rounded number alone proves nothing."""
-        alike = equal(row, run) or (among > 1 and self._like.same(row, run))
-        return alike and (_one_name(row, run) if self._told.replace else not _told_apart(row, run))
+    def _check_namesakes(self, row: Row, run: Run) -> None:
+        """A row must not change a run if an earlier table gave its number to another such run."""
+        for other in self._labelled.get(row.label, ()):
+            overwrites = self._told.replace and other.response is not None
+            unplaced = not self._told.rows.has_settings
+            fits = unplaced or self._about(row, other) or result(row) == result(other)
+            if fits and (overwrites or (unplaced and run.state == other.state == PENDING)):
+                raise InputError(
+                    f"{self._where([row])}: may be run {run.number}, or run {other.number}, which "
+                    f"an earlier table numbered {row.label}. Nothing was stored; {_IN_AN_EXPORT}"
+                )
 
-    def _left(self, result: bool) -> list[Row]:
-        """The unmatched rows that have a result, or those that have none."""
-        return [r for r in self._told.rows if r not in self.runs and (r.response is None) != result]
+    def _check_completions(self) -> None:
+        """Results that were told without numbers must not count again under them."""
+        rows = [row for row, run in self.runs.items() if run.response is None and result(row)]
+        blank = [run for row, run in self.runs.items() if row.response is None and result(run)]
+        twins = _paired(rows, blank, content, equal)
+        for runs in self._tables.values():
+            bare = [
+                run for run in self._free(runs) if not (run.asked or run.label or run.withdrawn)
+            ]
+            if len(bare) == len(runs) and len(whole := _paired(rows, bare, content)) == len(runs):
+                twins |= whole
+        if twins:
+            numbers = name_runs(run.number for run in twins.values())
+            raise self._doubt(twins, f"has the result of {numbers}", "withdraw the earlier one")
 
-    def _free(self, state: str | None = None) -> list[Run]:
-        taken = {run.number for run in self.runs.values()}
-        return [r for r in self._stored if r.number not in taken and state in (None, r.state)]
+    # Rule 2: by content
 
-    def _undecided(self, *ways: Iterable[Run]) -> InputError:
-        numbers = ([run.number for run in runs] for runs in ways)
-        first, second = (f"correct {name_runs(way)}" if way else "add results" for way in numbers)
+    def _by_content(self, ours: bool) -> None:
+        """The rows that repeat the whole of an earlier table are its runs."""
+        told, before = self._told, len(self.runs)
+        touched = {run.told_in for row, run in self.runs.items() if result(row) and result(run)}
+        waiting = grouped(self._left(True), content)
+        for table, runs in sorted(
+            self._tables.items(), key=lambda t: (t[0] not in touched, -len(t[1]))
+        ):
+            free = self._free(runs)
+            keys = dict.fromkeys(map(content, free))
+            rows = [row for key in keys for row in waiting.get(key, ()) if row not in self.runs]
+            pairs = _paired(rows, free, content, _named, identical)
+            if not _missing(free, pairs):
+                self._take(pairs)
+                touched |= {table} if pairs else set()
+        rows = self._left(True)
+        if not rows and len(self.runs) > before and not told.replace:
+            self._check_not_awaited()
+        if doubts := self._resemblances(rows, ours):
+            self._settle(doubts)
+        elif rows:
+            self._check_new(rows, touched)
+
+    def _resemblances(self, rows: list[Row], ours: bool) -> dict[Row, Run]:
+        """Rows that look like a result, although they do not repeat its whole table."""
+        tables = [free for runs in self._tables.values() if (free := self._free(runs))]
+        runs = [run for table in tables for run in table]
+        scales = [1.0, 0.01, 100.0] if self._told.rows.percent else [1.0]
+        named = [row for row in rows if row.label and (ours or not row.number)]
+        found: dict[Row, Run] = {}
+        # From the strongest likeness to the weakest. No run gets two rows.
+        for pairs in (
+            _paired(rows, runs, content, _named),
+            _paired(named, runs, lambda item: item.label, self._about),
+            _paired(rows, runs, content, _named, identical, lambda row, run: True),
+            likeness.reformatted(rows, tables, self._ranges, scales),
+        ):
+            taken = {run.number for run in found.values()}
+            found |= {
+                r: run for r, run in pairs.items() if r not in found and run.number not in taken
+            }
+        return found
+
+    def _settle(self, doubts: dict[Row, Run]) -> None:
+        """With --replace, the rows are an earlier table as corrected, if only one can be meant."""
+        numbers = name_runs(run.number for run in doubts.values())
+        table, *others = dict.fromkeys(run.told_in for run in doubts.values())
+        free = self._free(self._tables[table])
+        if not self._told.replace:
+            row, run = next(iter(doubts.items()))
+            cause = f"the table lacks {name_runs(r.number for r in _missing(free, doubts))}"
+            if not identical(row, run):
+                cause = f"differs in {_difference(row, run)}"
+            elif not _missing(free, doubts):
+                cause = "the table has changed"
+            raise self._doubt(doubts, f"may be {numbers} again, but {cause}", "use --replace")
+        rows, pairs = self._left(True), dict(doubts)
+        rest = [run for runs in self._tables.values() for run in runs if run.told_in != table]
+        changed = [row for row, run in doubts.items() if row.label and not equal(row, run)]
+        rivalled = _paired(doubts, self._free(rest), content) or _paired(
+            changed, self._free(rest), lambda item: item.label
+        )
+        # What is missing from the table is corrected by a row with its setting or its response.
+        for key in (place, result):
+            left = [row for row in rows if row not in pairs]
+            pairs |= _paired(left, _missing(free, pairs), key, _same_name)
+        if others or rivalled or (_missing(free, pairs) and len(doubts) < len(rows)):
+            raise InputError(
+                f"{self._where(doubts)}: may be {numbers} again, but the table is not just one "
+                "earlier table as corrected. Nothing was stored. Tell any new rows alone; for a "
+                f"correction, {_IN_AN_EXPORT}"
+            )
+        self._take(pairs)
+
+    def _check_new(self, rows: list[Row], touched: set[int | None]) -> None:
+        """A new row must not stand for a result that the table should hold, and does not."""
+        for table, runs in self._tables.items():
+            gone = _missing(self._free(runs), {})
+            if self._told.replace:
+                unnumbered = [row for row in rows if not row.number]
+                twins = _paired(unnumbered, gone, place) or _paired(unnumbered, gone, result)
+            elif table in touched:
+                twins = dict(zip(rows, (r for r in gone if not (r.asked or r.label)), strict=False))
+            else:
+                continue
+            if twins:
+                numbers = name_runs(run.number for run in twins.values())
+                raise self._doubt(twins, f"may correct {numbers}", _IN_AN_EXPORT)
+
+    def _check_not_awaited(self) -> None:
+        """A table of nothing but repeats may be the results of runs that are still pending."""
+        rows, pending = self._told.rows, [run for run in self._stored if run.state == PENDING]
+        if len(awaited := _paired(rows, pending, place, agrees)) == len(rows):
+            numbers = name_runs(run.number for run in awaited.values())
+            cause = f"repeats what was told before, but may be the result of the pending {numbers}"
+            raise self._doubt(rows, cause, "there is nothing to tell")
+
+    # Rule 3: by setting
+
+    def _by_setting(self) -> None:
+        """A row at a pending run's setting is that run. One with no response may be any run."""
+        pending = [run for run in self._stored if run.state == PENDING]
+
+        def rows(filled: bool) -> list[Row]:
+            return [row for row in self._left(filled) if not (self.numbered and row.number)]
+
+        named = [row for row in (*rows(True), *rows(False)) if row.label]
+        self._take(_paired(named, self._free(pending), lambda item: item.label, self._about))
+        for filled in (True, False):
+            tests = agrees, likeness.same_block, lambda row, run: row.response is not None
+            self._take(_paired(rows(filled), self._free(pending), place, *tests))
+        if not self._told.append:
+            self._take(_paired(rows(False), self._free(self._stored), place, agrees))
+
+    # Rule 4: doubt refuses
+
+    def _doubt(self, rows: Iterable[Row], cause: str, same: str) -> InputError:
+        """`same` says what to do if the rows are the runs that they resemble."""
         return InputError(
-            f"{self._told.name}: fits two earlier tables, so it could {first} or {second}. Nothing "
-            "was stored. Make the change in the study's export, and tell that with --replace"
+            f"{self._where(rows)}: {cause}. Nothing was stored. If they are the same, {same}. "
+            "To add new runs, tell only those, with --append"
         )
 
+    def _where(self, rows: Iterable[Row]) -> str:
+        return f"{self._told.name}, {name_runs((row.line for row in rows), 'row')}"
 
-def _one_name(row: Row, run: Run) -> bool:
-    return row.label in ("", run.label, str(run.number))
+    def _about(self, row: Row, run: Run) -> bool:
+        return likeness.about(row, run, self._ranges)
+
+    def _take(self, pairs: dict[Row, Run]) -> None:
+        self.runs |= pairs
+        self._taken.update(run.number for run in pairs.values())
+
+    def _left(self, filled: bool) -> list[Row]:
+        """The unmatched rows that have a response, or those that have none."""
+        rows = (row for row in self._told.rows if row not in self.runs)
+        return [row for row in rows if (row.response is not None) == filled]
+
+    def _free(self, runs: Iterable[Run]) -> list[Run]:
+        return [run for run in runs if run.number not in self._taken]
 
 
-def _renamed(row: Row, run: Run) -> bool:
-    return bool(run.label) and not _one_name(row, run)
+def _paired(
+    rows: Iterable[Row],
+    runs: Iterable[Run],
+    key: Callable[[Any], Hashable],
+    *tests: Callable[[Row, Run], bool],
+) -> dict[Row, Run]:
+    """Give each row at most one run with the same `key`, by the first test that finds one."""
+    groups = grouped(sorted(runs, key=lambda run: run.withdrawn), key)
+    waiting, pairs = [(row, key(row)) for row in rows] if groups else [], {}
+    for test in tests or [lambda row, run: True]:
+        for row, shared in waiting:
+            group = [] if row in pairs else groups.get(shared, [])
+            if (k := next((k for k, run in enumerate(group) if test(row, run)), None)) is not None:
+                pairs[row] = group.pop(k)
+    return pairs
 
 
-def _told_apart(row: Row, run: Run) -> bool:
-    cells = ((text, run.cells.get(name, "")) for name, text in row.cells.items() if name != LABEL)
-    return not _one_name(row, run) or not all(likeness.same_text(*pair) for pair in cells)
+def _missing(runs: Iterable[Run], pairs: dict[Row, Run]) -> list[Run]:
+    """The runs that count in the fit, and that no row stands for."""
+    seen = {run.number for run in pairs.values()}
+    return [run for run in runs if run.number not in seen and not run.withdrawn]
 
 
-def _identical(row: Row, run: Run) -> bool:
-    return equal(row, run) and not _told_apart(row, run)
+def _named(row: Row, run: Run) -> bool:
+    return bool(row.label) and identical(row, run) and row.label in (run.label, str(run.number))
+
+
+def _same_name(row: Row, run: Run) -> bool:
+    return not run.label or row.label in ("", run.label)
+
+
+def _difference(row: Row, run: Run) -> str:
+    if content(row) != content(run):
+        return "its setting or response"
+    if not likeness.same_block(row, run):
+        return "its block"
+    columns = likeness.other_cells(row, run)
+    return f"the column `{columns[0]}`" if columns else "its run number"

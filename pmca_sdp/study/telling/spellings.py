@@ -1,147 +1,74 @@
-"""A column's dates and percentages, spelled as the study already spells them.
+"""Blocks and notes as the study already spells them.
 
-A workbook and its CSV write one day in two ways. Taken as two blocks, or as two labels, they would
-count every run twice. Where spelling alone leaves doubt, rows that repeat stored runs settle it.
+A workbook and its CSV write one day in two ways, and text in the wrong encoding is garbled. Taken
+for two blocks, such spellings would part runs that belong together.
 """
 
-import re
-from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, field
-from functools import cache
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from itertools import product
 
-import numpy as np
-
 from pmca_sdp.formats.tables import dates, numerals
-from pmca_sdp.model.arrays import Array
-from pmca_sdp.study.records import Run, settings_of
-
-#: Gives the pairs of a row's index and a run's that have one setting and response.
-Repeats = Callable[[], list[tuple[int, int]]]
+from pmca_sdp.model.errors import InputError
+from pmca_sdp.study.records import Run, folded
 
 
-@dataclass
-class Respelling:
-    """A column in the study's spelling."""
-
-    cells: list[str]
-    #: Cells that were taken for a stored one although their spelling does not prove it.
-    inferred: dict[str, str] = field(default_factory=dict)
-    #: Cells that are a stored one or not, depending on whether the day or the month comes first.
-    ambiguous: dict[str, str] = field(default_factory=dict)
-
-
-def repeats_of(settings: Array, responses: Array, runs: Sequence[Run], ranges: Array) -> Repeats:
-    """Finds, once and when asked, the rows that repeat runs to the digits that they show."""
-
-    @cache
-    def pairs() -> list[tuple[int, int]]:
-        held = np.array([np.nan if run.response is None else run.response for run in runs])
-        places, found = settings_of(runs, len(ranges)), []
-        for row, response in enumerate(responses.tolist()):
-            digits = len(np.format_float_positional(response).partition(".")[2])
-            slack = max(min(0.5001 * 10.0**-digits, 0.01 * abs(response)), 1e-12 * abs(response))
-            alike = np.flatnonzero(np.abs(held - response) <= slack)
-            near = (np.abs(places[alike] - settings[row]) <= 0.02 * ranges).all(axis=1)
-            found += [(row, run) for run in alike[near].tolist()]
-        return found
-
-    return pairs
+def block_names(cells: Sequence[str], stored: Sequence[str]) -> list[str]:
+    """Each cell as the block that it names: one of those `stored`, or of the cells before it."""
+    spelled = {folded(name): name for name in stored}
+    cells = [spelled.setdefault(folded(cell), cell) for cell in cells]
+    names = [name for name in dict.fromkeys(cells) if name]
+    pairs = list(product(dates.orders(stored), dates.orders(names)))
+    # Two tables of one study have the day or the month first alike, unless their dates say no.
+    pairs = [(ours, theirs) for ours, theirs in pairs if ours == theirs] or pairs
+    ways = [_spelled_as(stored, ours, names, theirs) for ours, theirs in pairs]
+    for name in (name for name in names if name not in stored):
+        meant = {way[name] for way in ways}
+        if meant == {name}:
+            meant |= {old for old in stored if _is_part(name, old) or _is_part(old, name)}
+        if len(meant) > 1:
+            old = min(meant - {name})
+            raise InputError(
+                f"`{name}` may or may not be the block `{old}`; write `{old}` if it is, and "
+                f"otherwise its whole date as year-month-day, or a name such as `day {name}`"
+            )
+    return [cell if cell in stored or not cell else ways[0][cell] for cell in cells]
 
 
-def respell(
-    cells: Sequence[str], stored: Sequence[str], repeats: Repeats, grouping: bool = False
-) -> Respelling:
-    """Match a column's `cells`, one for each row, with the `stored` ones, one for each run.
-
-    In a column that is `grouping`, new rows follow the repeated ones that they are spelled like.
-    """
-    rows, runs = Counter(filter(None, cells)), Counter(filter(None, stored))
-    new = [name for name in rows if name not in runs]
-    result = Respelling(list(cells))
-    if not new:
-        return result
-    meant = {
-        order: {name: _meaning(name, order) for name in (*runs, *rows)} for order in dates.ORDERS
+def ungarbled(runs: Sequence[Run], texts: Iterable[str], encoding: str) -> list[Run]:
+    """The runs, with each of a file's `texts` in place of what Windows-1252 made of it."""
+    right = {
+        text.encode(encoding, "replace").decode("cp1252", "replace").strip(): text
+        for text in set(texts)
+        if not text.isascii()
     }
-    known = {name: {meant[order][name] for order in meant} - {None} for name in (*runs, *rows)}
-    if not any(known.values()):
-        return result
 
-    def matched(ours: str, theirs: str) -> dict[str, str]:
-        spelled = {meant[ours][name] or _number(name): name for name in reversed(runs)}
-        found = {
-            name: spelled.setdefault(key, name) for name in rows if (key := meant[theirs][name])
-        }
-        return {name: found[name] for name in new if found.get(name, name) != name}
+    def mended(text: str) -> str:
+        return right.get(text, text)
 
-    pairs = [(row, run) for row, run in repeats() if stored[run]] if runs else []
-    shared = Counter((cells[row], old) for row, old in {(row, stored[run]) for row, run in pairs})
-    # One tie may be chance; most of a block's results are not.
-    twins = {
-        (name, old): count
-        for (name, old), count in shared.items()
-        if name and name not in runs and 2 * count > min(rows[name], runs[old])
-    }
-    ways = {pair: matched(*pair) for pair in product(dates.orders(runs), dates.orders(rows))}
-    support = {pair: sum(twins.get(item, 0) for item in ways[pair].items()) for pair in ways}
-    best = [pair for pair in ways if support[pair] == max(support.values())]
-    # Two tables of one study are in one order, unless something says otherwise.
-    likely = [ways[pair] for pair in [pair for pair in best if pair[0] == pair[1]] or best]
-    names: dict[str, str] = {}
-    for way in likely:
-        for name, old in way.items():
-            if any(other.get(name) != old for other in likely):
-                result.ambiguous[name] = old
-            else:
-                names[name] = old
-                if len(known[name] | known[old]) > 1:
-                    result.inferred[name] = old
-
-    # What is left may have lost its year or its time in saving, or be in a spelling not known here.
-    lost: dict[int, str] = {}
-    claimed: set[int] = set()
-    for row, run in pairs:
-        name, old = cells[row], stored[run]
-        free = name not in names and row not in lost and run not in claimed
-        if free and (count := twins.get((name, old), 0)) and _may_be(name, old, count):
-            lost[row] = result.inferred[name] = old
-            claimed.add(run)
-            result.ambiguous.pop(name, None)
-    names |= result.inferred if grouping else {}
-    result.cells = [lost.get(row) or names.get(name, name) for row, name in enumerate(cells)]
-    return result
+    return [
+        replace(
+            run,
+            block=run.block and mended(run.block),
+            label=mended(run.label),
+            cells={mended(name): mended(text) for name, text in run.cells.items()},
+        )
+        for run in runs
+    ]
 
 
-def look_alike(names: Iterable[str]) -> list[tuple[str, str]]:
-    """The pairs of names that are one date, or would be if one had its year."""
-    days: dict[str, list[tuple[str, str]]] = {}
-    found = []
-    for name in dict.fromkeys(names):
-        if len(meanings := dates.meanings(name)) == 1:
-            (day,) = meanings
-            earlier = days.setdefault(re.sub(r"^\d{4}", "", day), [])
-            found += [(old, name) for old, its in earlier if day in its or its in day]
-            earlier.append((name, day))
-    return found
+def _spelled_as(stored: Sequence[str], ours: str, names: list[str], theirs: str) -> dict[str, str]:
+    """The first spelling of each name, if the study's dates and the table's are in these orders."""
+    first = {_meaning(name, ours): name for name in reversed(stored)}
+    return {name: first.setdefault(_meaning(name, theirs), name) for name in names}
 
 
-def _may_be(name: str, old: str, shared: int) -> bool:
-    """Whether two cells may be one date, given that they share this many results."""
-    ours, theirs = dates.meanings(name), dates.meanings(old)
-    if ours and theirs:
-        return any(a in b or b in a for a, b in product(ours, theirs))
-    digits = all(sum(map(str.isdigit, cell)) > 1 for cell in (name, old))
-    return bool(ours or theirs) and digits and shared > 1
+def _meaning(name: str, order: str) -> str:
+    if numerals.is_percent(name):
+        return f"{numerals.read_numbers([name], None, set)[0]:.12g}"
+    return dates.meaning(name, order) or name
 
 
-def _meaning(cell: str, order: str) -> str | None:
-    return _number(cell) if numerals.is_percent(cell) else dates.meaning(cell, order)
-
-
-def _number(cell: str) -> str | None:
-    with suppress(numerals.CellError):
-        return f"={numerals.read_numbers([cell], None, set)[0]:.12g}"
-    return None
+def _is_part(name: str, other: str) -> bool:
+    """Whether a date is another that has lost its year or its time."""
+    return any(a != b and a in b for a, b in product(dates.meanings(name), dates.meanings(other)))
