@@ -42,7 +42,7 @@ SIGNATURES = {
     "Learner.error_probability": "self",
     "Study.create": "path, problem",
     "Study.open": "path",
-    "Study.ask": "self, n=None, *, sheet=None, delta=0.05, stopping=None",
+    "Study.ask": "self, n=None, *, sheet=None, delta=0.05, stopping=None, time_limit=60.0",
     "Study.tell": "self, table, *, replace=False, append=False, worksheet=None, "
     "encoding=None, percent=None, allow_outside=False, replicates=None",
     "Study.withdraw": "self, *runs",
@@ -78,7 +78,7 @@ COMMANDS = {
     "simulate": "problems --policy --rounds --seeds --delta --stopping --jobs --scheduler --out "
     "--json",
     "study new": "study problem --json",
-    "study ask": "study -n --sheet --delta --stopping --json",
+    "study ask": "study -n --sheet --delta --stopping --json --time-limit",
     "study tell": "study table --replace --append --allow-outside --replicates "
     "--worksheet --encoding --percent --json",
     "study withdraw": "study runs --json",
@@ -111,7 +111,7 @@ JSON_KEYS = {
     "study withdraw s.db 2": "withdrawn",
     "study status s.db": "runs estimable best predicted noise_sd error_lower error_upper stop "
     "warnings pending more_runs verdict stopping error_estimate shortfall predicted_lower "
-    "predicted_upper on_bounds",
+    "predicted_upper on_bounds region",
     "study amend s.db reactor": "changed withdrawn warnings",
 }
 

@@ -1,5 +1,6 @@
 """Printing. Text is never markup, and no encoding, width or closed pipe makes it fail."""
 
+import errno
 import os
 import re
 import shutil
@@ -86,7 +87,8 @@ def print_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
         if len(parts[-1]) > 1 and sum(widths[k] for k in (*parts[-1], column)) > _width():
             parts.append([0])
         parts[-1].append(column)
-    console = Console(width=sum(widths), height=len(lines))
+    # Rich would take a column off the width wherever Windows output is redirected.
+    console = Console(width=sum(widths), height=len(lines), legacy_windows=False)
     for part in parts:
         table = Table(box=None, padding=(0, 0, 0, _GAP))
         for column in part:
@@ -102,6 +104,12 @@ def print_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
 def printable(text: str, stream: TextIO | None) -> str:
     """`text` without control codes, and with what the stream cannot encode spelled out."""
     return encodable(_CONTROL.sub(lambda code: ascii(code[0])[1:-1], text), stream)
+
+
+def is_closed_pipe(error: BaseException) -> bool:
+    """Whether a write failed because its reader has left, which Windows reports as EINVAL."""
+    invalid = isinstance(error, OSError) and error.errno == errno.EINVAL and error.filename is None
+    return isinstance(error, BrokenPipeError) or (invalid and sys.platform == "win32")
 
 
 def _width() -> int:
@@ -123,5 +131,5 @@ def _delivered(stream: TextIO | None) -> Iterator[None]:
         # The buffer still holds the text, and Python flushes it again at exit.
         with open(os.devnull, "wb") as nowhere:
             os.dup2(nowhere.fileno(), stream.fileno())
-        if stream is sys.stdout and not isinstance(error, BrokenPipeError):
+        if stream is sys.stdout and not is_closed_pipe(error):
             raise InputError(f"standard output: cannot be written: {error.strerror}") from None

@@ -25,7 +25,7 @@ def unexpected(error: BaseException) -> ExitStatus:
     """Report an error for which Python or Typer would exit with 1, the status of a refutation."""
     if isinstance(error, KeyboardInterrupt):
         return ExitStatus.ABORTED
-    if isinstance(error, BrokenPipeError):
+    if output.is_closed_pipe(error):
         # Typer prints help and usage errors by itself. The commands' own output ignores this.
         return ExitStatus.CLOSED_PIPE
     ask = "If reinstalling does not mend it, please" if isinstance(error, ImportError) else "Please"

@@ -66,6 +66,7 @@ def ask(
     delta: Delta = 0.05,
     stopping: options.Stopping = None,
     as_json: options.Json = False,
+    time_limit: options.TimeLimit = options.TIME_LIMIT,
 ) -> None:
     """Choose the next runs, and record them as pending.
 
@@ -76,7 +77,9 @@ def ask(
     opened = pm.Study.open(study)
     paths.check_outputs({"--sheet": sheet}, [study])
     with progress.Bar("planning"):
-        batch = opened.ask(count, sheet=sheet, delta=delta, stopping=stopping)
+        batch = opened.ask(
+            count, sheet=sheet, delta=delta, stopping=stopping, time_limit=time_limit
+        )
     if as_json:
         output.print_json(batch.to_dict())
     elif sheet is not None:
@@ -154,7 +157,7 @@ def amend(
     ] = False,
     as_json: options.Json = False,
 ) -> None:
-    """Change the region, terms, epsilon or budget, and keep every run.
+    """Change the region, terms, blocks, epsilon or budget, and keep every run.
 
     A model that is chosen after seeing results voids the promise of the rule `proved`.
     """

@@ -7,6 +7,7 @@ then a sum of products of rows, the largest of some rows, or the length of some.
 import math
 import reprlib
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from itertools import product
 from typing import Any
@@ -62,10 +63,29 @@ def as_table(x: Any, constraints: Any, variables: Sequence[str] | None) -> dict[
     stated = [(f"constraints[{k}]", each) for k, each in enumerate(constraints)]
     entries: list[Any] = []
     for key, constraint in [*stated, *(("x", each) for each in x.domain)]:
-        with within(f"{key} ({shorten(str(constraint))})"):
+        with _naming(key, constraint):
             entries += (_entry(*side, names) for side in _sides(constraint, x))
             limits.check(len(entries), limits.CONSTRAINTS, "with it", "constraints")
     return {"kind": "region", "variables": list(names), "constraints": list(filter(None, entries))}
+
+
+@contextmanager
+def _naming(key: str, constraint: Any) -> Iterator[None]:
+    """Make any failure an InputError that names the constraint. CVXPY has no error of its own."""
+    with suppress(RecursionError):
+        key = f"{key} ({shorten(str(constraint))})"
+    with within(key):
+        try:
+            yield
+        except (InputError, MemoryError):
+            raise
+        except RecursionError:
+            raise InputError(
+                "cannot be taken: it is nested too deeply; write it with one matrix product"
+            ) from None
+        except Exception as error:
+            cause = shorten(f"{type(error).__name__}: {error}", 100)
+            raise InputError(f"cannot be taken: CVXPY cannot expand it ({cause})") from None
 
 
 def _sides(constraint: Any, x: Any) -> Iterator[tuple[_Value, bool]]:
@@ -73,6 +93,11 @@ def _sides(constraint: Any, x: Any) -> Iterator[tuple[_Value, bool]]:
     kinds = cp.constraints
     if isinstance(constraint, kinds.SOC) and constraint.args[1].ndim <= 1:
         constraint = cp.norm(constraint.args[1]) <= constraint.args[0]
+    if isinstance(constraint, cp.Constraint) and (parameters := constraint.parameters()):
+        raise InputError(
+            f"cannot be taken: a set cannot follow the parameter {parameters[0].name()}; "
+            "give its `.value`"
+        )
     equal = isinstance(constraint, kinds.Equality | kinds.Zero)
     if not equal and not isinstance(constraint, kinds.Inequality | kinds.NonPos | kinds.NonNeg):
         raise InputError("cannot be taken: only CVXPY's `<=`, `>=` and `==` can")
@@ -192,7 +217,9 @@ def _atom(node: Any, x: Any) -> list[_Value]:
             rows, matrix = flat(first), flat(node.args[1])[:, 0]
             return [products(1.0, rows, matrix.reshape(len(rows), -1) @ rows)]
         if isinstance(node, cp.quad_over_lin) and not node.args[1].variables():
-            return [products(1 / float(flat(node.args[1])[0, 0]), rows := flat(first), rows)]
+            if not (divisor := float(flat(node.args[1])[0, 0])) > 0:
+                raise InputError(f"cannot be taken: quad_over_lin divides by {divisor:g}")
+            return [products(1 / divisor, rows := flat(first), rows)]
         if isinstance(node, Pnorm) and node.p == 2:
             return [_Value(zero, lengths=[(1.0, flat(first))])]
         if name == "norm1":
@@ -242,7 +269,7 @@ def _entry(value: _Value, equal: bool, names: Sequence[str]) -> Any:
         }
 
     def text(row: Array) -> str:
-        quoted = ["", *(f"*{name}" if name.isidentifier() else f"*`{name}`" for name in names)]
+        quoted = ["", *(f"*`{name}`" for name in names)]
         return (
             " + ".join(f"{a!r}{name}" for a, name in zip(row.tolist(), quoted, strict=True) if a)
             or "0"

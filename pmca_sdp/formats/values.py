@@ -1,17 +1,17 @@
 """The checks on single values of a problem or a result: numbers, arrays and names."""
 
-import math
 import re
 import reprlib
 import unicodedata
 from collections import Counter
+from functools import lru_cache
 from itertools import chain
 from numbers import Number
 from typing import Any
 
 import numpy as np
 
-from pmca_sdp.formats import labels, limits
+from pmca_sdp.formats import dates, labels, limits
 from pmca_sdp.formats.wording import shorten, suggest, within
 from pmca_sdp.model.arrays import Array, as_array, frozen
 from pmca_sdp.model.errors import InputError
@@ -73,18 +73,26 @@ def level(factor: Categorical, text: str) -> int:
     known = list(map(folded_level, factor.names))
     if (wanted := folded_level(text)) in known:
         return known.index(wanted)
-    # A spreadsheet saves the name 01 as 1, and 2.0 as 2.
-    same = [k for k, name in enumerate(known) if _as_number(name) == _as_number(wanted)]
+    same = [k for k, name in enumerate(factor.names) if as_saved(name) & as_saved(text, True)]
     if len(same) == 1:
         return same[0]
     advice = suggest(text.strip(), factor.names, "levels")
     raise InputError(f"`{shorten(text)}` is not a level of {factor.name}; {advice}")
 
 
-def _as_number(text: str) -> float:
-    return (
-        float(text.replace(",", ".")) if re.fullmatch(r"-?[0-9]+([.,][0-9]*)?", text) else math.nan
-    )
+@lru_cache(maxsize=1024)
+def as_saved(text: str, dated: bool = False) -> set[object]:
+    """What a spreadsheet may make of a name that it takes for a number or a date.
+
+    It saves 01 and +1 as 1, 1.10 as 1.1 and 2E3 as 2.00E+03. It makes 3-4 a day of the present
+    year, in either order, and a `dated` text is one that it has done that to.
+    """
+    name = folded_level(text)
+    if re.fullmatch(r"[-+]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)(e[-+]?[0-9]+)?%?", name):
+        return {(float(name.removesuffix("%").replace(",", ".")), name.endswith("%"))}
+    short = re.fullmatch(r"[0-9]{1,2}([-/])[0-9]{1,2}", name)
+    days = dates.meanings(f"{name}{short[1]}2000" if short else text)
+    return {day[-5:] if short else day for day in days} | {day[-5:] for day in days if dated}
 
 
 def settings(value: Any, key: str, factors: Factors, rows: bool = True) -> Array:

@@ -14,6 +14,7 @@ from pmca_sdp.model.tolerances import EXACT_FIT, UNMEASURED
 from pmca_sdp.numerics.compiled import compiled
 from pmca_sdp.numerics.dense import add_to, dot, scaled
 from pmca_sdp.numerics.rounding import triangle as factor_of
+from pmca_sdp.numerics.tails import beyond_ball
 
 
 class Posterior:
@@ -23,10 +24,14 @@ class Posterior:
     were that estimate.
     """
 
-    def __init__(self, surface: Surface) -> None:
+    def __init__(self, surface: Surface, estimate_noise: bool = False) -> None:
+        """With `estimate_noise`, the problem's `noise_sd` is set aside."""
         self.surface, rank = surface, surface.space.rank
         self.sign, self.runs = goal_sign(surface.problem), 0
-        self._noise_sd, self._prior = surface.problem.noise_sd, surface.prior
+        self._noise_sd, self._prior = (
+            None if estimate_noise else surface.problem.noise_sd,
+            surface.prior,
+        )
         #: The triangular factor of the rows [ψ, response]. With σ known, the prior's rows too.
         self._triangle = np.zeros((rank + 1, rank + 1))
         #: How many levels blocks have, and the squares of ψ and of the responses that those took.
@@ -79,14 +84,28 @@ class Posterior:
         if not self.estimable and self.runs >= len(self.latest):
             self.estimable = len(self.unmeasured()) == 0
 
-    def without_prior(self) -> Belief:
+    def without_prior(self) -> "Posterior":
         """What the runs alone say."""
         flat = copy.copy(self)
         flat._prior = None
         if self._bare is not None:
-            flat._triangle, flat.estimable = self._bare, False
+            flat._triangle, flat._bare, flat.estimable = self._bare, None, False
             flat._count(0)
-        return flat.belief()
+        return flat
+
+    def prior_p(self) -> float:
+        """The p-value of the runs under the prior (Box, 1980); 1 if they cannot test it.
+
+        The prior's rows add σ²·(θ̂ − m)ᵀ(C₀ + σ²V⁻¹)⁻¹(θ̂ − m) to the squared residuals. Under the
+        prior that is σ² times χ², with a degree of freedom for each measured direction.
+        """
+        flat, (noise_sd, dof) = self.without_prior(), self._noise()
+        measured = len(self.latest) - (0 if flat.estimable else len(flat.unmeasured()))
+        if self.surface.prior is None or not (measured and noise_sd > 0):
+            return 1.0
+        both = _with_rows(flat._triangle, noise_sd * self.surface.prior)
+        added = math.sqrt(max(both[-1, -1] ** 2 - flat._residual() ** 2, 0.0))
+        return float(beyond_ball(np.asarray(added / noise_sd), measured, dof))
 
     def unmeasured(self) -> Array:
         """Unit rows that span the directions that no run has measured yet."""
@@ -112,12 +131,16 @@ class Posterior:
         if self._noise_sd is not None:
             return self._noise_sd, math.inf
         dof, column = self.runs - len(self.latest) - self._levels, self._triangle[:, -1]
-        left = abs(float(column[-1]))
-        if not self.estimable:
-            dof += len(self.unmeasured())
-            left = float(np.linalg.norm(column - self._triangle[:, :-1] @ self._least_squares()))
+        dof, left = dof + (0 if self.estimable else len(self.unmeasured())), self._residual()
         exact = left <= EXACT_FIT * math.sqrt(column @ column + self._taken[1])
         return math.nan if dof <= 0 else 0.0 if exact else left / math.sqrt(dof), dof
+
+    def _residual(self) -> float:
+        """The length of what the best fit leaves of the responses."""
+        column = self._triangle[:, -1]
+        if self.estimable:
+            return abs(float(column[-1]))
+        return float(np.linalg.norm(column - self._triangle[:, :-1] @ self._least_squares()))
 
     def belief(self) -> Belief:
         """The posterior now."""

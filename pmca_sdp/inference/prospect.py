@@ -25,10 +25,11 @@ class Prospect:
     information: Callable[[int], Array]
     noise_sd: float
     parameters: int
+    estimates_noise: bool
 
     def dof(self, runs: int) -> float:
         """The degrees of freedom of σ."""
-        return runs - self.parameters if self.surface.problem.noise_sd is None else math.inf
+        return runs - self.parameters if self.estimates_noise else math.inf
 
     def root(self, runs: int) -> Array:
         """Rows B with σ²·BᵀB the covariance."""

@@ -1,5 +1,6 @@
 """The model before any response: its features, its blocks, and where runs can count."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -13,6 +14,7 @@ from pmca_sdp.inference.placement import Placement
 from pmca_sdp.model.algebra.functions import PerPoint
 from pmca_sdp.model.arrays import Array, Indices, Mask
 from pmca_sdp.model.factors import Categorical, Tabulated, unlisted
+from pmca_sdp.model.options import Options
 from pmca_sdp.model.problem import Problem, noise_scales
 from pmca_sdp.model.tolerances import FAR_OUTSIDE, OUTSIDE_RUN
 from pmca_sdp.oracles.pools import Pool
@@ -26,11 +28,13 @@ class Surface:
     """What a learner or a study works out once for its problem. Settings here are encoded."""
 
     problem: Problem
+    #: Gives the options for preparing the sets, when that is first needed.
+    options: Callable[[], Options] = Options.start
 
     @cached_property
     def space(self) -> Space:
         """The whitened features ψ."""
-        return space_of(self.problem)
+        return space_of(self.problem, self.options())
 
     @cached_property
     def prior(self) -> Array | None:
@@ -71,7 +75,7 @@ class Surface:
     @cached_property
     def extent(self) -> tuple[Array, Array]:
         """About the least and the greatest value of each variable, on the arms and the targets."""
-        return self._cloud.min(axis=0), self._cloud.max(axis=0)
+        return self.cloud.min(axis=0), self.cloud.max(axis=0)
 
     @cached_property
     def ranges(self) -> Array:
@@ -81,7 +85,7 @@ class Surface:
     @cached_property
     def shown_extent(self) -> tuple[Array, Array]:
         """`extent` for each factor, in the user's units."""
-        settings = self.problem.arms.factors.decode(self._cloud)
+        settings = self.problem.arms.factors.decode(self.cloud)
         return settings.min(axis=0), settings.max(axis=0)
 
     @cached_property
@@ -91,7 +95,8 @@ class Surface:
         return np.where(named, 1.0, _units(*self.shown_extent))
 
     @cached_property
-    def _cloud(self) -> Array:
+    def cloud(self) -> Array:
+        """Settings spread over the arms and the targets, as far as their edges."""
         arms, targets = self.space.arms.geometry, self.space.targets.geometry
         spread = targets.spanning(2 if targets.dim <= 30 else 1)
         return np.vstack([arms.to_user(self.candidates), targets.to_user(spread)])
@@ -132,6 +137,14 @@ class Surface:
         flat = Response.estimated(self.space, self.problem.epsilon, np.zeros(self.space.rank))
         zeta, distance = flat.given(self.problem, setting)
         return zeta, distance if distance <= self.space.targets.geometry.tolerance else 0.0
+
+    def in_blocks(self) -> "Surface":
+        """The same model for runs in blocks. It shares all that has been worked out."""
+        if self.problem.block is not None:
+            return self
+        blocked = Surface(self.problem.replace(block="(block)"), self.options)
+        vars(blocked).update({**vars(self), **vars(blocked)})
+        return blocked
 
     def nuisance(self, blocks: Indices) -> Array:
         """Columns that give each block a level of its own.

@@ -47,7 +47,7 @@ class Whitened:
     def __init__(
         self, posterior: Posterior, rule: Recommendation, options: Callable[[], Options]
     ) -> None:
-        self._posterior, self._options, self._due = posterior, options, 0.0
+        self._posterior, self.options, self._due = posterior, options, 0.0
         self.surface = surface = posterior.surface
         self.space, self.epsilon = surface.space, surface.problem.epsilon
         self._name = rule if isinstance(rule, str) else None
@@ -83,7 +83,14 @@ class Whitened:
     @cached_property
     def least_squares(self) -> Belief:
         """The posterior under a flat prior."""
-        return self.belief if self.surface.prior is None else self._posterior.without_prior()
+        if self.surface.prior is None:
+            return self.belief
+        return self._posterior.without_prior().belief()
+
+    @cached_property
+    def prior_p(self) -> float:
+        """The p-value of the runs under the prior, or 1 if it is flat."""
+        return 1.0 if self.surface.prior is None else self._posterior.prior_p()
 
     @property
     def decisive(self) -> bool:
@@ -205,7 +212,7 @@ class Whitened:
     @cached_property
     def certified(self) -> tuple[Array, Optimum]:
         """The recommendation as a point u, and the posterior mean's certified maximum."""
-        best = self.belief.response.best(self._options().share(0.5), self.found_best.point[None])
+        best = self.belief.response.best(self.options().share(0.5), self.found_best.point[None])
         return best.point if self._name == "greedy" else self.zeta, best
 
     @cached_property
@@ -222,7 +229,7 @@ class Whitened:
         """The certified evidence for the recommendation."""
         guess = self.found_gamma if self.decisive and not self.surface.targets.exact else 0.0
         found = certified_evidence(
-            self.belief, *self.certified, self._options(), self._distance, guess
+            self.belief, *self.certified, self.options(), self._distance, guess
         )
         return replace(found, error=found.error._backed_by(self.chance)) if self.decisive else found
 
@@ -232,7 +239,7 @@ class Whitened:
 
     def holds_throughout(self, rows: Array, size: float) -> bool:
         """Whether ζ is certified ε-optimal wherever ‖rows·(θ − θ̂)‖² ≤ size, about least squares."""
-        belief, (zeta, best), options = self.least_squares, self.certified, self._options()
+        belief, (zeta, best), options = self.least_squares, self.certified, self.options()
         if belief is not self.belief:
             best = belief.response.best(options.share(0.5), best.point[None])
         request = Request(Goal(options.tol), options, best.point[None], 1 / size)

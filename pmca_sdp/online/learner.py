@@ -35,7 +35,8 @@ class Learner:
     `start(problem, rng)`. `stopping` overrides the problem's: "guarded", "sharp", "proved",
     "posterior", "covering", "anytime", a configured `Anytime`, or an object with
     `should_stop(state, delta)`. So does `recommendation`: "greedy", "best", a setting, or an object
-    with `recommend(state)`. `tol`, `time_limit` and `solver` apply to each certificate.
+    with `recommend(state)`. `tol`, `time_limit` and `solver` apply to preparing the sets, and to
+    each certificate.
 
     Under a flat prior, its first runs make the model estimable. Its memory does not grow with
     its runs, and it can be pickled at any point.
@@ -61,10 +62,10 @@ class Learner:
     ) -> None:
         Options.start(tol, time_limit, solver)
         loaded, policy = without_response(load_problem(problem)), policy_of(policy)
-        self._surface = surface = Surface(loaded)
+        options = partial(Options.start, tol, time_limit, solver)
+        self._surface = surface = Surface(loaded, options)
         check_learnable(loaded, surface.space)
         self._posterior, self._factors = Posterior(surface), loaded.arms.factors
-        options = partial(Options.start, tol, time_limit, solver)
         self._state, self._shape = (
             State(self._posterior, recommendation, options),
             (loaded.arms.dim,),

@@ -12,6 +12,7 @@ from pmca_sdp.model.options import Options
 from pmca_sdp.model.problem import Problem
 from pmca_sdp.model.showing import Row
 from pmca_sdp.plots import scales
+from pmca_sdp.study.analysis.mixtures import Mixture, mixtures_of
 from pmca_sdp.study.assessment import fit_done
 from pmca_sdp.study.records import Run, settings_of
 
@@ -37,20 +38,26 @@ class Fitted:
         if best is not None:
             self.best = values.settings([*best.values()], "best", factors, False)
         self.low, self.high = self.surface.shown_extent
-        self.cloud = factors.decode(geometry.to_user(self.surface.candidates))
+        self.mixtures = mixtures_of(self.surface)
+        # Orthonormal columns along the arms' equalities, with each variable in shares of its range.
+        self._plane = np.linalg.qr(geometry.frame.axes / self.surface.ranges[:, None])[0]
         #: The factors that an equality keeps from moving alone, as it does a mixture's shares.
         self.tied = np.zeros(arms.dim, dtype=bool)
-        if arms.features != "tabulated":
-            frame, starts = geometry.frame, [place.start for place in factors.places]
-            own = np.sum(np.linalg.qr(frame.axes / self.surface.ranges[:, None])[0] ** 2, axis=1)
-            self.tied[scales.numbers(factors)] = ((own > 1e-9) & (own < 1 - 1e-9))[starts][
-                scales.numbers(factors)
-            ]
-        sums = self.cloud.sum(axis=1)
-        mixture = self.tied.all() and geometry.dim == 2 and arms.dim == 3 and factors.plain
-        mixture = mixture and max(np.ptp(sums), -self.cloud.min()) < 1e-9 * sums.max()
+        for k in scales.numbers(factors) if arms.features != "tabulated" else ():
+            self.tied[k] = 1e-9 < np.sum(self._plane[factors.places[k].start] ** 2) < 1 - 1e-9
         #: What the factors sum to, if they are the three shares of a mixture.
-        self.total = float(sums.mean()) if mixture else None
+        self.total: float | None = None
+        if factors.plain and arms.dim == 3 and [len(m.columns) for m in self.mixtures] == [3]:
+            self.total = float(self.mixtures[0].centre.sum())
+
+    def mixture_with(self, k: int) -> Mixture | None:
+        """The mixture of which a factor is a component."""
+        return next((m for m in self.mixtures if self.factors.places[k].start in m.columns), None)
+
+    def least_move(self, i: int) -> Array:
+        """The shortest step along the equalities that raises variable i by 1."""
+        step = self.surface.ranges * (self._plane @ self._plane[i])
+        return np.asarray(step / step[i])
 
     def predict(self, settings: Array) -> Array:
         """The fitted response at each row."""

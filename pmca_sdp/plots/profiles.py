@@ -1,33 +1,41 @@
-"""A study's fit along one factor, through the best setting, with a line for each text level."""
+"""A study's fit along one factor, with a line for each text level.
+
+Each line is the fit on a straight path. That passes through the best setting; or for a component of
+a mixture through the central blend, since the best one often leaves it no room to move.
+"""
 
 import numpy as np
 from matplotlib.axes import Axes
 
-from pmca_sdp.model.arrays import Array
-from pmca_sdp.numerics.selection import reached
+from pmca_sdp.model.arrays import Array, Mask
+from pmca_sdp.model.factors import Categorical, Tabulated
 from pmca_sdp.plots import scales, style
 from pmca_sdp.plots.fitted import Fitted
+from pmca_sdp.study.analysis.mixtures import within_limits
 
 _MOST_STEPS = 400
 
 
 def draw_profile(axes: Axes, view: Fitted, k: int) -> None:
-    """The fit along factor k, where settings exist, with each run moved onto it."""
+    """The fit along factor k, with each run moved onto it."""
     fit, problem, factor, title = view.fit, view.problem, view.factors[k], "The runs"
     x, heights = view.done[:, k], fit.responses
     scales.scale(axes, factor)
     if view.best is not None:
-        choices, heights = _lines(view, k), fit.residuals * fit.noise
-        for choice, colour in zip(choices, style.LINES, strict=False):
-            through = view.best.copy()
+        heights = np.full(len(x), np.nan)
+        colours = (style.INK,) if isinstance(factor, Categorical) else style.LINES
+        for choice, colour in zip(_lines(view, k), colours, strict=False):
+            through, own = view.best.copy(), scales.at(choice, view.done)
             through[list(choice)] = list(choice.values())
-            _draw_line(
-                axes, view, k, through, scales.caption(view.factors, choice) or "fit", colour
-            )
-            own = scales.at(choice, view.done)
-            heights[own] += view.predict(_along(view, k, through, x[own]))
+            # Another level could seem better than the best, at settings that it cannot have.
+            beyond = bool(scales.at(choice, view.best)) and _has_values_between(view, k)
+            label = scales.caption(view.factors, choice) or "fit"
+            _draw_line(axes, view, k, through, label, colour, beyond)
+            line = _along(view, k, through, x[own])
+            moved = view.predict(line) + (fit.residuals * fit.noise)[own]
+            heights[own] = np.where(beyond | _exist(view, k, line), moved, np.nan)
         style.mark_star(axes, "best setting", view.best[k], view.predict(view.best[None])[0])
-        title = "The fit" if problem.arms.dim == 1 else "Through the best setting"
+        title = _title(view, k)
     adjusted = view.best is not None and (problem.arms.dim > 1 or problem.block is not None)
     label = "runs, adjusted for the other terms" if adjusted else "runs"
     axes.scatter(x, heights, 16, style.ORANGE, zorder=4, label=label if len(x) else None)
@@ -39,6 +47,14 @@ def draw_profile(axes: Axes, view: Fitted, k: int) -> None:
         axes.set_yticks([])
 
 
+def _title(view: Fitted, k: int) -> str:
+    if (mixture := view.mixture_with(k)) is not None:
+        return f"{mixture.direction} trace from the central blend"
+    if view.tied[k]:
+        return "Through the best, on the equalities"
+    return "The fit" if view.problem.arms.dim == 1 else "Through the best setting"
+
+
 def _lines(view: Fitted, k: int) -> list[scales.Choice]:
     """The text levels that get a line each: those of one factor, which is not the axis."""
     for other in range(len(view.factors)) if k in scales.numbers(view.factors) else ():
@@ -47,23 +63,33 @@ def _lines(view: Fitted, k: int) -> list[scales.Choice]:
     return [{}]
 
 
-def _draw_line(axes: Axes, view: Fitted, k: int, through: Array, label: str, colour: str) -> None:
+def _has_values_between(view: Fitted, k: int) -> bool:
+    """Whether the model gives a response along this factor where the region has no setting."""
+    return not isinstance(view.factors, Tabulated) and not isinstance(view.factors[k], Categorical)
+
+
+def _exist(view: Fitted, k: int, line: Array) -> Mask:
+    """Where a path is in the region. Factors that must move together cannot keep to steps."""
+    if view.tied[k]:
+        return within_limits(view.surface, view.factors.encode(line))
+    return view.exist(line)
+
+
+def _draw_line(
+    axes: Axes, view: Fitted, k: int, through: Array, label: str, colour: str, beyond: bool
+) -> None:
+    """With `beyond`, it goes on as a dotted line where the region has no setting."""
     steps = view.steps(k)
     line = _along(view, k, through, np.union1d(steps[:: -(-len(steps) // _MOST_STEPS)], through[k]))
-    exists = view.exist(line)
-    smooth = view.is_smooth(k) and all(
-        map(view.is_smooth, np.flatnonzero(view.tied * view.tied[k]).tolist())
-    )
-    if exists.sum() < 2 or (view.tied[k] and not smooth):
-        # No straight line stays in such a set, so the trace is the nearest settings that do.
-        geometry, factors = view.surface.space.targets.geometry, view.factors
-        near = factors.decode(geometry.to_user(reached(geometry.locate(factors.encode(line))[0])))
-        named = np.setdiff1d(range(len(factors)), [k, *scales.numbers(factors)])
-        line = np.unique(near[np.all(near[:, named] == through[named], axis=1)], axis=0)
-        line, exists, smooth = line[np.argsort(line[:, k])], np.ones(len(line), dtype=bool), False
-    x, curve = line[:, k], np.where(exists, view.predict(line), np.nan)
+    x, fitted, exists = line[:, k], view.predict(line), _exist(view, k, line)
+    if beyond and not exists.all():
+        axes.plot(x, fitted, ":", color=colour, linewidth=1)
+        axes.plot([], [], ":", color=style.GREY, linewidth=1, label="no such setting")
+    if not exists.any():
+        return
+    curve = np.where(exists, fitted, np.nan)
     band = 2 * view.errors(line) if view.fit.belief.decisive else None
-    if smooth:
+    if (view.is_smooth(k) or view.tied[k]) and exists.sum() > 1:
         axes.plot(x, curve, color=colour, label=label)
         if band is not None:
             shade = {"color": (colour, 0.15), "lw": 0, "label": "± 2 standard errors"}
@@ -76,26 +102,20 @@ def _draw_line(axes: Axes, view: Fitted, k: int, through: Array, label: str, col
             )
     if view.problem.targets is not view.problem.arms:
         aimed, foot = x[view.exist(line, targets_only=True)], axes.get_xaxis_transform()
-        axes.plot(
-            aimed,
-            0 * aimed + 0.98,
-            "s",
-            c=style.GREEN,
-            markersize=3,
-            transform=foot,
-            label="targets",
-        )
+        marks = {"c": style.GREEN, "markersize": 3, "transform": foot, "label": "targets"}
+        axes.plot(aimed, 0 * aimed + 0.98, "s", **marks)  # type: ignore[arg-type]
 
 
 def _along(view: Fitted, k: int, through: Array, values: Array) -> Array:
-    """A setting with one factor changed. Any that are tied to it head for the region's ends."""
-    line = np.tile(through, (len(values), 1))
+    """A setting with one factor changed, and any that are tied to it."""
+    line, factors = np.tile(through, (len(values), 1)), view.factors
     if view.tied[k]:
-        own, span = view.cloud[:, k], np.ptp(view.cloud[:, k])
-        low, high = (view.cloud[np.abs(own - end) <= 1e-6 * span] for end in (own.min(), own.max()))
-        knots = [*([low.mean(axis=0)] * bool(own.min() < through[k])), through]
-        knots += [high.mean(axis=0)] * bool(own.max() > through[k])
-        for j in np.flatnonzero(view.tied):
-            line[:, j] = np.interp(values, [knot[k] for knot in knots], [knot[j] for knot in knots])
+        start, i = factors.encode(through), factors.places[k].start
+        shares = factors[k].encode(values)[:, 0]
+        if (mixture := view.mixture_with(k)) is not None:
+            points = mixture.trace(start, i, shares)
+        else:
+            points = start + np.outer(shares - start[i], view.least_move(i))
+        line[:, view.tied] = factors.decode(points)[:, view.tied]
     line[:, k] = values
     return line

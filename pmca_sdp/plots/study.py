@@ -1,12 +1,14 @@
 """The figure of a study: the fitted surface, the runs, and the best setting."""
 
+import textwrap
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from pmca_sdp.formats.files import PathLike
-from pmca_sdp.formats.wording import counted, shorten
+from pmca_sdp.formats.wording import counted, listing, shorten
 from pmca_sdp.model.arrays import Array
 from pmca_sdp.plots import scales, style
 from pmca_sdp.plots.fitted import Fitted
@@ -52,6 +54,8 @@ def _surface(view: Fitted, title: str, ax: Axes | None, residuals: bool) -> Figu
         maps = [each for each in maps if scales.at(each[1], view.best)]
     count = len(maps) or min(dim, _MOST_PROFILES)
     more = f" (first {count} of {dim} variables)" * (not maps and count < dim)
+    if view.mixtures and not maps and view.best is not None:
+        more += "\n" + textwrap.fill(f"The central blend is {_central_blend(view)}", 110)
     figure, panels = style.new_panels(count + residuals, title + more, ax)
     if residuals:
         _draw_residuals(panels.pop(), view, np.array(view.numbers), "run")
@@ -63,6 +67,12 @@ def _surface(view: Fitted, title: str, ax: Axes | None, residuals: bool) -> Figu
         draw_profile(axes, view, k)
     style.legend(figure, ax)
     return figure
+
+
+def _central_blend(view: Fitted) -> str:
+    names = view.factors.columns
+    shares = (pair for m in view.mixtures for pair in zip(m.columns, m.centre, strict=True))
+    return listing(f"{shorten(names[i], 24)} = {share:.4g}" for i, share in shares)
 
 
 def of_residuals(status: StudyStatus) -> Figure:

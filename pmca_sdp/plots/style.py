@@ -5,6 +5,7 @@ import warnings
 from pathlib import Path
 from typing import Any, cast
 
+from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -101,7 +102,8 @@ def save(figure: Figure, path: files.PathLike) -> None:
 def rendered(figure: Figure, kind: str, dpi: float | None = None) -> bytes:
     """A figure as the contents of a file of this format."""
     content = io.BytesIO()
-    with warnings.catch_warnings():
+    # The salt fixes the names of an SVG's parts, which are otherwise random.
+    with warnings.catch_warnings(), rc_context({"svg.hashsalt": "pmca"}):
         # A name in a script that the font lacks is drawn as boxes, which says as much.
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         figure.savefig(content, format=kind, dpi=dpi, metadata=_METADATA[kind])

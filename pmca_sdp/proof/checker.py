@@ -1,12 +1,18 @@
 """Check a pmca-sdp proof in exact rational arithmetic:  python check.py PROOF.json
 
-The exit status is 0 if the printed statement is proved, and 1 if the proof is rejected. Read the
-statement: nothing else ties the proof to your problem. docs/proofs.md describes the format.
+The exit status is 0 if the printed statement is proved, 1 if the proof is rejected, and 2 if it
+could not be checked. Read the statement: nothing else ties the proof to your problem.
+docs/proofs.md describes the format.
 """
+
+import sys
+
+if sys.hexversion < 0x030B0000:
+    print("The checker needs Python 3.11 or later.")
+    sys.exit(2)
 
 import json
 import re
-import sys
 from collections.abc import Iterable, Iterator, Sequence
 from copy import copy
 from decimal import Context, Decimal

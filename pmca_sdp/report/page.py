@@ -11,23 +11,25 @@ from matplotlib.figure import Figure
 
 from pmca_sdp.formats.tables.run_sheets import DONE
 from pmca_sdp.formats.wording import counted, listing, model_of
-from pmca_sdp.model.factors import Categorical, Tabulated
+from pmca_sdp.model.arrays import Array
+from pmca_sdp.model.factors import Categorical
 from pmca_sdp.model.problem import goal_sign
 from pmca_sdp.model.release import VERSION
-from pmca_sdp.model.sets import ArmSet, declared_range
-from pmca_sdp.plots import style
+from pmca_sdp.plots import scales, style
 from pmca_sdp.plots.intervals import of_intervals
 from pmca_sdp.plots.study import of_residuals, of_study
 from pmca_sdp.report import tables
 from pmca_sdp.study.analysis.basis import Basis
+from pmca_sdp.study.analysis.effects import Effect, effects, reference_setting
 from pmca_sdp.study.analysis.estimates import coefficients
-from pmca_sdp.study.analysis.optimum import in_words, is_range
+from pmca_sdp.study.analysis.mixtures import Mixture, mixtures_of
 from pmca_sdp.study.analysis.variance import analysis_of_variance
 from pmca_sdp.study.fit import Fit
 from pmca_sdp.study.problems import amendments
 from pmca_sdp.study.records import Run
+from pmca_sdp.study.regions import described
 from pmca_sdp.study.reports import shown_cell
-from pmca_sdp.study.status import CONFIRM, CONTINUE, REJECTED, SPENT, STOP, StudyStatus
+from pmca_sdp.study.status import CONFIRM, CONTINUE, REJECTED, SPENT, STOP, TOO_SMALL, StudyStatus
 from pmca_sdp.study.storage import Revision
 
 _HEADLINES = {
@@ -35,6 +37,7 @@ _HEADLINES = {
     CONFIRM: "Confirm: a few check runs remain",
     CONTINUE: "Continue: more runs are needed",
     REJECTED: "Model rejected: do not rely on this fit",
+    TOO_SMALL: "Region too small: a better setting may lie beyond it",
     SPENT: "Budget spent: the search is not finished",
 }
 _DPI = 170
@@ -48,8 +51,8 @@ def page(
     blocks = f", in blocks by `{problem.block}`" if problem.block else ""
     facts = [
         ("Goal", f"{problem.goal} {problem.response} to within {problem.epsilon:g}"),
-        ("Region", _region(problem.arms)),
-        *[("Targets", _region(problem.targets))] * (problem.targets is not problem.arms),
+        ("Region", described(problem.arms)),
+        *[("Targets", described(problem.targets))] * (problem.targets is not problem.arms),
         ("Model", model_of(problem.arms) + blocks),
         *(line for line in lines if line[0] in ("Rule", "Noise", "Runs", "Cost so far")),
         *(
@@ -61,7 +64,9 @@ def page(
         ),
     ]
     answers = [
-        line for line in lines if line[0] in ("Predicted", "At a limit", "Risk", "Shortfall")
+        line
+        for line in lines
+        if line[0] in ("Predicted", "Region", "At a limit", "Risk", "Shortfall")
     ]
     content: dict[str, Any] = {
         "title": f"{problem.response}: the study {name}",
@@ -93,17 +98,22 @@ def _best_run(fit: Fit, runs: Sequence[Run], status: StudyStatus) -> list[tuple[
 
 def _model(fit: Fit, runs: Sequence[Run], status: StudyStatus) -> dict[str, Any]:
     coded, plain = Basis.of(fit.surface, coded=True), Basis.of(fit.surface)
-    effects, problem = coefficients(fit, coded), fit.surface.problem
-    # The level of the response would dwarf its changes.
-    drawn = [
-        (row["term"], row["lower"], row["estimate"], row["upper"])
-        for row, monomial in zip(effects, coded.monomials, strict=True)
-        if monomial and not (len(monomial) == 1 and monomial[0] in coded.components)
-    ]
-    title, columns = (
-        "Effects, with 95% intervals; grey ones may be zero",
-        problem.arms.factors.columns,
-    )
+    problem, columns = fit.surface.problem, fit.surface.problem.arms.factors.columns
+    rows, blend = coefficients(fit, coded), None
+    if mixtures := mixtures_of(fit.surface):
+        best = fit.setting_of(fit.state.whitened.certified[0])
+        found = list(effects(fit, mixtures, best))
+        table, blend = tables.of_effects(found, fit.quantile), _blend(fit, mixtures, best)
+        drawn = [_interval(each, fit.quantile) for each in found]
+    else:
+        table = tables.of_coefficients(rows)
+        # The level of the response would dwarf its changes.
+        drawn = [
+            (row["term"], row["lower"], row["estimate"], row["upper"])
+            for row, monomial in zip(rows, coded.monomials, strict=True)
+            if monomial
+        ]
+    title = "Effects, with 95% intervals; grey ones may be zero"
     coding = [
         f"{name} from {centre - half:.6g} to {centre + half:.6g}"
         for name, centre, half in zip(columns, coded.center, coded.scale, strict=True)
@@ -113,15 +123,17 @@ def _model(fit: Fit, runs: Sequence[Run], status: StudyStatus) -> dict[str, Any]
     sources = analysis_of_variance(fit, coded) if fit.state.whitened.least_squares.estimable else []
     return {
         "coding": ", ".join(coding),
-        "effects": tables.of_coefficients(effects),
+        "effects": table,
+        "blend": blend,
         "chart": _picture(of_intervals(drawn, title, problem.response, around=0.0))
         if drawn
         else None,
-        "equation": tables.of_coefficients(coefficients(fit, plain), 7) if coding else None,
+        "equation": tables.of_coefficients(coefficients(fit, plain), 7, not mixtures)
+        if coding or mixtures
+        else None,
         "bases": listing(
             f"{f.name} = {f.names[0]}" for f in problem.arms.factors if isinstance(f, Categorical)
         ),
-        "scheffe": bool(coded.components),
         "implied": "" if coded.components else listing(plain.implied),
         "prior": problem.prior is not None,
         "blocks": tables.of_blocks(fit, runs),
@@ -132,25 +144,19 @@ def _model(fit: Fit, runs: Sequence[Run], status: StudyStatus) -> dict[str, Any]
     }
 
 
-def _region(arms: ArmSet) -> str:
-    """Each factor's range or levels, and the set's other limits."""
-    factors, parts = arms.factors, []
-    ends = None if isinstance(factors, Tabulated) else declared_range(arms)
-    for factor, place in zip(factors, factors.places, strict=True):
-        if isinstance(factor, Categorical):
-            parts.append(f"{factor.name} = {' or '.join(factor.names)}")
-        elif ends is not None and np.isfinite(pair := np.array(ends)[:, place]).all():
-            low, high = map(shown_cell, factor.decode(pair).tolist())
-            parts.append(f"{factor.name} from {low} to {high} {factor.unit}".strip())
-    parts += [in_words(each) for each in arms.constraints if not is_range(each, factors)]
-    if arms.points is not None or arms.pieces:
-        count = (
-            counted(len(arms.pieces), "piece")
-            if arms.points is None
-            else counted(len(arms.points), "listed setting")
-        )
-        parts.append(count)
-    return "; ".join(parts[:40] + ["…"] * (len(parts) > 40)) or f"a {arms.kind}"
+def _blend(fit: Fit, mixtures: Sequence[Mixture], best: Array) -> dict[str, str]:
+    """The setting that a mixture's effects start from, and their direction."""
+    factors = fit.surface.problem.arms.factors
+    setting = factors.decode(reference_setting(mixtures, best))
+    direction = "Cox" if all(each.direction == "Cox" for each in mixtures) else "Piepel"
+    return {"setting": scales.caption(factors, dict(enumerate(setting))), "direction": direction}
+
+
+def _interval(effect: Effect, quantile: float) -> tuple[str, float | None, float, float | None]:
+    label = f"{effect.label}: {effect.end}" if isinstance(effect.end, str) else effect.label
+    if not (half := quantile * effect.error) > 0:
+        return label, None, effect.change, None
+    return label, effect.change - half, effect.change, effect.change + half
 
 
 def _picture(figure: Figure) -> dict[str, Any]:

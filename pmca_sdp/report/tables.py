@@ -9,6 +9,7 @@ import numpy as np
 from pmca_sdp.formats.tables.run_sheets import DONE, header
 from pmca_sdp.model.factors import Categorical
 from pmca_sdp.study import sheets
+from pmca_sdp.study.analysis.effects import Effect
 from pmca_sdp.study.analysis.estimates import Estimates
 from pmca_sdp.study.analysis.optimum import plausible_bests
 from pmca_sdp.study.analysis.variance import Source
@@ -51,13 +52,13 @@ def of_best(fit: Fit, status: StudyStatus) -> Listing | None:
     return Listing(names[: len(rows[0][1])], rows)
 
 
-def of_coefficients(rows: Estimates, digits: int = 4) -> Listing:
-    """Those whose interval leaves out zero stand out."""
+def of_coefficients(rows: Estimates, digits: int = 4, marked: bool = True) -> Listing:
+    """If `marked`, those whose interval leaves out zero stand out."""
     return Listing(
         ["Term", "Estimate", "Standard error", "95% interval, from", "to", "p"],
         [
             (
-                "strong" * (row["p"] is not None and row["p"] < 0.05),
+                "strong" * (marked and row["p"] is not None and row["p"] < 0.05),
                 [
                     "constant" if row["term"] == "1" else row["term"],
                     _number(row["estimate"], digits),
@@ -68,6 +69,27 @@ def of_coefficients(rows: Estimates, digits: int = 4) -> Listing:
             for row in rows
         ],
     )
+
+
+def of_effects(effects: Sequence[Effect], quantile: float) -> Listing:
+    """Each factor's effect across its range. Those whose interval leaves out zero stand out."""
+    rows = []
+    for each in effects:
+        half = quantile * each.error
+        ends = [end if isinstance(end, str) else _number(end) for end in (each.start, each.end)]
+        interval = [_number(each.change + side * half) if half > 0 else "" for side in (-1, 1)]
+        cells = [each.label, *ends, _number(each.change), *interval, _number(each.swing)]
+        rows.append(("strong" if abs(each.change) > half else "", cells))
+    names = [
+        "Factor",
+        "From",
+        "To",
+        "Effect",
+        "95% interval, from",
+        "to",
+        "Largest change on the way",
+    ]
+    return Listing(names, rows)
 
 
 def of_blocks(fit: Fit, runs: Sequence[Run]) -> Listing | None:

@@ -53,6 +53,7 @@ def runs_by_design(rule: Stopping, result: Result, delta: float, near: int) -> f
         lambda runs: np.vstack([math.sqrt(runs - len(spanning)) * rows, spanning]),
         problem.noise_sd or 1.0,
         surface.space.rank,
+        problem.noise_sd is None,
     )
     return runs_to_stop(rule, prospect, delta, 0, near)
 

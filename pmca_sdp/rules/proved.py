@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
@@ -35,14 +36,20 @@ class ProvedRule(Stopping):
         return ProvedRule(ConfidenceSequence(space, whole=problem.prior is not None))
 
     def promising(self, state: State, delta: float) -> bool:
-        return self._chosen(state.whitened, delta) is not None
+        known = state.whitened
+        return known.decisive and self._chosen(known, known.least_squares, delta) is not None
 
     def should_stop(self, state: State, delta: float) -> bool:
         known = state.whitened
-        if self.sequence is None:
+        if self.sequence is None or not known.decisive:
             return known.decisive
-        chosen = self._chosen(known, delta)
-        return chosen is not None and known.holds_throughout(*chosen)
+        beliefs, given = [known.least_squares], known.surface.problem.noise_sd
+        if given is not None and math.isfinite(known.belief.dof):
+            # The runs chose which σ to go by. The theorem for the given one holds only if its
+            # own ellipsoid allows the stop too.
+            beliefs.append(replace(known.least_squares, noise_sd=given, dof=math.inf))
+        chosen = (self._chosen(known, belief, delta) for belief in beliefs)
+        return all(each is not None and known.holds_throughout(*each) for each in chosen)
 
     @property
     def forecasts(self) -> bool:
@@ -60,11 +67,11 @@ class ProvedRule(Stopping):
     def in_words(self, belief: Belief, delta: float) -> str:
         return f"a proof that holds in all but {percent(delta)} of studies"
 
-    def _chosen(self, known: Whitened, delta: float) -> tuple[Array, float] | None:
+    def _chosen(self, known: Whitened, belief: Belief, delta: float) -> tuple[Array, float] | None:
         """The rows and the size of an ellipsoid on which no search finds a winning challenger."""
-        if self.sequence is None or not known.decisive or not known.least_squares.decisive:
+        if self.sequence is None or not belief.decisive:
             return None
-        belief, pool, zeta = known.least_squares, known.surface.targets, known.aim[1]
+        pool, zeta = known.surface.targets, known.aim[1]
         root = known.root
         if belief is not known.belief:
             root = covariance_root(belief.information, len(belief.mean))

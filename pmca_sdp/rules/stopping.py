@@ -23,6 +23,8 @@ from pmca_sdp.oracles.whitening import space_of
 
 #: The guarded rule waits for this many runs more than the model has coefficients.
 SPARE_RUNS = 5
+# The δ at which the guard was fitted, and the p-value below which it gives a prior no credit.
+_USUAL_DELTA, _DOUBTFUL_PRIOR = 0.05, 0.1
 
 
 def as_delta(delta: float) -> float:
@@ -108,10 +110,32 @@ class Guarded(Stopping):
         Each run beyond the rank p is a look, and all of them may fall on two close arms, however
         many others there are. An estimate of σ needs five residuals. A known σ needs the wait too:
         the first looks have almost no guard, and they alone err more often than δ.
+
+        A smaller δ has more chances to be crossed, in step with √log(1/δ). So below 5% the limit
+        is divided by √(log δ / log 0.05).
         """
         if (looks := runs - parameters) < SPARE_RUNS:
             return -math.inf
-        return math.log(2 * delta) - 3 * math.log1p(math.log(looks))
+        rarer = max(1.0, math.log(delta) / math.log(_USUAL_DELTA))
+        return math.log(2 * delta) - 3 * math.log1p(math.log(looks)) - math.log(rarer) / 2
+
+    def should_stop(self, state: State, delta: float) -> bool:
+        """The error rate is for a fixed θ, so a prior counts only while the runs bear it out.
+
+        If they cast doubt on it, they must meet the rule by themselves. In any case the
+        recommendation must be ε-optimal under their own fit.
+        """
+        known = state.whitened
+        if known.surface.prior is not None and known.decisive and known.space.rank:
+            if not (known.is_certified or self.promising(state, delta)):
+                return False
+            alone = state._without_prior()
+            if known.prior_p < _DOUBTFUL_PRIOR:
+                if not super().should_stop(alone, delta):
+                    return False
+            elif known.least_squares.estimable and alone.whitened.found_gamma == math.inf:
+                return False
+        return super().should_stop(state, delta)
 
 
 class Sharp(Guarded):

@@ -11,7 +11,7 @@ from pmca_sdp.inference.surface import Surface
 from pmca_sdp.model.arrays import Array, frozen
 from pmca_sdp.model.options import Options
 from pmca_sdp.rules.stopping import SPARE_RUNS, Sharp, Stopping
-from pmca_sdp.study import sheets
+from pmca_sdp.study import budget, sheets
 from pmca_sdp.study.assessment import fit_done
 from pmca_sdp.study.batches import Planner
 from pmca_sdp.study.budget import Purse
@@ -32,7 +32,7 @@ class Chooser:
         self, fit: Fit, pending: Layout, block: int | None, rule: Stopping, delta: float
     ) -> None:
         self.fit, self._pending, self._rule, self._delta = fit, pending, rule, delta
-        self.planner = Planner(fit, pending, Options.start(), block)
+        self.planner = Planner(fit, pending, fit.options, block)
         known = fit.state.whitened
         self.adequacy = Adequacy(fit, fit.setting_of(known.zeta) if known.decisive else None)
 
@@ -45,8 +45,10 @@ class Chooser:
         if (met or Sharp().promising(state, self._delta)) and not self.adequacy.rejected:
             checks = self.adequacy.check_runs(planner.layout, planner.block)[:count]
         if met and len(checks):
-            # One run of a new block only measures that block.
-            count = count or max(len(checks), 3 * planner.opens_block)
+            # A failing check is judged against the fit, which must improve too. And one run of a
+            # new block only measures that block.
+            wanted = len(checks) if self.adequacy.failure is None else 2 * len(checks)
+            count = count or max(wanted, 3 * planner.opens_block)
         count = count or max(len(checks), planner.default_count(self._rule, self._delta))
         if len(checks) == count:
             return checks, _CHECKS
@@ -63,9 +65,9 @@ class Chooser:
         settings = np.vstack([even, self.adequacy.spare_runs(layout, planner.block, spare)])
         return settings, _EVEN + ", and to test the model's shape" * bool(spare)
 
-    def afford(self, count: int | None) -> tuple[Array, str, bool]:
+    def afford(self, count: int | None, wasted: float) -> tuple[Array, str, bool]:
         """`choose` within the budget, and whether that cut the batch short."""
-        purse, cut = Purse(self.fit.surface, self.planner.layout.settings), False
+        purse, cut = Purse(self.fit.surface, self.planner.layout.settings, wasted), False
         if purse.empty:
             raise purse.refusal()
         if count is not None and math.isfinite(purse.left):
@@ -86,17 +88,22 @@ class Chooser:
 
 
 def next_runs(
-    surface: Surface, runs: Sequence[Run], count: int | None, rule: Stopping, delta: float
+    surface: Surface,
+    runs: Sequence[Run],
+    count: int | None,
+    rule: Stopping,
+    delta: float,
+    options: Options,
 ) -> tuple[list[Run], Batch]:
     """The best `count` runs to add to those done or pending, in random order, and their report."""
     problem, dim, factors = surface.problem, surface.problem.arms.dim, surface.problem.arms.factors
-    fit = fit_done(surface, runs, Options.start())
+    fit = fit_done(surface, runs, options)
     pending = [run for run in runs if run.state == PENDING]
     block, blocks = _block(runs, count) if problem.block else None, block_names(runs)
     blocks += [block] if block is not None and block not in blocks else []
     index = None if block is None else blocks.index(block)
     chooser = Chooser(fit, layout_of(pending, factors, blocks), index, rule, delta)
-    settings, purpose, cut = chooser.afford(count)
+    settings, purpose, cut = chooser.afford(count, budget.wasted(surface, runs))
     if len(settings) == 1 and block is not None:
         block = _block(runs, 1)
     points, planner = factors.decode(settings), chooser.planner

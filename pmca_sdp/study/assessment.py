@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -12,17 +14,33 @@ from pmca_sdp.inference.surface import Surface
 from pmca_sdp.model.factors import Logarithmic
 from pmca_sdp.model.options import Options
 from pmca_sdp.model.plain import plain
+from pmca_sdp.model.problem import Problem
 from pmca_sdp.rules.registry import stopping_of
 from pmca_sdp.rules.stopping import Anytime, Sharp, Stopping, StoppingRule
 from pmca_sdp.study import diagnostics
-from pmca_sdp.study.analysis.optimum import limits_at
+from pmca_sdp.study.analysis.optimum import Limit, binding_limits
 from pmca_sdp.study.batches import Planner
-from pmca_sdp.study.budget import Purse
+from pmca_sdp.study.budget import Purse, wasted
 from pmca_sdp.study.checking.adequacy import Adequacy
 from pmca_sdp.study.checking.advice import remedies
+from pmca_sdp.study.checking.columns import Column, unused_columns
+from pmca_sdp.study.checking.objections import from_groups, from_outlier
+from pmca_sdp.study.checking.residuals import shown_p
 from pmca_sdp.study.fit import Fit, unmeasured
+from pmca_sdp.study.problems import refitted
 from pmca_sdp.study.records import Run, block_names, layout_of
-from pmca_sdp.study.status import CONFIRM, CONTINUE, REJECTED, SPENT, STOP, StudyStatus, Wording
+from pmca_sdp.study.regions import amended_limit, described, earlier_problems
+from pmca_sdp.study.status import (
+    CONFIRM,
+    CONTINUE,
+    REJECTED,
+    SPENT,
+    STOP,
+    TOO_SMALL,
+    StudyStatus,
+    Wording,
+)
+from pmca_sdp.study.storage import Revision
 
 
 def fit_done(surface: Surface, runs: Sequence[Run], options: Options) -> Fit:
@@ -32,23 +50,70 @@ def fit_done(surface: Surface, runs: Sequence[Run], options: Options) -> Fit:
     return Fit(surface, layout, np.array([run.response for run in done], dtype=np.float64), options)
 
 
-def decide(fit: Fit, rule: Stopping, delta: float) -> tuple[bool, str, Adequacy]:
-    """The rule's answer under the model, the verdict, and the tests of the model."""
-    known = fit.state.whitened
-    stop = fit.belief.estimable and rule.should_stop(fit.state, delta)
+@dataclass(frozen=True, eq=False)
+class Decision:
+    """A verdict. `met` is the rule's answer under the model, which `reason` may overrule."""
+
+    verdict: str
+    met: bool
+    adequacy: Adequacy
+    columns: Sequence[Column]
+    #: What the runs say against a stop, if anything.
+    reason: str | None = None
+
+
+def decide(
+    fit: Fit,
+    rule: Stopping,
+    delta: float,
+    runs: Sequence[Run] = (),
+    earlier: Sequence[Problem] = (),
+) -> Decision:
+    """The verdict on a fit. It is `stop` only if nothing in the study speaks against that.
+
+    `runs` are the study's records, and `earlier` its problems with other regions.
+    """
+    known, done = fit.state.whitened, [run for run in runs if run.state == DONE]
+    met = bool(fit.belief.estimable and rule.should_stop(fit.state, delta))
     best = None
     if known.decisive:
-        best = fit.setting_of(known.certified[0] if stop else known.zeta)
+        best = fit.setting_of(known.certified[0] if met else known.zeta)
     adequacy = Adequacy(fit, best)
+    columns = list(unused_columns(fit, done)) if fit.belief.estimable and done else []
+    decision = partial(Decision, met=met, adequacy=adequacy, columns=columns)
+
+    objection = None if best is None else from_groups(fit, best, columns, delta, met)
+    if objection is not None and objection.rejects:
+        return decision(REJECTED, reason=objection.reason)
     if fit.belief.estimable and adequacy.rejected:
-        verdict = REJECTED
-    elif stop and adequacy.tested:
-        verdict = STOP
-    elif Purse(fit.surface, fit.layout.settings).empty:
+        tips = either(remedies(adequacy))
+        return decision(REJECTED, reason=f"it does not describe these runs, so try {tips}")
+
+    verdict, reason = CONTINUE, None
+    if met and best is not None:
+        if (limit := amended_limit(fit, best, earlier)) is not None:
+            reason = (
+                f"{limit}, but only an amendment set that limit; widen the region, or if the limit "
+                "is real, tell this study's export to a new one that has it from the start"
+            )
+            return decision(TOO_SMALL, reason=reason)
+        if adequacy.failure is not None:
+            chance, cause = adequacy.failure
+            reason = f"the model is in doubt, as {cause} ({shown_p(chance)})"
+            verdict, reason = CONFIRM, f"{reason}; `ask` gives the runs that settle it"
+        elif not adequacy.tested:
+            verdict = CONFIRM
+        elif objection := objection or (
+            from_outlier(adequacy, best, done, delta) if done else None
+        ):
+            reason = objection.reason
+        else:
+            return decision(STOP)
+    elif met:
+        verdict = STOP if adequacy.tested else CONFIRM
+    if verdict != STOP and Purse(fit.surface, fit.layout.settings, wasted(fit.surface, runs)).empty:
         verdict = SPENT
-    else:
-        verdict = CONFIRM if stop else CONTINUE
-    return stop, verdict, adequacy
+    return decision(verdict, reason=reason)
 
 
 def assess(
@@ -56,45 +121,41 @@ def assess(
     runs: Sequence[Run],
     stopping: str | StoppingRule | None,
     delta: float,
-    options: Options,
-    refitted: bool,
+    history: Sequence[Revision],
 ) -> StudyStatus:
-    """The status of a study with these runs, given the fit to those that are done.
-
-    It is `refitted` if its model or region was amended after some results were in.
-    """
-    surface, belief, problem = fit.surface, fit.belief, fit.surface.problem
+    """The status of a study with these runs and problems, given the fit to the runs done."""
+    surface, belief, problem, options = fit.surface, fit.belief, fit.surface.problem, fit.options
     done, states = [run for run in runs if run.state == DONE], [run.state for run in runs]
     warnings, rule = diagnostics.outside_arms(surface, done), stopping_of(stopping, problem)
     known, best, predicted, more, each = fit.state.whitened, None, None, None, 0.0
     factors, error = problem.arms.factors, known.evidence.error if belief.estimable else None
-    stop, verdict, adequacy = decide(fit, rule, delta)
-    half, bounds, limits = math.nan, dict[str, str](), list[str]()
+    earlier = earlier_problems(history)
+    decision = decide(fit, rule, delta, runs, earlier)
+    verdict, stop = decision.verdict, decision.met and decision.reason is None
+    half, limits = math.nan, list[Limit]()
     if belief.estimable:
         setting = fit.setting_of(known.certified[0])
         shown = factors.shown(factors.decode(setting) + 0.0)
         best = dict(zip(problem.arms.variables, shown, strict=True))
         predicted = float(fit.predict(setting[None])[0])
-        half, (bounds, limits) = (
-            fit.quantile * fit.errors(setting[None])[0],
-            limits_at(fit, setting),
-        )
+        half, limits = fit.quantile * fit.errors(setting[None])[0], binding_limits(fit, setting)
         warnings += _weak_evidence(fit, known.evidence, options)
-        warnings += diagnostics.misfits(adequacy, done) + diagnostics.far_from_runs(
-            adequacy, setting
-        )
+        warnings += diagnostics.misfits(decision.adequacy, done, decision.columns)
+        warnings += diagnostics.far_from_runs(decision.adequacy, setting)
         if stop:
             more = 0
-        elif known.evidence.margin > 0:
+        elif not decision.met and known.evidence.margin > 0:
             planner = Planner(fit, None, options)
             more, each = planner.forecast(rule, delta), planner.cost
     else:
         warnings.insert(0, _not_estimable(fit))
     noise = "as given"
-    if problem.noise_sd is None:
+    if math.isfinite(belief.dof):
         noise = f"estimated on {counted(int(belief.dof), 'degree')} of freedom"
+    if fit.doubts_given_noise:
+        noise += f", since the runs scatter more than the given {problem.noise_sd:g}"
     name = _name_of(problem.stopping if stopping is None else stopping)
-    warnings += [diagnostics.VOIDED] * (refitted and name == "proved")
+    warnings += [diagnostics.VOIDED] * (refitted(history) and name == "proved")
     wording = Wording(
         response=problem.response,
         epsilon=problem.epsilon,
@@ -102,14 +163,19 @@ def assess(
         withdrawn=states.count(WITHDRAWN),
         sizes=_sizes(surface, best),
         units=tuple(factor.unit for factor in factors),
-        spent=None if problem._cost is None else Purse(surface, fit.layout.settings).spent,
+        spent=Purse(surface, fit.layout.settings, wasted(surface, runs)).spent,
+        priced=problem._cost is not None,
         budget=problem.budget,
         predicted=", in an average block" * (len(block_names(done)) > 1),
         noise=noise + ", where noise_scale is 1" * (problem._noise_scale is not None),
         rule=rule.in_words(belief, delta),
-        sharp=name == "guarded" and verdict == CONTINUE and Sharp().should_stop(fit.state, delta),
-        remedies=either(remedies(adequacy)) if verdict == REJECTED else "",
-        limits=tuple(limits),
+        met=decision.met,
+        sharp=name == "guarded"
+        and verdict == CONTINUE
+        and not decision.met
+        and Sharp().should_stop(fit.state, delta),
+        reason=decision.reason,
+        limits=tuple(limit.sentence for limit in limits),
     )
     return StudyStatus(
         runs=len(done),
@@ -120,7 +186,7 @@ def assess(
         noise_sd=None if math.isnan(belief.noise_sd) else belief.noise_sd,
         error_lower=0.0 if error is None else error.lower,
         error_upper=1.0 if error is None else error.upper,
-        stop=bool(stop),
+        stop=stop,
         more_runs=more,
         warnings=tuple(warnings),
         _wording=wording,
@@ -131,7 +197,8 @@ def assess(
         shortfall=known.shortfall(delta) if known.decisive else None,
         predicted_lower=plain((predicted or 0.0) - half),
         predicted_upper=plain((predicted or 0.0) + half),
-        on_bounds=bounds,
+        on_bounds=dict(limit.bound for limit in limits if limit.bound),
+        region=described(problem.targets) if earlier else None,
     )._from(problem, tuple(runs))
 
 

@@ -125,7 +125,13 @@ class Planner:
             belief.space.rank + levels,
         )
         prospect = Prospect(
-            self.surface, instance, directions, information, belief.noise_sd, parameters
+            self.surface,
+            instance,
+            directions,
+            information,
+            belief.noise_sd,
+            parameters,
+            math.isfinite(belief.dof),
         )
         return runs_to_stop(rule, prospect, delta, spent + 1, made + planned) - made
 

@@ -1,6 +1,7 @@
 """What a study may still spend: runs, or their cost if the problem has one."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -9,14 +10,31 @@ from pmca_sdp.inference.surface import Surface
 from pmca_sdp.model.arrays import Array
 from pmca_sdp.model.errors import InputError
 from pmca_sdp.model.problem import costs
+from pmca_sdp.study.records import Run, settings_of
+
+
+def wasted(surface: Surface, runs: Sequence[Run]) -> float:
+    """What the runs cost that were made and then withdrawn."""
+    problem, factors = surface.problem, surface.problem.arms.factors
+    made = [run for run in runs if run.withdrawn and run.response is not None]
+    if problem._cost is None or not made:
+        return float(len(made))
+    # An amendment may leave a run where the cost is not known. It was at least the cheapest.
+    least = Purse(surface, np.empty((0, problem.arms.terms.dim))).cheapest[1]
+    return sum(
+        least
+        if factors.fault(setting)
+        else max(least, float(costs(problem, factors.encode(setting))[0]))
+        for setting in settings_of(made, len(factors))[:, None]
+    )
 
 
 class Purse:
-    """The budget less these encoded settings. It is endless if the problem has none."""
+    """The budget less these encoded settings, and what was `wasted`. It may be endless."""
 
-    def __init__(self, surface: Surface, settings: Array) -> None:
+    def __init__(self, surface: Surface, settings: Array, wasted: float = 0.0) -> None:
         self.surface, budget = surface, surface.problem.budget
-        self.spent = float(costs(surface.problem, settings).sum())
+        self.spent = wasted + float(costs(surface.problem, settings).sum())
         self.left = math.inf if budget is None else budget * (1 + 1e-9) - self.spent
 
     @property
@@ -39,6 +57,6 @@ class Purse:
         problem = self.surface.problem
         what = "runs" if problem._cost is None else "in cost"
         return InputError(
-            f"budget: the runs done or pending take {self.spent:,.6g} of its {problem.budget:,.6g} "
+            f"budget: the runs made or pending take {self.spent:,.6g} of its {problem.budget:,.6g} "
             f"{what}, which leaves too little for another; raise it with `pmca study amend`"
         )

@@ -4,17 +4,17 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from pmca_sdp.formats.tables import numerals
 from pmca_sdp.formats.wording import either, shorten
 from pmca_sdp.inference.surface import Surface
 from pmca_sdp.model.arrays import Array
 from pmca_sdp.model.factors import Tabulated
 from pmca_sdp.study.checking import residuals
-from pmca_sdp.study.checking.adequacy import LEVEL, Adequacy
+from pmca_sdp.study.checking.adequacy import FAILING, LEVEL, Adequacy
 from pmca_sdp.study.checking.advice import remedies
-from pmca_sdp.study.checking.shapes import MOST_TERMS
+from pmca_sdp.study.checking.columns import Column
+from pmca_sdp.study.checking.objections import as_block
 from pmca_sdp.study.fit import Fit
-from pmca_sdp.study.records import LABEL, Run, extra_columns, folded, layout_of, name_runs
+from pmca_sdp.study.records import Run, layout_of, name_runs
 
 # The best setting is far from a run if they differ by this share of some variable's range. On a
 # grid of three levels, no setting is further than a quarter from every run.
@@ -55,34 +55,38 @@ def doubts(fit: Fit) -> list[str]:
     return list(_lack_of_fit(Adequacy(fit, None))) if fit.belief.estimable else []
 
 
-def misfits(adequacy: Adequacy, runs: Sequence[Run]) -> list[str]:
-    """Warnings from the residuals of a fit to `runs`."""
-    if not adequacy.fit.has_residuals:
-        return []
-    return [
-        *_lack_of_fit(adequacy),
-        *_outlier(adequacy, runs),
-        *_unused_columns(adequacy.fit, runs),
-    ]
+def misfits(adequacy: Adequacy, runs: Sequence[Run], columns: Sequence[Column]) -> list[str]:
+    """Warnings from the residuals of a fit to `runs`, and from their other `columns`."""
+    warnings = [*_lack_of_fit(adequacy), *_outlier(adequacy, runs)]
+    for column in (column for column in columns if column.chance < LEVEL):
+        found = f"the unused column `{shorten(column.name)}` explains the residuals"
+        meaning = "as a second response or a drift would; the fit does not use it"
+        if column.groups is not None:
+            meaning = f"so its effect counts as noise; {as_block(adequacy.fit, column.name)}"
+        warnings.append(f"{found} ({residuals.shown_p(column.chance)}), {meaning}")
+    return warnings
 
 
 def _lack_of_fit(adequacy: Adequacy) -> Iterator[str]:
-    together, chance, cause = adequacy.finding
-    if together < 3 * LEVEL:
+    if adequacy.rejects_prior:
+        chance = residuals.shown_p(adequacy.fit.state.whitened.prior_p)
+        yield f'the runs contradict the prior ({chance}), which pulls the fit; try `prior = "flat"`'
+    together, chance_of_cause, cause = adequacy.finding
+    if together < FAILING:
         model, tips = adequacy.surface.problem.arms.features, either(remedies(adequacy))
         fits, advice = "does not", f"try {tips}"
-        if not adequacy.rejected:
-            fits, advice = "may not", f"the verdict assumes that it does, so consider {tips}"
+        if not adequacy.rejects_terms:
+            fits, advice = "may not", f"consider {tips}"
         yield (
             f"lack of fit: the {model} model {fits} fit, as {cause} "
-            f"({residuals.shown_p(chance)}); {advice}"
+            f"({residuals.shown_p(chance_of_cause)}); {advice}"
         )
 
 
 def _outlier(adequacy: Adequacy, runs: Sequence[Run]) -> Iterator[str]:
     """A run is blamed only if it also contradicts the others at its own setting."""
     fit = adequacy.fit
-    worst, chance = residuals.oddest(fit)
+    worst, chance = residuals.oddest(fit) if fit.has_residuals else (0, 1.0)
     if chance >= LEVEL:
         return
     miss, number = float(residuals.misses(fit)[worst]), runs[worst].number
@@ -101,31 +105,3 @@ def _outlier(adequacy: Adequacy, runs: Sequence[Run]) -> Iterator[str]:
             f"the other runs predict ({residuals.shown_p(chance)}); a second run there would tell "
             "a wrong shape from a slip"
         )
-
-
-def _unused_columns(fit: Fit, runs: Sequence[Run]) -> Iterator[str]:
-    for name in extra_columns(runs):
-        cells = [folded(run.cells.get(name, "")) for run in runs]
-        chances = [residuals.added_p(fit, terms) for terms in _column_terms(cells)]
-        if name != LABEL and chances and (chance := min(chances) * len(chances)) < LEVEL:
-            advice = "the error bounds take its effect for noise"
-            if fit.surface.problem.block is None:
-                advice += "; if it marks blocks, name it as `block` in the problem of a new study"
-            yield (
-                f"the unused column `{shorten(name)}` explains the residuals "
-                f"({residuals.shown_p(chance)}), and {advice}"
-            )
-
-
-def _column_terms(cells: list[str]) -> Iterator[Array]:
-    """A column as groups, if it has few values, and as a slope, if it holds numbers."""
-    levels, members = np.unique(cells, return_inverse=True)
-    if 2 <= len(levels) <= min(len(cells) // 2, MOST_TERMS):
-        yield (members[:, None] == np.arange(len(levels))).astype(np.float64)
-    try:
-        numbers = numerals.read_numbers(cells, None, set)
-    except numerals.CellError:
-        return
-    given = ~np.isnan(numbers)
-    if len(np.unique(numbers[given])) > 2:
-        yield np.column_stack([np.where(given, numbers - numbers[given].mean(), 0.0), given])

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.special import stdtrit
+from scipy.special import chdtrc, stdtrit
 
 from pmca_sdp.inference.belief import Belief
 from pmca_sdp.inference.posterior import Posterior
@@ -16,6 +16,11 @@ from pmca_sdp.model.options import Options
 from pmca_sdp.model.problem import goal_sign
 from pmca_sdp.model.tolerances import EXACT_FIT, UNMEASURED
 from pmca_sdp.numerics.decomposition import squared_lengths
+from pmca_sdp.rules.stopping import SPARE_RUNS
+
+# A given σ is set aside below the first of these p-values, or below the second while the estimate
+# is still too poor to stop by. With 0.1 for the first, a σ of 0.7 times the truth errs beyond δ.
+_NOISIER, _FAR_NOISIER = 0.25, 0.01
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,14 +52,35 @@ class Fit:
     """
 
     def __init__(
-        self, surface: Surface, layout: Layout, responses: Array, options: Options
+        self,
+        surface: Surface,
+        layout: Layout,
+        responses: Array,
+        options: Options,
+        judged: Array | None = None,
     ) -> None:
+        """`judged` is an encoded setting to take the place of the problem's recommendation."""
         self.surface, self.layout, self.responses = surface, layout, responses
-        self.noise = surface.noise(layout.settings)[:, 0]
-        posterior = Posterior(surface)
+        self.noise, self.options = surface.noise(layout.settings)[:, 0], options
+        posterior = Posterior(surface, self.doubts_given_noise)
         posterior.add(layout.settings, responses, layout.blocks)
-        self.state = State(posterior, options=lambda: options)
+        setting = None if judged is None else surface.problem.arms.factors.decode(judged)
+        self.state = State(posterior, setting, lambda: options)
         self.belief: Belief = self.state.whitened.belief
+
+    @cached_property
+    def given_noise_p(self) -> float:
+        """The p-value of the residuals under the problem's `noise_sd`; 1 if there is no test."""
+        given = self.surface.problem.noise_sd
+        if given is None or not self.has_residuals:
+            return 1.0
+        return float(chdtrc(self.spare, min(math.sqrt(self.squares) / given, 1e100) ** 2))
+
+    @property
+    def doubts_given_noise(self) -> bool:
+        """Whether the runs scatter so much that σ is estimated, although the problem gives it."""
+        chance = self.given_noise_p
+        return chance < _FAR_NOISIER or (chance < _NOISIER and self.spare >= SPARE_RUNS)
 
     @cached_property
     def basis(self) -> Array:
@@ -115,6 +141,11 @@ class Fit:
         rows = self.surface.space.of_settings(settings) if features is None else features
         variances = squared_lengths((rows - self._centre) @ self.state.whitened.root.T)
         return self.spread * np.sqrt(variances + np.sum((self._averaging * self.noise) ** 2))
+
+    def error_between(self, first: Array, second: Array) -> float:
+        """The standard error of the fitted difference between two settings; NaN without σ."""
+        rows = self.surface.space.of_settings(np.array([first, second]))
+        return self.spread * float(np.linalg.norm(self.state.whitened.root @ (rows[1] - rows[0])))
 
     @property
     def spread(self) -> float:

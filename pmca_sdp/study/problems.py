@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 
 from pmca_sdp.formats.problem.loading import load_problem
-from pmca_sdp.formats.tables.run_sheets import RUN, STATE, check_names
+from pmca_sdp.formats.tables import units
+from pmca_sdp.formats.tables.run_sheets import DONE, RUN, STATE, check_names
 from pmca_sdp.formats.values import folded_level
-from pmca_sdp.formats.wording import counted, listing, within
+from pmca_sdp.formats.wording import counted, listing, suggest, within
 from pmca_sdp.inference.belief import check_learnable
 from pmca_sdp.inference.surface import Surface
 from pmca_sdp.model.arrays import Array
@@ -21,25 +22,27 @@ from pmca_sdp.model.problem import Problem
 from pmca_sdp.rules.registry import stopping_of
 from pmca_sdp.study.budget import Purse
 from pmca_sdp.study.diagnostics import VOIDED
-from pmca_sdp.study.records import LABEL, Run, name_runs, settings_of
+from pmca_sdp.study.records import LABEL, Run, extra_columns, folded, name_runs, settings_of
 from pmca_sdp.study.reports import Amendment
 from pmca_sdp.study.storage import Revision
+from pmca_sdp.study.telling import spellings
+from pmca_sdp.study.telling.intake import plain_name
 
 # The ellipsoids of `proved` hold for every ε, goal and budget at once, but depend on these.
-_MODEL = ("arms", "targets", "noise_sd", "noise_scale", "cost", "prior")
+_MODEL = ("arms", "targets", "noise_sd", "noise_scale", "cost", "prior", "block")
 # A run may move by this share of a range, to meet an equality.
 _TYPED = 0.02
 
 
-def check_problem(problem: Problem) -> None:
+def check_problem(surface: Surface) -> None:
     """Refuse now what could only fail after runs were made."""
+    problem = surface.problem
     if "features" not in problem.arms.to_dict():
         raise InputError(
             'arms.features: a study must state its model: "quadratic" for a curved response, or '
             '"interactions", "affine" or "linear"'
         )
     check_names(problem, (RUN, STATE, LABEL))
-    surface = Surface(problem)
     if not isinstance(problem.recommendation, str):
         surface.located(problem.recommendation)
     targets = surface.space.targets
@@ -57,14 +60,19 @@ def check_problem(problem: Problem) -> None:
 
 
 def amended(
-    before: Surface, new: Problem, runs: Sequence[Run], drop_outside: bool
+    before: Surface,
+    new: Problem,
+    runs: Sequence[Run],
+    history: Sequence[Revision],
+    drop_outside: bool,
 ) -> tuple[Problem, list[Run], Amendment]:
     """The problem to store, the runs whose entries change with it, and what to report."""
     _check_same_columns(old := before.problem, new)
+    _check_units(history, new)
     new, warnings = _with_used_levels(old, new, runs)
-    check_problem(new)
-    surface, carried = Surface(new), _carrier(old, new)
-    kept, causes, outside = [replace(run, setting=carried(run.setting)) for run in runs], {}, []
+    check_problem(surface := Surface(new, before.options))
+    carried, causes, outside = carrier(old, new), {}, []
+    kept = [replace(run, setting=carried(run.setting)) for run in _reblocked(old, new, runs)]
     ranges = before.shown_ranges[[old.arms.variables.index(name) for name in new.arms.variables]]
     for run, earlier in zip(kept, runs, strict=True):
         if run.withdrawn:
@@ -141,19 +149,54 @@ def _check_same_columns(old: Problem, new: Problem) -> None:
     advice = "for that, start a new study and tell it this one's export"
     if set(old.arms.variables) != set(new.arms.variables):
         raise InputError(f"arms: the factors must stay {listing(old.arms.variables)}; {advice}")
-    for key in ("response", "block"):
-        if (before := getattr(old, key)) != getattr(new, key):
-            raise InputError(f"{key}: must stay {f'`{before}`' if before else 'absent'}; {advice}")
+    if old.response != new.response:
+        raise InputError(f"response: must stay `{old.response}`; {advice}")
     for before in old.arms.factors:
         after = new.arms.factors[new.arms.variables.index(before.name)]
         if isinstance(before, Categorical) != isinstance(after, Categorical):
             raise InputError(
                 f"arms: `{before.name}` cannot change between text and numbers; {advice}"
             )
-        if before.unit and after.unit and before.unit != after.unit:
-            raise InputError(
-                f"arms: the runs have `{before.name}` in {before.unit}, not {after.unit}"
-            )
+
+
+def _check_units(history: Sequence[Revision], new: Problem) -> None:
+    """A factor keeps the unit that it last had, even if an amendment has since left that out."""
+    stated: dict[str, str] = {}
+    for revision in history:
+        arms = json.loads(revision.problem)["arms"]
+        while "pieces" in arms:
+            arms = arms["pieces"][0]
+        factors = arms.get("factors", {})
+        stated |= {name: table["unit"] for name, table in factors.items() if "unit" in table}
+    for factor in new.arms.factors:
+        unit = stated.get(factor.name, factor.unit)
+        if factor.unit and units.symbol(unit) != units.symbol(factor.unit):
+            raise InputError(f"arms: the runs have `{factor.name}` in {unit}, not {factor.unit}")
+
+
+def _reblocked(old: Problem, new: Problem, runs: Sequence[Run]) -> Sequence[Run]:
+    """The runs with a new block column taken from their other columns, which get the old one."""
+    if old.block == new.block:
+        return runs
+    if old.block is not None:
+        runs = [replace(r, block=None, cells={**r.cells, old.block: r.block or ""}) for r in runs]
+    if new.block is None:
+        return runs
+    columns = extra_columns(runs)
+    column = next((name for name in columns if folded(name) == folded(new.block)), new.block)
+    with within(f"block: the column `{column}`"):
+        names = spellings.block_names([plain_name(run.cells.get(column, "")) for run in runs], ())
+    pairs = list(zip(runs, names, strict=True))
+    if lacking := [run.number for run, name in pairs if run.state == DONE and not name]:
+        advice = f"; {suggest(column, columns, 'other columns')}" if columns else ""
+        raise InputError(
+            f"block: there is no `{column}` for {name_runs(lacking)}; add it in the study's "
+            f"export, and tell that first{advice if column not in columns else ''}"
+        )
+    return [
+        replace(run, block=name or None, cells={k: v for k, v in run.cells.items() if k != column})
+        for run, name in pairs
+    ]
 
 
 def _with_used_levels(old: Problem, new: Problem, runs: Sequence[Run]) -> tuple[Problem, list[str]]:
@@ -178,7 +221,7 @@ def _index(factor: Categorical, name: str) -> int | None:
     return {folded_level(level): k for k, level in enumerate(factor.names)}.get(folded_level(name))
 
 
-def _carrier(old: Problem, new: Problem) -> Callable[[Iterable[float]], tuple[float, ...]]:
+def carrier(old: Problem, new: Problem) -> Callable[[Iterable[float]], tuple[float, ...]]:
     """The function that writes a setting in the new order of factors and levels."""
 
     def carried(setting: Iterable[float]) -> tuple[float, ...]:

@@ -10,7 +10,7 @@ from pmca_sdp.model.showing import Drawn
 from pmca_sdp.study.reports import Lines
 
 CONTINUE, CONFIRM, STOP = "continue", "confirm", "stop"
-REJECTED, SPENT = "model rejected", "budget spent"
+REJECTED, TOO_SMALL, SPENT = "model rejected", "region too small", "budget spent"
 
 # No experiment's assumptions hold well enough for a smaller risk to mean anything.
 _NEGLIGIBLE = 1e-6
@@ -27,16 +27,19 @@ class Wording:
     #: The size on which to round each variable; 0 keeps its digits.
     sizes: tuple[float, ...]
     units: tuple[str, ...]
-    #: What the finished runs cost, if the problem has a cost.
-    spent: float | None
+    #: What the runs that were made cost; their number, unless the problem is `priced`.
+    spent: float
+    priced: bool
     budget: float | None
     predicted: str
     noise: str
     #: What the rule waits for.
     rule: str
+    met: bool
     #: Whether to say that `sharp` is met.
     sharp: bool
-    remedies: str
+    #: What the runs say against a stop, if anything.
+    reason: str | None
     #: What holds the best setting back.
     limits: tuple[str, ...]
 
@@ -45,8 +48,9 @@ class Wording:
 class StudyStatus(Lines, Drawn):
     """Where a study stands. What the runs cannot tell yet is None.
 
-    `verdict` says what to do: "continue", "confirm", "stop", "model rejected" or "budget spent".
-    `stop` is the answer of the rule `stopping`, which takes the model to be right. So do the rest.
+    `verdict` says what to do: "continue", "confirm", "stop", "model rejected", "region too small"
+    or "budget spent". `stop` says that the rule `stopping` is met, and that no run speaks against
+    it; check runs may still be due. The other figures take the model to be right.
 
     error_lower ≤ P(`best` is not ε-optimal) ≤ error_upper under the posterior, and `error_estimate`
     estimates it. With chance 1 − δ, `best` is within about `shortfall` of the true best.
@@ -54,7 +58,8 @@ class StudyStatus(Lines, Drawn):
     is what they cost, if the problem has a `cost`. In `best`, a text level is its name.
 
     `predicted_lower` and `predicted_upper` are a 95% interval for the mean response at `best`.
-    `on_bounds` names the factors that are at their "lower" or "upper" bound there.
+    `on_bounds` names the factors that are at their "lower" or "upper" bound there. `region`
+    describes where `best` was sought, if that was amended after there were results.
     """
 
     runs: int
@@ -77,11 +82,12 @@ class StudyStatus(Lines, Drawn):
     predicted_lower: float | None = None
     predicted_upper: float | None = None
     on_bounds: dict[str, str] = field(default_factory=dict)
+    region: str | None = None
 
     def to_dict(self) -> dict[str, Any]:
         """What `pmca study status --json` prints."""
         table = super().to_dict()
-        if self._wording.spent is None:
+        if not self._wording.priced:
             del table["more_cost"]
         return table
 
@@ -91,11 +97,12 @@ class StudyStatus(Lines, Drawn):
             doubted = ", by the rejected model" * (self.verdict == REJECTED)
             lines += [("Best setting", ", ".join(self._settings) + doubted)]
             lines += [("Predicted", f"{words.response} = {self._predicted}")]
+            lines += [("Region", f"{self.region}, as amended")] if self.region else []
             lines += [("At a limit", text) for text in words.limits]
         # A rejected model's figures of confidence would only mislead.
         if self.shortfall is not None and self.verdict != REJECTED:
             lines += [("Risk", self._risk), ("Shortfall", self._short(self.shortfall))]
-            met = "met; it asks for" if self.stop else "not met; it waits for"
+            met = "met; it asks for" if words.met else "not met; it waits for"
             sharp = ". The rule `sharp` is already met: see `--stopping sharp`" * words.sharp
             lines.append(("Rule", f"`{self.stopping}` is {met} {words.rule}{sharp}"))
         if self.noise_sd is not None:
@@ -103,8 +110,8 @@ class StudyStatus(Lines, Drawn):
         counts = {"done": self.runs, "pending": self.pending, "withdrawn": words.withdrawn}
         shown = [f"{count:,} {name}" for name, count in counts.items() if count or name == "done"]
         budget = "" if words.budget is None else f", of a budget of {words.budget:,.6g}"
-        lines.append(("Runs", ", ".join(shown) + budget * (words.spent is None)))
-        if words.spent is not None and (words.spent or budget):
+        lines.append(("Runs", ", ".join(shown) + budget * (not words.priced)))
+        if words.priced and (words.spent or budget):
             lines.append(("Cost so far", f"{words.spent:,.6g}{budget}"))
         return lines
 
@@ -112,13 +119,15 @@ class StudyStatus(Lines, Drawn):
     def _reason(self) -> str:
         """What follows the verdict."""
         words = self._wording
-        good = f"within {words.epsilon:g} of the best possible" if words.epsilon else "the best"
+        good = self._rival if self.region else "the best"
+        if words.epsilon:
+            good = f"within {words.epsilon:g} of {self._rival}"
+        if words.reason is not None and self.verdict != SPENT:
+            return words.reason
         if self.verdict == STOP:
             return f"this setting is {good}, with {percent(1 - words.delta, most=12)} confidence"
         if self.verdict == CONFIRM:
             return "the evidence is enough if the model is right; `ask` gives the runs that test it"
-        if self.verdict == REJECTED:
-            return f"it does not describe these runs, so try {words.remedies}"
         if not self.estimable:
             return f"the runs do not determine the model{' yet' * (self.verdict == CONTINUE)}"
         if self.verdict == SPENT:
@@ -131,10 +140,14 @@ class StudyStatus(Lines, Drawn):
         among = ", counting those pending" * bool(self.pending)
         among += f", at a cost of {about(self.more_cost)}" if self.more_cost else ""
         over = words.budget is not None and (
-            (self.more_cost or self.more_runs) + (words.spent or self.runs) > words.budget
+            (self.more_cost or self.more_runs) + words.spent > words.budget
         )
         more = f"about {roughly(self.more_runs)} more run{'s' * (self.more_runs > 1)}"
         return f"{more} should settle it{among} (estimate){', which is over the budget' * over}"
+
+    @property
+    def _rival(self) -> str:
+        return "the best in the amended region" if self.region else "the best possible"
 
     @property
     def _settings(self) -> list[str]:
@@ -175,7 +188,7 @@ class StudyStatus(Lines, Drawn):
 
     def _short(self, shortfall: float) -> str:
         confidence = percent(1 - self._wording.delta, most=12)
-        gap = f"at most {rounded(shortfall, 2, ROUND_CEILING):,.12g} short of the best possible"
+        gap = f"at most {rounded(shortfall, 2, ROUND_CEILING):,.12g} short of {self._rival}"
         return f"{gap if shortfall else 'none'}, with {confidence} confidence (estimate)"
 
 

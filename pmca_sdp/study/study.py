@@ -20,6 +20,7 @@ from pmca_sdp.model.options import TIME_LIMIT, TOL, Options
 from pmca_sdp.model.printing import prints_anywhere
 from pmca_sdp.model.problem import Problem
 from pmca_sdp.numerics.threads import one_thread_if_small
+from pmca_sdp.oracles.whitening import space_of
 from pmca_sdp.rules.registry import stopping_of
 from pmca_sdp.rules.stopping import StoppingRule, as_delta
 from pmca_sdp.study import problems, sheets
@@ -52,14 +53,20 @@ class _Snapshot(NamedTuple):
     percent: dict[str, str]
     change: int
 
+    def prepare(self, options: Options) -> None:
+        """Prepare the sets within a call's own time limit. That work is kept for later calls."""
+        space_of(self.surface.problem, options)
+
     def fit(self, options: Options | None = None) -> Fit:
-        return fit_done(self.surface, self.runs, options or Options.start())
+        options = options or Options.start()
+        self.prepare(options)
+        return fit_done(self.surface, self.runs, options)
 
     def assessed(
         self, stopping: str | StoppingRule | None, delta: float, options: Options
     ) -> tuple[Fit, StudyStatus]:
-        fit, refitted = self.fit(options), problems.refitted(self.history)
-        return fit, assess(fit, self.runs, stopping, delta, options, refitted)
+        fit = self.fit(options)
+        return fit, assess(fit, self.runs, stopping, delta, self.history)
 
 
 @prints_anywhere
@@ -80,7 +87,7 @@ class Study:
     def create(cls, path: PathLike, problem: ProblemSource) -> "Study":
         """Start a study in a new file. The problem must state its `features`, and needs no θ."""
         store, loaded = Database(path), load_problem(problem)
-        problems.check_problem(loaded)
+        problems.check_problem(Surface(loaded))
         store.create(loaded.to_dict())
         return cls(path)
 
@@ -103,13 +110,15 @@ class Study:
         sheet: PathLike | None = None,
         delta: float = DELTA,
         stopping: str | StoppingRule | None = None,
+        time_limit: float | None = TIME_LIMIT,
     ) -> Batch:
         """Choose `n` runs that best add to those done or pending, and record them as pending.
 
         By default, the first batch has five runs more than the model has coefficients, and a later
         one follows the forecast for `stopping` at `delta`. Once that rule is met, it gives the
         check runs. No batch exceeds the budget. `sheet` names a CSV file to write the runs to. An
-        existing file is replaced only if the study holds all that it does.
+        existing file is replaced only if the study holds all that it does. At `time_limit` the
+        search ends with the best runs that it has.
         """
         count = None if n is None else as_count(n, "n")
         if (count or 0) > LARGEST_BATCH:
@@ -119,12 +128,14 @@ class Study:
         delta = as_delta(delta)
         while True:
             # Planning takes time, so others may write meanwhile. If one has, plan again.
-            surface, runs, _, percent, change = self._read(write=True)
+            options, now = Options.start(time_limit=time_limit), self._read(write=True)
+            now.prepare(options)
+            surface, runs, _, percent, change = now
             rule = stopping_of(stopping, surface.problem)
             if sheet is not None:
                 sheets.check_sheet(sheet, surface, runs, percent)
             with one_thread_if_small(surface.problem.arms):
-                asked, batch = next_runs(surface, runs, count, rule, delta)
+                asked, batch = next_runs(surface, runs, count, rule, delta, options)
             with self._store.transaction(self._source, write=True) as study:
                 if study.change == change:
                     study.record("ask", asked)
@@ -197,17 +208,19 @@ class Study:
         return tuple(run.number for run in out)
 
     def amend(self, problem: ProblemSource, drop_outside: bool = False) -> Amendment:
-        """Change the region, the terms, ε, the budget or the rule, and keep every run.
+        """Change the region, the terms, the blocks, ε, the budget or the rule, and keep every run.
 
-        The factors, the response and the block column must stay. Runs outside the new region still
-        count in the fit, unless `drop_outside` withdraws them. A model that is chosen after seeing
-        results voids the promise of the rule "proved".
+        The factors and the response must stay, and a new `block` must be a column that was told.
+        Runs outside the new region still count in the fit, unless `drop_outside` withdraws them. A
+        model that is chosen after seeing results voids the promise of the rule "proved".
         """
         wanted = load_problem(problem)
         while True:
             now = self._read(write=True)
             with one_thread_if_small(wanted.arms):
-                new, entries, report = problems.amended(now.surface, wanted, now.runs, drop_outside)
+                new, entries, report = problems.amended(
+                    now.surface, wanted, now.runs, now.history, drop_outside
+                )
             with self._store.transaction(self._source, write=True) as study:
                 if study.change == now.change:
                     study.record(

@@ -28,7 +28,7 @@ TAKEN = {
     "max": lambda x: cp.max(cp.abs(x)) <= 0.7,
     "min": lambda x: cp.min(x) + cp.minimum(x[0], 0.2) >= -0.8,
     "pos": lambda x: cp.sum(cp.pos(x)) <= 0.6,
-    "parameter": lambda x: cp.Parameter(value=2.0) * x[0] <= x[1],
+    "three axes": lambda x: cp.sum(cp.reshape(cp.hstack([x, 2 * x, -x, x]), (2, 3, 2), "F"), 0)[1, 0] <= 0.3,
     "stacked": lambda x: cp.vstack([x, 2 * x[::-1]]) <= np.array([[1, 0.5, 1], [0.2, 1, 2]]),
     "infinite": lambda x: x <= [0.1, np.inf, 0.5],
 }
@@ -76,7 +76,8 @@ def test_the_sign_and_the_bounds_of_the_variable_count():
         (lambda x: cp.norm1(x) >= 1, "union"),
         (lambda x: cp.norm(x) + cp.norm(x - 1) <= 3, "stand alone"),
         (lambda x: x[0] <= cp.Variable(name="t"), "another variable, t"),
-        (lambda x: x[0] <= cp.Parameter(), "no real value"),
+        (lambda x: x[0] <= cp.Parameter(name="p", value=2.0), "parameter p; give its `.value`"),
+        (lambda x: cp.quad_over_lin(x, 0) <= 1, "divides by 0"),
         (lambda x: cp.diag(x) >> 0, "only CVXPY's"),
     ],
 )
@@ -91,3 +92,37 @@ def test_a_constraint_that_cannot_be_taken_is_named(build, cause):
 def test_whole_numbers_are_sent_to_factors():
     with pytest.raises(pm.InputError, match="cannot be integer; for levels, declare `factors`"):
         pm.arm_set(cp.Variable(2, integer=True), [])
+
+
+def recurrence(x):
+    state = x
+    for _ in range(150):
+        state = 0.9 * state + 0.1 * x[::-1]
+    return state[0] <= 0.5
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        lambda x: cp.upper_tri(cp.vstack([x, 2 * x])) <= 0.5,
+        lambda x: cp.real(x[1]) <= 0.5,
+        recurrence,
+    ],
+)
+def test_whatever_cvxpy_makes_of_a_constraint_it_is_taken_rightly_or_named(build):
+    x = cp.Variable(2)
+    constraint, point = build(x), np.array([0.3, 0.9])
+    try:
+        arms = pm.arm_set(x, [constraint])
+    except pm.InputError as error:
+        cause = str(error)
+    else:
+        x.value, cause = point, "constraints[0]"
+        assert satisfied(arms.constraints[0], point[None])[0] == constraint.value()
+    assert cause.startswith("constraints[0]")
+
+
+def test_a_name_with_a_raised_dot_is_no_product():
+    x = cp.Variable(3)
+    arms = pm.arm_set(x, [x >= 0, x <= [1, 2, 3]], variables=["a", "b", "a·b"])
+    assert pm.maximize_quadratic(arms, None, [0, 0, 1]).value == pytest.approx(3)

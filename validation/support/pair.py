@@ -22,7 +22,7 @@ def alternate(
     means = centres + noise_sd * rng.standard_normal((runs, 2))
     counts, squares = np.ones(2), np.zeros(runs)
     times: list[int] = []
-    looks, wrong = 0, 0.0
+    looks, wrong, rarer = 0, 0.0, np.sqrt(max(1.0, np.log(delta) / np.log(0.05)))
     while len(means):
         arm, looks = looks % 2, looks + 1
         surprise = centres[:, arm] + noise_sd * rng.standard_normal(len(means)) - means[:, arm]
@@ -36,7 +36,7 @@ def alternate(
             chance = ndtr(-lead / noise_sd)
         else:
             chance = stdtr(looks, -lead / np.sqrt(squares / looks))
-        if (stops := chance < 2 * delta / (1 + np.log(looks)) ** 3).any():
+        if (stops := chance < 2 * delta / (1 + np.log(looks)) ** 3 / rarer).any():
             if len(misled := means[stops & (means[:, 1] > means[:, 0])]):
                 sums = (misled - truth) @ (counts * favour)
                 logs = (np.outer(sums, drifts) - counts.sum() * drifts**2 / 2) / noise_sd**2

@@ -94,7 +94,7 @@ def run_study(
         while True:
             fit = Fit(surface, layout, responses, Options.start())
             if design is None:
-                verdict = decide(fit, rule, DELTA)[1]
+                verdict = decide(fit, rule, DELTA).verdict
             else:
                 verdict = "stop" if rule.should_stop(fit.state, DELTA) else CONTINUE
             if verdict not in (CONTINUE, CONFIRM) or len(layout) >= cap:

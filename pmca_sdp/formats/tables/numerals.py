@@ -13,6 +13,8 @@ from pmca_sdp.model.arrays import LARGEST, Array
 
 #: Stands in a workbook's cell for a formula that was never calculated.
 UNSAVED_FORMULA = "=(no saved value)"
+#: Stands for a number whose format shows some values as percentages, and others not.
+MIXED_FORMAT = "(mixed format)"
 RECALCULATE = "recalculate the file in a spreadsheet (Ctrl+Shift+F9 in LibreOffice) and save it"
 
 _BLANKS = frozenset({"", "na", "n/a", "#n/a", "nan", "null"})
@@ -73,6 +75,11 @@ def failure(cell: str) -> str | None:
         return (
             f"is a formula with no saved value, or one never calculated; {RECALCULATE}, or paste "
             "the results as values"
+        )
+    if cell == MIXED_FORMAT:
+        return (
+            "has a number format that shows some values as percentages and others not; give the "
+            "column one format"
         )
     if _ERROR.fullmatch(cell):
         return f"holds the spreadsheet error `{shorten(cell)}`; mend the cell, or empty it"

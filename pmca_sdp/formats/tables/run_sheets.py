@@ -1,12 +1,13 @@
 """Run sheets: the runs to make, numbered, with an empty column for the response."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import combinations
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from pmca_sdp.formats import limits
+from pmca_sdp.formats import limits, values
 from pmca_sdp.formats.files import PathLike
 from pmca_sdp.formats.tables.table import format_csv, write_csv
 from pmca_sdp.model.errors import InputError
@@ -34,6 +35,13 @@ def check_names(problem: Problem, reserved: Sequence[str] = (RUN,)) -> None:
             raise InputError(
                 f"`{name}`: a run sheet uses this column itself, so choose another name"
             )
+    for factor in problem.arms.factors:
+        for first, second in combinations(getattr(factor, "names", ()), 2):
+            if values.as_saved(first) & values.as_saved(second):
+                raise InputError(
+                    f"{factor.name}: a spreadsheet may save the levels `{first}` and `{second}` "
+                    "alike, as a number or a date; put a letter in each name"
+                )
 
 
 def check_file(path: PathLike, problem: Problem, runs: int, key: str) -> None:

@@ -30,6 +30,13 @@ Range = tuple[int, int, int, int]
 _MAIN = "{http://schemas.openxmlformats.org/spreadsheetml/2006/main}"
 #: The parts of a number format that are shown as they stand, where a % scales nothing.
 _LITERAL = re.compile(r'"[^"]*"|[\\_*].|\[[^]]*]')
+_DATE, _TIME = "yyyy-mm-dd", "yyyy-mm-dd hh:mm:ss"
+#: Built-in formats of East Asian and Thai versions of Excel, which openpyxl calls "General".
+_LOCAL_FORMATS = {
+    **dict.fromkeys([*range(27, 37), *range(50, 59), *range(71, 82)], _DATE),
+    **dict.fromkeys([32, 33, *range(75, 81)], _TIME),
+    **dict.fromkeys([67, 68], "0%"),
+}
 _ON, _OFF = ("1", "true"), ("0", "false")
 #: A saved 0, in a cell formatted as a number, a date or a duration.
 _ZEROS = (0, datetime.time(), datetime.timedelta())
@@ -126,7 +133,7 @@ def _read(source: Any, name: str, workbook: ElementTree.Element) -> Sheet:
         size += len(saved)
         limits.check(number, limits.ROWS, name, "rows")
         limits.check(size, limits.CELLS, name, "cells")
-        cells = list(map(_text, saved))
+        cells = [_text(cell, source.parent.epoch) for cell in saved]
         for index, cell in enumerate(saved if formulas else ()):
             if (number, index + 1) in formulas:
                 # A formula whose value is empty text is saved with the type "str".
@@ -186,18 +193,33 @@ def _layout(source: Any, name: str, sheet: Sheet) -> Iterator[tuple[int, int]]:
                 element.clear()
 
 
-def _text(cell: Any) -> str:
+def _text(cell: Any, epoch: datetime.datetime) -> str:
     value = cell.value
-    if type(value) in (int, float) and _is_percent(cell.number_format):
-        # A spreadsheet keeps 15 digits, and the product's last ones are rounding error.
-        return f"{100 * value:.15g}%"
+    code = cell.number_format
+    if type(value) in (int, float):
+        code = _LOCAL_FORMATS.get(cell.style_array.numFmtId, code)
+        if code in (_DATE, _TIME):
+            from openpyxl.utils.datetime import from_excel
+
+            value = from_excel(value, epoch)
+        elif (percent := _is_percent(code)) is None:
+            return numerals.MIXED_FORMAT
+        elif percent:
+            # A spreadsheet keeps 15 digits, and the product's last ones are rounding error.
+            return f"{100 * value:.15g}%"
     if isinstance(value, datetime.datetime):
         # Runs that are shown with one date are of one day, whatever time the format hides.
-        timed = "h" in _LITERAL.sub("", cell.number_format).lower()
+        timed = "h" in _LITERAL.sub("", code or "").lower()
         return str(value if timed else value.date()).removesuffix(" 00:00:00")
     return "" if value is None else str(value)
 
 
 @lru_cache
-def _is_percent(number_format: str) -> bool:
-    return "%" in _LITERAL.sub("", number_format)
+def _is_percent(number_format: str) -> bool | None:
+    """None if some of its sections for numbers show a percentage, and others do not."""
+    sections = _LITERAL.sub("", number_format).split(";")[:3]
+    shown = {"%" in part for part in sections if re.search(r"[0#?]|General", part, re.IGNORECASE)}
+    # A plain 0 for zero is the same on either scale.
+    if len(sections) == 3 and not re.search(r"\[[<>=]", number_format):
+        shown = {"%" in part for part in sections[:2] if re.search(r"[0#?]", part)}
+    return None if len(shown) > 1 else True in shown

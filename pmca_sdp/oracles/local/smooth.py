@@ -4,7 +4,7 @@ import warnings
 
 import numpy as np
 
-from pmca_sdp.model.arrays import Array
+from pmca_sdp.model.arrays import Array, Indices
 from pmca_sdp.model.options import Options
 from pmca_sdp.oracles.geometry import Geometry, Loss
 from pmca_sdp.oracles.local.search import local_maxima
@@ -37,13 +37,18 @@ class Smooth(Geometry):
             value, gradient = loss(start + step * move)
             return value, step * gradient
 
+        # SLSQP overruns its workspace if equalities outnumber the variables, and fails on dependent
+        # ones. So it gets those whose gradients are independent at the start.
+        equalities = system.grams[equal[:, 0]]
+        if len(equalities):
+            equalities = equalities[_independent(equalities[:, 1:] @ z(0 * start))]
         constraints = [
             {
                 "type": kind,
                 "fun": lambda move, grams=grams: grams @ z(move) @ z(move) / step,
                 "jac": lambda move, grams=grams: 2 * grams[:, 1:] @ z(move),
             }
-            for kind, grams in (("ineq", sides), ("eq", system.grams[equal[:, 0]]))
+            for kind, grams in (("ineq", sides), ("eq", equalities))
             if len(grams)
         ]
         with warnings.catch_warnings(action="ignore"):
@@ -56,3 +61,12 @@ class Smooth(Geometry):
                 options={"ftol": tol, "maxiter": most},
             )
         return np.asarray(start + step * np.nan_to_num(answer.x))
+
+
+def _independent(rows: Array) -> Indices:
+    """The places of a largest set of independent rows."""
+    from scipy.linalg import qr
+
+    triangle, order = qr(rows.T, mode="r", pivoting=True)
+    sizes = np.abs(np.diagonal(triangle))
+    return np.sort(order[: np.count_nonzero(sizes > 1e-9 * sizes[0])]).astype(np.intp)

@@ -13,6 +13,7 @@ from pmca_sdp.model.algebra.quadratic import Monomial
 from pmca_sdp.model.arrays import Array
 from pmca_sdp.model.factors import Tabulated
 from pmca_sdp.oracles.whitening import Coding
+from pmca_sdp.study.analysis.mixtures import mixtures_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +33,8 @@ class Basis:
     def of(surface: Surface, coded: bool = False) -> "Basis":
         """In the user's units; or `coded`, with each number running from −1 to 1 where it can."""
         space, factors = surface.space, surface.problem.arms.factors
-        own, components, (low, high) = space.coding, _components(surface), surface.extent
+        own, (low, high) = space.coding, surface.extent
+        components = frozenset(i for mixture in mixtures_of(surface) for i in mixture.columns)
         terms, center, scale = own.terms, np.zeros(len(low)), np.ones(len(low))
         if coded and not isinstance(factors, Tabulated):
             moved = terms.shiftable & (high > low)
@@ -59,21 +61,6 @@ class Basis:
             [names[k] for k in sorted(left)],
             components,
         )
-
-
-def _components(surface: Surface) -> frozenset[int]:
-    """The variables that are never negative and have a fixed sum, however that was declared."""
-    factors, low = surface.problem.arms.factors, surface.extent[0]
-    if isinstance(factors, Tabulated):
-        return frozenset()
-    along = np.linalg.qr(surface.space.arms.geometry.frame.axes)[0]
-    across, found = np.eye(len(low)) - along @ along.T, set()
-    for row in across:
-        group = np.flatnonzero(np.abs(row) > 1e-9)
-        equal = len(group) > 1 and np.allclose(row[group], 1 / len(group))
-        if equal and np.all(low[group] >= -1e-9 * surface.ranges[group]):
-            found |= set(group.tolist()) - set(factors.choices)
-    return frozenset(found)
 
 
 def _as_differences(

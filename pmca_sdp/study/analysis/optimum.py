@@ -1,9 +1,14 @@
 """Where the best setting lies: the limits that hold it back, and where the true one may be."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
+from operator import itemgetter
+from typing import Any
+
 import numpy as np
 
 from pmca_sdp.model.algebra.quadratic import Constraint
-from pmca_sdp.model.arrays import Array
+from pmca_sdp.model.arrays import Array, Mask
 from pmca_sdp.model.factors import Categorical, Factors, Tabulated
 from pmca_sdp.model.problem import goal_sign
 from pmca_sdp.model.sets import declared_range
@@ -13,12 +18,25 @@ from pmca_sdp.study.fit import Fit
 _ON = 1e-6
 
 
-def limits_at(fit: Fit, best: Array) -> tuple[dict[str, str], list[str]]:
-    """The factors at their "lower" or "upper" bound, and sentences on every limit that is met."""
+@dataclass(frozen=True, eq=False)
+class Limit:
+    """A side of the region that the best setting lies on."""
+
+    sentence: str
+    #: Whether the fit still improves beyond it.
+    holds_back: bool
+    #: Says which of some encoded settings lie beyond it.
+    is_broken_by: Callable[[Array], Mask]
+    #: The factor and its "lower" or "upper" end, if it is one of those.
+    bound: tuple[str, str] | None = None
+
+
+def binding_limits(fit: Fit, best: Array) -> list[Limit]:
+    """The factors' bounds and the other constraints that a setting just meets."""
     surface, problem = fit.surface, fit.surface.problem
     targets, ranges = problem.targets, surface.ranges
     if isinstance(targets.factors, Tabulated):
-        return {}, []
+        return []
     numbers = {
         place.start: factor
         for factor, place in zip(targets.factors, targets.factors.places, strict=True)
@@ -33,20 +51,21 @@ def limits_at(fit: Fit, best: Array) -> tuple[dict[str, str], list[str]]:
         f"the fitted {problem.response} still {'rises' if goal_sign(problem) > 0 else 'falls'}"
     )
     low, high = declared_range(targets)
-    bounds, ways, sentences = {}, {}, []
+    limits, ways = [], {}
     for i, factor in numbers.items():
+        at_bound = False
         for side, end, sign in (("lower", low[i], -1), ("upper", high[i], 1)):
             if high[i] > low[i] and abs(best[i] - end) <= _ON * ranges[i]:
-                bounds[factor.name] = side
-                beyond = f"{improves} towards a {'higher' if sign > 0 else 'lower'} {factor.name}"
                 # A share of a mixture has nowhere to go below nothing.
-                held = sign * slopes[i] > 0 and not (
-                    sign < 0 == end and along[i] @ along[i] < 1 - _ON
-                )
-                sentences.append(
-                    f"{factor.name} is at its {side} bound" + f", and {beyond}" * bool(held)
-                )
-        if slopes[i] and factor.name not in bounds:
+                absent = sign < 0 == end and along[i] @ along[i] < 1 - _ON
+                at_bound, held = True, bool(sign * slopes[i] > 0 and not absent)
+                sentence = f"{factor.name} is at its {side} bound"
+                if held:
+                    way = "higher" if sign > 0 else "lower"
+                    sentence += f", and {improves} towards a {way} {factor.name}"
+                beyond = _beyond(itemgetter((..., i)), sign, end, _ON * ranges[i])
+                limits.append(Limit(sentence, held, beyond, (factor.name, side)))
+        if slopes[i] and not at_bound:
             ways[i] = f"a {'higher' if slopes[i] > 0 else 'lower'} {factor.name}"
     for constraint in targets.constraints:
         if not is_range(constraint, targets.factors) and (
@@ -54,8 +73,20 @@ def limits_at(fit: Fit, best: Array) -> tuple[dict[str, str], list[str]]:
         ):
             towards = " and ".join(ways[i] for i in moved if i in ways)
             sentence = f"it is on the edge set by {in_words(constraint)}"
-            sentences.append(sentence + f", and {improves} towards {towards}" * bool(towards))
-    return bounds, sentences
+            if towards:
+                sentence += f", and {improves} towards {towards}"
+            value = float(constraint.function(best))
+            sign = 1 if constraint.upper - value < value - constraint.lower else -1
+            room = _ON * float(np.abs(_gradient(constraint, best)) @ ranges)
+            beyond = _beyond(constraint.function, sign, value, room)
+            limits.append(Limit(sentence, bool(towards), beyond))
+    return limits
+
+
+def _beyond(
+    function: Callable[[Array], Any], sign: int, end: float, room: float
+) -> Callable[[Array], Mask]:
+    return lambda points: np.asarray(sign * (function(points) - end) > room)
 
 
 def is_range(constraint: Constraint, factors: Factors) -> bool:
@@ -70,11 +101,16 @@ def in_words(constraint: Constraint) -> str:
     return constraint.label.partition(" (")[2].removesuffix(")") or constraint.label
 
 
+def _gradient(constraint: Constraint, point: Array) -> Array:
+    function = constraint.function
+    if function.A is None:
+        return function.b
+    return np.asarray(function.b + 2 * function.A @ (point - function.origin))
+
+
 def _pressed(constraint: Constraint, point: Array, ranges: Array) -> list[int]:
     """The variables of an inequality that a point just meets."""
-    function, gradient = constraint.function, constraint.function.b
-    if function.A is not None:
-        gradient = gradient + 2 * function.A @ (point - function.origin)
+    function, gradient = constraint.function, _gradient(constraint, point)
     room = np.abs(float(function(point)) - np.array([constraint.lower, constraint.upper])).min()
     met = not constraint.is_equality and room <= _ON * float(np.abs(gradient) @ ranges)
     return np.flatnonzero(gradient).tolist() if met else []

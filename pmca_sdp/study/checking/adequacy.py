@@ -19,11 +19,14 @@ LEVEL = 0.01
 SEEN = 5.0
 # A model is rejected below this over 1 + log(n − p), which allows for the looks.
 _REJECTED = 0.008
-# Below this it is in doubt, and must be tested so many times as well.
-_DOUBTED, _HARDER = 0.2, 3
+#: Below this it is not yet rejected, but no study stops on it.
+FAILING = 3 * LEVEL
+#: Below this it is in doubt, and must be tested so many times as well.
+DOUBTED, _HARDER = 0.2, 3
 _MOST_CHECKS = 30
 # Two settings count as one within this share of each range.
 _SAME = 0.02
+_AT_BEST = "it misses near the best"
 
 
 class Adequacy:
@@ -39,30 +42,48 @@ class Adequacy:
         fit, noise_sd = self.fit, self.surface.problem.noise_sd
         if not fit.has_residuals:
             return 1.0, 1.0, ""
-        probes, near = self.shapes.probes(fit.layout.settings), self._near(fit.layout.settings)
+        probes = self.shapes.probes(fit.layout.settings)
         lacking = "terms that it lacks explain the residuals"
         # Each test has its share of the level. Those aimed at the likeliest faults have the most.
         tests = [
             (0.15, residuals.pure_error_p(fit), "the residuals exceed the scatter of replicates"),
             (0.15, residuals.added_p(fit, self._further()), lacking),
             (0.45, residuals.best_single_p(fit, probes), lacking),
-            (
-                0.15,
-                residuals.best_single_p(fit, near[:, None].astype(float)),
-                "it misses near the best",
-            ),
+            (0.15, self._at_best_p, _AT_BEST),
         ]
         if noise_sd is not None:
             scatter = math.sqrt(fit.squares / fit.spare)
             cause = f"the residuals scatter by {scatter:.3g}, but noise_sd is {noise_sd:g}"
-            tests.insert(0, (0.1, residuals.given_noise_p(fit, noise_sd), cause))
+            tests.insert(0, (0.1, fit.given_noise_p, cause))
         share, chance, cause = min(tests, key=lambda test: test[1] / test[0])
         return min(1.0, chance / share), chance, cause
 
     @property
     def rejected(self) -> bool:
+        """Whether the runs reject the terms or the prior."""
+        return self.rejects_terms or self.rejects_prior
+
+    @property
+    def rejects_terms(self) -> bool:
         """Whether the model fails its tests, by enough to matter at the problem's ε."""
-        return self._matters and self.finding[0] < _REJECTED / (1 + math.log(self.fit.spare))
+        return self._matters and self.finding[0] < self._rejection_level
+
+    @cached_property
+    def rejects_prior(self) -> bool:
+        """Whether the runs contradict the prior, while that still moves their fit by over ε/4."""
+        known = self.fit.state.whitened
+        if known.prior_p >= self._rejection_level:
+            return False
+        rows = self.surface.placement.features(self.fit.layout.settings)
+        pull = np.abs(rows @ (known.belief.mean - known.least_squares.mean)).max()
+        return bool(pull > self.surface.problem.epsilon / 4)
+
+    @cached_property
+    def failure(self) -> tuple[float, str] | None:
+        """The p-value and the cause of a test that fails, if only by enough to bar a stop."""
+        if self._matters and self._at_best_p < LEVEL:
+            return self._at_best_p, _AT_BEST
+        return self.finding[1:] if self._matters and self.finding[0] < FAILING else None
 
     @cached_property
     def lone_outlier(self) -> int | None:
@@ -82,7 +103,9 @@ class Adequacy:
     def check_runs(self, layout: Layout, block: int) -> Array:
         """The settings to add in `block` for these runs to test the model. The best comes first."""
         chosen = [self.fit.layout.settings[k] for k in self._odd(layout)]
-        if not chosen and not self._short_at_best(layout) and not self._blind(layout):
+        # A failing test is settled by more runs, unless some are pending already.
+        unsettled = self.failure is not None and len(layout) == len(self.fit.layout)
+        if not (chosen or unsettled or self._short_at_best(layout) or self._blind(layout)):
             return layout.settings[:0]
         if self._runnable_best is not None:
             chosen[:0] = [self._runnable_best] * max(1, self._short_at_best(layout))
@@ -90,7 +113,8 @@ class Adequacy:
         while self._blind(layout) and len(chosen) < _MOST_CHECKS:
             chosen.append(self._cleaned(self.shapes.best_addition(layout, block, self._wanted)))
             layout = layout.then(Layout.of(chosen[-1][None], block))
-        return np.array(chosen)
+        more = max(2, len(layout) // 10) if unsettled else 0
+        return np.vstack([*chosen, self.spare_runs(layout, block, more)])
 
     def spare_runs(self, layout: Layout, block: int, count: int) -> Array:
         """The settings of `count` runs that best test the shape, whatever the responses."""
@@ -111,6 +135,16 @@ class Adequacy:
             return np.abs(factors.decode(settings) - factors.decode(other)) / surface.shown_ranges
         return np.abs(settings - other) / surface.ranges
 
+    @property
+    def _rejection_level(self) -> float:
+        return _REJECTED / (1 + math.log(max(self.fit.spare, 1)))
+
+    @cached_property
+    def _at_best_p(self) -> float:
+        """The test that the runs at the best setting give what the others predict."""
+        near = self._near(self.fit.layout.settings)
+        return residuals.best_single_p(self.fit, near[:, None].astype(float))
+
     @cached_property
     def _matters(self) -> bool:
         """Precise runs can reject a model that predicts every one of them well within ε."""
@@ -121,7 +155,7 @@ class Adequacy:
 
     @property
     def _effort(self) -> int:
-        return _HARDER if self._matters and self.finding[0] < _DOUBTED else 1
+        return _HARDER if self._matters and self.finding[0] < DOUBTED else 1
 
     @property
     def _wanted(self) -> float:

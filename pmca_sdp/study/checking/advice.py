@@ -15,6 +15,8 @@ _HIGHEST_DEGREE = 4
 
 def remedies(adequacy: Adequacy) -> list[str]:
     """Changes to the problem, the one that explains most of the residuals first."""
+    if not adequacy.rejects_terms and adequacy.rejects_prior:
+        return ['`prior = "flat"`']
     fit = adequacy.fit
     found = sorted(_term(adequacy) + _log_scale(adequacy))
     tips = [text for left, text in found if residuals.f_test(fit, left, 1) < 5 * LEVEL]

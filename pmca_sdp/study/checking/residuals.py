@@ -30,11 +30,6 @@ def pure_error_p(fit: Fit) -> float:
     return 1.0 if pure <= 1e-20 * fit.squares else f_test(fit, pure, fit.spare - dof)
 
 
-def given_noise_p(fit: Fit, noise_sd: float) -> float:
-    """The test that the residuals are no larger than this σ allows."""
-    return float(special.chdtrc(fit.spare, min(math.sqrt(fit.squares) / noise_sd, 1e100) ** 2))
-
-
 def added_p(fit: Fit, terms: Array) -> float:
     """The test of adding these columns to the model."""
     vectors, values, _ = np.linalg.svd(_beyond(fit, terms), full_matrices=False)

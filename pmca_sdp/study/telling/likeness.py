@@ -5,7 +5,8 @@ from decimal import Decimal
 
 import numpy as np
 
-from pmca_sdp.formats.tables import dates, numerals
+from pmca_sdp.formats import dates
+from pmca_sdp.formats.tables import numerals
 from pmca_sdp.model.arrays import Array
 from pmca_sdp.study.records import LABEL, Run, folded
 from pmca_sdp.study.telling.intake import Row

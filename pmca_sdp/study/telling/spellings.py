@@ -8,7 +8,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import product
 
-from pmca_sdp.formats.tables import dates, numerals
+from pmca_sdp.formats import dates
+from pmca_sdp.formats.tables import numerals
 from pmca_sdp.model.errors import InputError
 from pmca_sdp.study.records import Run, folded
 

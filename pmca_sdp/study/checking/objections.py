@@ -1,0 +1,85 @@
+"""What the runs may say against a stop, even though the rule is met.
+
+Each objection is another reasonable fit, under which the best setting would not be confirmed.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from pmca_sdp.formats.wording import shorten
+from pmca_sdp.model.arrays import Array
+from pmca_sdp.rules.stopping import Sharp
+from pmca_sdp.study.checking import residuals
+from pmca_sdp.study.checking.adequacy import DOUBTED, LEVEL, Adequacy
+from pmca_sdp.study.checking.columns import Column
+from pmca_sdp.study.fit import Fit, Layout
+from pmca_sdp.study.records import Run
+
+
+class Objection(NamedTuple):
+    """Why not to stop. If it `rejects` the model, more runs are not the remedy."""
+
+    reason: str
+    rejects: bool = False
+
+
+def from_groups(
+    fit: Fit, best: Array, columns: Sequence[Column], delta: float, met: bool
+) -> Objection | None:
+    """A column of groups that would change the answer, if its groups were blocks.
+
+    It does so if the best setting is then not ε-optimal as fitted; or, where the residuals hint at
+    its effect, if that setting is then no longer confirmed.
+    """
+    for column in sorted(columns, key=lambda column: column.chance):
+        if column.groups is None or not (met or column.chance < LEVEL):
+            continue
+        pairs = np.column_stack([fit.layout.blocks, column.groups])
+        layout = Layout(
+            fit.layout.settings, np.unique(pairs, axis=0, return_inverse=True)[1].ravel()
+        )
+        other = Fit(fit.surface.in_blocks(), layout, fit.responses, fit.options, best)
+        name, advice = shorten(column.name), as_block(fit, column.name)
+        if _overturned(other):
+            reason = f"another setting is better once `{name}` is allowed for, so {advice}"
+            return Objection(reason, rejects=column.chance < LEVEL)
+        if met and column.chance < DOUBTED and not Sharp().should_stop(other.state, delta):
+            reason = f"the evidence is too weak once `{name}` is allowed for"
+            return Objection(f"{reason}; make more runs, or {advice}")
+    return None
+
+
+def from_outlier(
+    adequacy: Adequacy, best: Array, runs: Sequence[Run], delta: float
+) -> Objection | None:
+    """A run that looks like a slip, and without which the best setting is not confirmed."""
+    fit = adequacy.fit
+    if not fit.has_residuals:
+        return None
+    worst, chance = residuals.oddest(fit)
+    if chance >= LEVEL:
+        return None
+    kept = np.arange(len(fit.layout)) != worst
+    layout = Layout(fit.layout.settings[kept], fit.layout.blocks[kept])
+    other = Fit(fit.surface, layout, fit.responses[kept], fit.options, best)
+    # Without it the fit may be exact, which leaves no σ to confirm anything by.
+    if _overturned(other) or (other.has_residuals and not Sharp().should_stop(other.state, delta)):
+        return Objection(
+            f"the answer rests on run {runs[worst].number}, which the others contradict; check "
+            "it, or make more runs"
+        )
+    return None
+
+
+def as_block(fit: Fit, name: str) -> str:
+    """How to make the fit allow for a column of groups."""
+    if (block := fit.surface.problem.block) is None:
+        return f'`amend` the problem with `block = "{shorten(name)}"`'
+    return f"`amend` the problem's `block` to a column that names both it and `{block}`"
+
+
+def _overturned(other: Fit) -> bool:
+    known = other.state.whitened
+    return other.belief.estimable and known.instance(known.zeta).floor <= 0
