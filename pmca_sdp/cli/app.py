@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from pmca_sdp.cli import examples, output, proofs, simulate, study
+from pmca_sdp.cli import examples, options, output, proofs, simulate, study
 from pmca_sdp.cli.allocations import design, evaluate, reference, solve, verify
 from pmca_sdp.cli.status import ExitStatus, unexpected
 from pmca_sdp.model.errors import InternalError, PmcaError
@@ -56,6 +56,7 @@ def _program(
 
 def run(arguments: Sequence[str] | None = None) -> int:
     """Run one command line, by default the process's own, and return its exit status."""
+    options.begin()
     try:
         app(arguments, prog_name="pmca")
     except SystemExit as stop:

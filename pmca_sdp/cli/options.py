@@ -5,9 +5,25 @@ from typing import Annotated
 
 import typer
 
-# The defaults of `model.settings`, which cannot be imported without NumPy.
+from pmca_sdp.model import clock
+
+# The defaults of `model.options`, which cannot be imported without NumPy.
 TOL = 1e-6
 TIME_LIMIT = 60.0
+
+_began = clock.now()
+
+
+def begin() -> None:
+    """Note that a command starts now."""
+    global _began
+    _began = clock.now()
+
+
+def left_of(time_limit: float) -> float:
+    """A command's time limit, less what starting up and reading have taken, up to half of it."""
+    return time_limit - min(clock.now() - _began, max(time_limit, 0.0) / 2)
+
 
 ProblemName = Annotated[
     str,

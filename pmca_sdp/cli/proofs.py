@@ -37,7 +37,10 @@ def prove(
     paths.check_outputs({"--out": out}, paths.problem_files(source))
     try:
         proof = progress.watched(
-            lambda: pm.prove(loaded, tol=tol, time_limit=time_limit, solver=solver), tol
+            lambda: pm.prove(
+                loaded, tol=tol, time_limit=options.left_of(time_limit), solver=solver
+            ),
+            tol,
         )
     except ProofError as error:
         output.note(f"Error: {error.args[0]}")

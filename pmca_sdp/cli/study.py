@@ -24,7 +24,12 @@ Delta = Annotated[float, typer.Option(metavar="D", help="The chance of a wrong a
 
 
 @app.command()
-def new(study: StudyFile, problem: options.ProblemName, as_json: options.Json = False) -> None:
+def new(
+    study: StudyFile,
+    problem: options.ProblemName,
+    as_json: options.Json = False,
+    time_limit: options.TimeLimit = options.TIME_LIMIT,
+) -> None:
     """Start a study in a new file.
 
     The problem must state its features, and needs no theta.
@@ -32,7 +37,7 @@ def new(study: StudyFile, problem: options.ProblemName, as_json: options.Json = 
     from pmca_sdp.formats.problem.loading import load_problem, notes_of
 
     loaded = load_problem(problem)
-    stored = pm.Study.create(study, loaded).problem
+    stored = pm.Study.create(study, loaded, time_limit=options.left_of(time_limit)).problem
     output.warn(notes_of(loaded))
     if as_json:
         output.print_json({"study": str(study), "problem": stored.to_dict()})
@@ -78,7 +83,11 @@ def ask(
     paths.check_outputs({"--sheet": sheet}, [study])
     with progress.Bar("planning"):
         batch = opened.ask(
-            count, sheet=sheet, delta=delta, stopping=stopping, time_limit=time_limit
+            count,
+            sheet=sheet,
+            delta=delta,
+            stopping=stopping,
+            time_limit=options.left_of(time_limit),
         )
     if as_json:
         output.print_json(batch.to_dict())
@@ -156,6 +165,7 @@ def amend(
         bool, typer.Option("--drop-outside", help="Withdraw the runs outside the new region.")
     ] = False,
     as_json: options.Json = False,
+    time_limit: options.TimeLimit = options.TIME_LIMIT,
 ) -> None:
     """Change the region, terms, blocks, epsilon or budget, and keep every run.
 
@@ -165,7 +175,7 @@ def amend(
 
     opened, loaded = pm.Study.open(study), load_problem(problem)
     output.warn(notes_of(loaded))
-    _report(opened.amend(loaded, drop_outside), as_json)
+    _report(opened.amend(loaded, drop_outside, time_limit=options.left_of(time_limit)), as_json)
 
 
 @app.command()
@@ -185,7 +195,12 @@ def status(
 
     def work() -> "pm.StudyStatus":
         return opened.status(
-            delta=delta, stopping=stopping, plot=plot, tol=tol, time_limit=time_limit, solver=solver
+            delta=delta,
+            stopping=stopping,
+            plot=plot,
+            tol=tol,
+            time_limit=options.left_of(time_limit),
+            solver=solver,
         )
 
     _report(progress.watched(work, tol), as_json)
@@ -246,7 +261,12 @@ def report(
 
     def work() -> "pm.StudyStatus":
         return opened.report(
-            out, delta=delta, stopping=stopping, tol=tol, time_limit=time_limit, solver=solver
+            out,
+            delta=delta,
+            stopping=stopping,
+            tol=tol,
+            time_limit=options.left_of(time_limit),
+            solver=solver,
         )
 
     found = progress.watched(work, tol)

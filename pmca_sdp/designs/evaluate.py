@@ -28,9 +28,6 @@ from pmca_sdp.numerics.threads import one_thread_if_small
 from pmca_sdp.oracles.objectives import Goal
 from pmca_sdp.oracles.prepare.preparation import prepare
 
-# Beyond this many variables, a set too hard to solve in time is too slow to search again.
-_LARGEST_ESTIMATED = 100
-
 
 def evaluate(
     problem: SetSource,
@@ -141,10 +138,13 @@ def scored(
     )
 
 
-def uniform_estimate(result: Result) -> float:
-    """Γ* of uniform sampling at the result's ζ, by local search: for comparison, not a bound."""
-    options = Options.start(time_limit=10)
-    if result.status == "bounded" and result.problem.arms.dim > _LARGEST_ESTIMATED:
+def uniform_estimate(result: Result, options: Options) -> float:
+    """Γ* of uniform sampling at the result's ζ, by local search: for comparison, not a bound.
+
+    It is NaN if the solve has left no time for it, or found no design to compare it with.
+    """
+    options = options.at_most(10)
+    if options.expired or math.isinf(result.upper):
         return math.nan
     with one_thread_if_small(result.problem.arms):
         instance = Checker.of(result.problem, options).instance(encoded(result).zeta)

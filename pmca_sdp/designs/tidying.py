@@ -46,7 +46,9 @@ def tidy(criterion: Criterion, draft: Draft, ceiling: float, options: Options) -
                 break
         if above.value <= ceiling:
             return trial
-    return _reduced(criterion, draft)
+    return (
+        draft if options.out_of_time_for(criterion.information.rank) else _reduced(criterion, draft)
+    )
 
 
 def _merged(

@@ -4,6 +4,7 @@ The directions are seeded and the starts are fixed, so the same data give the sa
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -21,6 +22,8 @@ from pmca_sdp.oracles.pools import Pool
 #: Rays are drawn until the standard error is this share of the estimate, or there are too many.
 PRECISION = 0.05
 _PILOT, _FIRST, _MOST = 192, 512, 30_000
+# Rays times coefficients in one draw, which is about half a second's work.
+_AT_ONCE = 400_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +38,8 @@ class Chance:
     score: Score
     lead: float
     dof: float
+    #: At the time limit no more rays are drawn, which the standard error then shows.
+    options: Callable[[], Options] = Options
 
     @cached_property
     def estimate(self) -> tuple[float, float]:
@@ -46,11 +51,11 @@ class Chance:
     @cached_property
     def rays(self) -> Rays:
         """Enough rays for the estimate. ζ's margin must be positive."""
-        score, rng = self.score, np.random.default_rng(0)
+        score, rng, options = self.score, np.random.default_rng(0), self.options()
         starts, axes = self._rivals(self._starts, climb=True)
         # The first rays only show which challengers matter.
         latest = Rays.cast(score, self.dof, axes, starts, self._project, _PILOT, rng)
-        rays, count = None, _FIRST
+        rays, count, most = None, _FIRST, max(_FIRST, _AT_ONCE // len(score.rows))
         while True:
             # On a short list, each challenger's own chance is the better guide.
             if not self.pool.listed or len(starts) > len(axes):
@@ -61,10 +66,10 @@ class Chance:
             latest = Rays.cast(score, self.dof, axes, starts, self._project, count, rng)
             rays = latest if rays is None else rays.then(latest)
             chance, error = rays.chance(score.offset, self.dof)
-            if error <= PRECISION * chance or (made := len(rays.gains)) >= _MOST:
+            if error <= PRECISION * chance or (made := len(rays.gains)) >= _MOST or options.expired:
                 return rays
             wanted = 1.1 * made * (error / (PRECISION * chance)) ** 2
-            count = int(np.clip(wanted - made, _PILOT, 3 * made))
+            count = int(np.clip(wanted - made, _PILOT, min(3 * made, most)))
 
     @cached_property
     def at_least(self) -> float:
@@ -80,7 +85,7 @@ class Chance:
         """The least s such that another setting is better by over s with a chance of at most δ."""
         from scipy.optimize import brentq
 
-        score = self.score
+        score, options = self.score, self.options()
         differences = score.anchor - monomials(self._starts, score.degree)
         spreads, leads = (
             np.linalg.norm(differences @ score.rows.T, axis=1),
@@ -106,7 +111,9 @@ class Chance:
                 most *= 4
             before = guess
             guess = least if excess(least) <= 0 else brentq(excess, least, most, xtol=1e-5 * least)
-            if abs(guess - before) <= 0.1 * (guess + min(self.lead, 0.0)):
+            if abs(guess - before) <= 0.1 * (
+                guess + min(self.lead, 0.0)
+            ) or options.out_of_time_for(len(score.rows)):
                 break
         return float(guess) if guess > 2e-9 * spreads.max() else 0.0
 
@@ -129,7 +136,7 @@ class Chance:
         """The points worth starting from, and those of them to aim the first rays at."""
         if climb and not self.pool.listed:
             tops = highest(self.score, points, 8)
-            tops = self.pool.embedding.geometry.climb(self.score, tops, Options())
+            tops = self.pool.embedding.geometry.climb(self.score, tops, self.options())
             points = np.vstack([tops, points])
         radii = np.maximum(scan(self.score, points), 1e-200) ** -0.5
         logs = log_beyond_plane(np.minimum(radii, radii.min() + 30), self.dof, -1)

@@ -7,7 +7,7 @@ import numpy as np
 
 from pmca_sdp.inference.belief import Belief
 from pmca_sdp.inference.surface import Surface
-from pmca_sdp.model.arrays import Array, Indices
+from pmca_sdp.model.arrays import Array, Indices, Mask
 from pmca_sdp.model.errors import InputError
 from pmca_sdp.model.problem import goal_sign
 from pmca_sdp.model.tolerances import EXACT_FIT, UNMEASURED
@@ -82,7 +82,8 @@ class Posterior:
     def _count(self, runs: int) -> None:
         self.runs += runs
         if not self.estimable and self.runs >= len(self.latest):
-            self.estimable = len(self.unmeasured()) == 0
+            values = np.asarray(np.linalg.svdvals(self._triangle[:-1, :-1]), dtype=np.float64)
+            self.estimable = not self._too_faint(values).any()
 
     def without_prior(self) -> "Posterior":
         """What the runs alone say."""
@@ -109,8 +110,14 @@ class Posterior:
 
     def unmeasured(self) -> Array:
         """Unit rows that span the directions that no run has measured yet."""
+        if not self._triangle.any():
+            return np.eye(len(self.latest))
         _, values, vectors = np.linalg.svd(self._triangle[:-1, :-1])
-        return vectors[values <= UNMEASURED * math.sqrt(values[0] ** 2 + self._taken[0])]
+        return vectors[self._too_faint(values)]
+
+    def _too_faint(self, values: Array) -> Mask:
+        """Which of the factor's singular values measure nothing."""
+        return np.asarray(values <= UNMEASURED * math.sqrt(values[0] ** 2 + self._taken[0]))
 
     def solve(self) -> tuple[Array, Array]:
         """The posterior mean, and the triangular factor that it solves."""
@@ -123,6 +130,8 @@ class Posterior:
 
     def _least_squares(self) -> Array:
         """One mean that fits, with no part in the unmeasured directions."""
+        if not self._triangle.any():
+            return np.zeros(len(self.latest))
         rows = np.vstack([self._triangle, np.pad(self.unmeasured(), ((0, 0), (0, 1)))])
         return np.asarray(np.linalg.lstsq(rows[:, :-1], rows[:, -1])[0], dtype=np.float64)
 

@@ -125,6 +125,8 @@ class Surface:
 
         Linear features can on a plane that misses the origin, as a mixture's does.
         """
+        if (terms := self.problem.arms.terms).has_constant:
+            return np.asarray(self.space.colour[terms.monomials.index(())])
         rows = self.space.arms(self.candidates)
         level = np.asarray(np.linalg.lstsq(rows, np.ones(len(rows)))[0], dtype=np.float64)
         return level if np.abs(rows @ level - 1).max() < 1e-7 else None

@@ -27,7 +27,7 @@ from pmca_sdp.inference.evidence import (
 from pmca_sdp.inference.furthest import furthest_answer
 from pmca_sdp.inference.posterior import Posterior, covariance_root
 from pmca_sdp.model.arrays import Array
-from pmca_sdp.model.options import Options
+from pmca_sdp.model.options import SMALL_RANK, UNLIMITED, Options
 from pmca_sdp.model.tolerances import WORKING_MARGIN
 from pmca_sdp.oracles import quick
 from pmca_sdp.oracles.geometry import Weighted
@@ -135,10 +135,15 @@ class Whitened:
 
     # Polished
 
+    @property
+    def _searching(self) -> Options:
+        """A local search keeps to the time limit, unless the model is so small that it need not."""
+        return self.options() if self.space.rank > SMALL_RANK else UNLIMITED
+
     @cached_property
     def found_best(self) -> Peak:
         """The posterior mean's best target by local search."""
-        return self.surface.targets.top(self.belief.response.objective)
+        return self.surface.targets.top(self.belief.response.objective, self._searching)
 
     @cached_property
     def zeta(self) -> Array:
@@ -192,7 +197,7 @@ class Whitened:
         instance = self.instance(self.zeta)
         if instance.floor <= 0:
             return math.inf
-        return self.surface.targets.top(instance.score(self.root)).value
+        return self.surface.targets.top(instance.score(self.root), self._searching).value
 
     @cached_property
     def found_chance(self) -> Chance:
@@ -205,7 +210,9 @@ class Whitened:
         # With a positive diagonal the root is unique, whatever the order of the runs.
         rows = belief.noise_sd * np.sign(np.diagonal(self.root))[:, None] * self.root
         lead = float(belief.response(zeta)) - best.value
-        return Chance(self.surface.targets, zeta, instance.score(rows), lead, belief.dof)
+        return Chance(
+            self.surface.targets, zeta, instance.score(rows), lead, belief.dof, self.options
+        )
 
     # Certified
 
@@ -227,7 +234,8 @@ class Whitened:
     @cached_property
     def evidence(self) -> Evidence:
         """The certified evidence for the recommendation."""
-        guess = self.found_gamma if self.decisive and not self.surface.targets.exact else 0.0
+        searched = self.decisive and not self._searching.expired and not self.surface.targets.exact
+        guess = self.found_gamma if searched else 0.0
         found = certified_evidence(
             self.belief, *self.certified, self.options(), self._distance, guess
         )
@@ -251,7 +259,7 @@ class Whitened:
 
         With `singly`, that is the chance of the one worst challenger.
         """
-        if not self.decisive:
+        if not self.decisive or self._searching.expired:
             return False
         belief, zeta, singly = self.belief, self.aim[1], singly or self.surface.targets.listed
         gamma = quick.score_of(self.root, zeta, belief.mean, self.epsilon, self.challenger(zeta)[1])

@@ -11,6 +11,8 @@ from pmca_sdp.model.monitor import Monitor, current
 
 TOL = 1e-6
 TIME_LIMIT = 60.0
+#: Up to this rank of the features, no step of linear algebra takes long enough to count.
+SMALL_RANK = 50
 SOLVERS = ("auto", "clarabel", "scs")
 
 
@@ -64,6 +66,10 @@ class Options:
         """Whether it is time to return the best interval so far."""
         return self.remaining <= 0
 
+    def out_of_time_for(self, rank: int) -> bool:
+        """Whether to leave out a step that cannot be cut short, in a model of this rank."""
+        return rank > SMALL_RANK and self.expired
+
     def share(self, fraction: float) -> "Options":
         """The same options for a step that may take `fraction` of the time left."""
         return replace(self, deadline=clock.now() + fraction * self.remaining)
@@ -88,3 +94,6 @@ class Options:
         """Tell the monitor, if any, the relative gap that `stage` has reached."""
         if self.monitor is not None:
             self.monitor.report(stage, gap)
+
+
+UNLIMITED = Options()

@@ -104,9 +104,17 @@ class Finite(Geometry):
         return triangle(np.vstack(parts) / np.sqrt(len(self.points)))
 
     def spanning(self, degree: int) -> Array:
-        rows = monomials(self.points, degree)
-        some = self.outline(50 + 4 * rows.shape[1], np.random.default_rng(0))
-        return some if some is self.points else np.vstack([self.points[pivots(rows)], some])
+        if degree not in self._spanning:
+            rows = monomials(self.points, degree)
+            some = self.outline(50 + 4 * rows.shape[1], np.random.default_rng(0))
+            if some is not self.points:
+                some = np.vstack([self.points[pivots(rows)], some])
+            self._spanning[degree] = some
+        return self._spanning[degree]
+
+    @cached_property
+    def _spanning(self) -> dict[int, Array]:
+        return {}
 
     def spans(self, form: Array, degree: int, options: Options) -> Array | None:
         score = Score.square(form[None], degree)

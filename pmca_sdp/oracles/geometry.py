@@ -187,5 +187,7 @@ class Geometry(ABC):
     def spanning(self, degree: int) -> Array:
         """Points whose monomials should span those of the whole set."""
         rng = np.random.default_rng(0)
-        count = 50 + 4 * len(monomials(np.zeros(self.dim), degree))
+        size = len(monomials(np.zeros(self.dim), degree))
+        # Where monomials are many, factorising them takes seconds, and two points each will do.
+        count = 50 + min(4 * size, max(size, 800))
         return np.vstack([self.sample(count, rng), self.outline(count, rng)])

@@ -3,7 +3,7 @@
 import numpy as np
 
 from pmca_sdp.model.arrays import Array
-from pmca_sdp.model.options import Options
+from pmca_sdp.model.options import UNLIMITED, Options
 from pmca_sdp.numerics.selection import distinct
 from pmca_sdp.oracles.effort import Effort
 from pmca_sdp.oracles.objectives import Goal, Objective, Peak, Score, best_of, highest
@@ -49,20 +49,22 @@ class Pool:
         """The points that `admit` never replaces."""
         return self.points if self.exact else self.points[_FRESH:]
 
-    def polished(self, objective: Objective, count: int) -> Array:
+    def polished(self, objective: Objective, count: int, options: Options = UNLIMITED) -> Array:
         """Peaks of the objective on the whole set, climbing from the pool's best points."""
         geometry = self.embedding.geometry
         if self.is_ball or self.listed:
             return geometry.peaks(objective, self.points[:1], Options())
         starts = highest(objective, self.points[:_FRESH], 2)
         starts = np.vstack([starts, highest(objective, self.points[_FRESH:], count)])
-        return distinct(geometry.climb(objective, starts, Options()), 1e-7)
+        return distinct(geometry.climb(objective, starts, options), 1e-7)
 
-    def top(self, objective: Objective) -> Peak:
+    def top(self, objective: Objective, options: Options = UNLIMITED) -> Peak:
         """The best point that polishing finds."""
         if self.is_ball:
             return self.embedding.geometry.maximize(objective, Goal(relative=1e-9), Options())
-        return best_of(objective, self.points if self.exact else self.polished(objective, 12))
+        return best_of(
+            objective, self.points if self.exact else self.polished(objective, 12, options)
+        )
 
     def admit(self, points: Array) -> None:
         """Put points in the pool, in place of those admitted longest ago."""

@@ -8,7 +8,7 @@ from pmca_sdp.formats import values
 from pmca_sdp.formats.tables.run_sheets import DONE, PENDING
 from pmca_sdp.inference.surface import Surface
 from pmca_sdp.model.arrays import Array, Mask
-from pmca_sdp.model.options import Options
+from pmca_sdp.model.options import UNLIMITED
 from pmca_sdp.model.problem import Problem
 from pmca_sdp.model.showing import Row
 from pmca_sdp.plots import scales
@@ -26,7 +26,7 @@ class Fitted:
     def __init__(self, about: tuple[Problem, Sequence[Run]], best: Row | None) -> None:
         problem, runs = about
         self.problem, self.surface = problem, Surface(problem)
-        self.fit = fit_done(self.surface, runs, Options.start())
+        self.fit = fit_done(self.surface, runs, UNLIMITED)
         arms, geometry = problem.arms, self.surface.space.arms.geometry
         self.factors = factors = arms.factors
         self.numbers = [run.number for run in runs if run.state == DONE]

@@ -18,7 +18,7 @@ from pmca_sdp.model.problem import goal_sign
 from pmca_sdp.plots import scales, style
 from pmca_sdp.plots.fitted import Fitted
 
-_DOTS = 4000
+_DOTS, _MOST_MARKS = 4000, 500
 _CORNERS = np.array([[0.0, 0.0], [1.0, 0.0], [0.5, math.sqrt(3) / 2]])
 
 
@@ -175,6 +175,11 @@ def _mark_settings(axes: Axes, view: Fitted, pair: tuple[int, int], choice: scal
             most = np.unique(
                 np.column_stack(_placed(view, settings, pair)), axis=0, return_counts=True
             )[1].max()
+            if len(places) > _MOST_MARKS:
+                # More would hide the surface, and take seconds to draw.
+                shown = np.random.default_rng(0).choice(len(places), _MOST_MARKS, replace=False)
+                places, counts = places[shown], counts[shown]
+                label = f"{label}, at {_MOST_MARKS:,} of their places"
             sizes, (x, y) = counts * min(40, 400 / most), places.T
             axes.scatter(x, y, sizes, face, marker=marker, edgecolors=edge, zorder=4, label=label)
     if view.best is not None:

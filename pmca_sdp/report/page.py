@@ -1,7 +1,7 @@
 """A study's report. This decides what it says, and `page.html` how it looks."""
 
 import base64
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from importlib import resources
 from typing import Any
 
@@ -13,6 +13,7 @@ from pmca_sdp.formats.tables.run_sheets import DONE
 from pmca_sdp.formats.wording import counted, listing, model_of
 from pmca_sdp.model.arrays import Array
 from pmca_sdp.model.factors import Categorical
+from pmca_sdp.model.options import Options
 from pmca_sdp.model.problem import goal_sign
 from pmca_sdp.model.release import VERSION
 from pmca_sdp.plots import scales, style
@@ -44,9 +45,14 @@ _DPI = 170
 
 
 def page(
-    name: str, fit: Fit, runs: Sequence[Run], status: StudyStatus, history: Sequence[Revision]
+    name: str,
+    fit: Fit,
+    runs: Sequence[Run],
+    status: StudyStatus,
+    history: Sequence[Revision],
+    options: Options,
 ) -> str:
-    """The whole page, with its figures inside it."""
+    """The whole page, with the figures that there is time to begin."""
     problem, lines = fit.surface.problem, status._lines()
     blocks = f", in blocks by `{problem.block}`" if problem.block else ""
     facts = [
@@ -76,9 +82,9 @@ def page(
         "best": tables.of_best(fit, status),
         "answers": answers + _best_run(fit, runs, status),
         "facts": facts,
-        "surface": _picture(of_study(status, residuals=False)) if runs else None,
+        "surface": _picture(lambda: of_study(status, residuals=False), options) if runs else None,
         "runs": tables.of_runs(fit, runs, status),
-        "model": _model(fit, runs, status) if status.estimable else None,
+        "model": _model(fit, runs, status, options) if status.estimable else None,
         "version": VERSION,
     }
     text = resources.files(__package__).joinpath("page.html").read_text("utf-8")
@@ -96,7 +102,12 @@ def _best_run(fit: Fit, runs: Sequence[Run], status: StudyStatus) -> list[tuple[
     return [("Best run observed", f"{text}. The best of many runs is partly luck.")]
 
 
-def _model(fit: Fit, runs: Sequence[Run], status: StudyStatus) -> dict[str, Any]:
+def _model(
+    fit: Fit,
+    runs: Sequence[Run],
+    status: StudyStatus,
+    options: Options,
+) -> dict[str, Any]:
     coded, plain = Basis.of(fit.surface, coded=True), Basis.of(fit.surface)
     problem, columns = fit.surface.problem, fit.surface.problem.arms.factors.columns
     rows, blend = coefficients(fit, coded), None
@@ -120,12 +131,16 @@ def _model(fit: Fit, runs: Sequence[Run], status: StudyStatus) -> dict[str, Any]
         if (centre, half) != (0, 1)
     ]
     # With a prior, the runs alone may not determine the model.
-    sources = analysis_of_variance(fit, coded) if fit.state.whitened.least_squares.estimable else []
+    estimable, late = (
+        fit.state.whitened.least_squares.estimable,
+        options.out_of_time_for(fit.surface.space.rank),
+    )
+    sources = analysis_of_variance(fit, coded) if estimable and not late else []
     return {
         "coding": ", ".join(coding),
         "effects": table,
         "blend": blend,
-        "chart": _picture(of_intervals(drawn, title, problem.response, around=0.0))
+        "chart": _picture(lambda: of_intervals(drawn, title, problem.response, around=0.0), options)
         if drawn
         else None,
         "equation": tables.of_coefficients(coefficients(fit, plain), 7, not mixtures)
@@ -140,7 +155,7 @@ def _model(fit: Fit, runs: Sequence[Run], status: StudyStatus) -> dict[str, Any]
         "variance": tables.of_variance(sources),
         "lack_of_fit": any(source.name == "Lack of fit" for source in sources),
         "explained": tables.explained(sources),
-        "residuals": _picture(of_residuals(status)) if fit.has_residuals else None,
+        "residuals": _picture(lambda: of_residuals(status), options) if fit.has_residuals else None,
     }
 
 
@@ -159,7 +174,10 @@ def _interval(effect: Effect, quantile: float) -> tuple[str, float | None, float
     return label, effect.change - half, effect.change, effect.change + half
 
 
-def _picture(figure: Figure) -> dict[str, Any]:
+def _picture(draw: Callable[[], Figure], options: Options) -> dict[str, Any]:
     """The figure as text, and the width at which its letters match the page's."""
+    if options.expired:
+        return {"png": None}
+    figure = draw()
     png = base64.b64encode(style.rendered(figure, "png", _DPI)).decode()
     return {"png": png, "width": round(5.8 * figure.get_figwidth())}

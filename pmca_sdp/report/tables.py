@@ -33,7 +33,11 @@ def of_best(fit: Fit, status: StudyStatus) -> Listing | None:
     if status.best is None:
         return None
     factors, rows = fit.surface.problem.arms.factors, []
-    draws = plausible_bests(fit) if fit.belief.decisive and status.verdict != REJECTED else None
+    draws = (
+        plausible_bests(fit)
+        if status.shortfall is not None and status.verdict != REJECTED
+        else None
+    )
     for k, (factor, value) in enumerate(zip(factors, status.best.values(), strict=True)):
         cells = [factor.label, status._factor(k, value)]
         if draws is not None and isinstance(factor, Categorical):

@@ -11,7 +11,7 @@ from pmca_sdp.formats.results import Result
 from pmca_sdp.inference.evidence import log_bound_at
 from pmca_sdp.inference.prospect import Prospect
 from pmca_sdp.inference.surface import Surface
-from pmca_sdp.model.options import Options
+from pmca_sdp.model.options import UNLIMITED, Options
 from pmca_sdp.model.problem import Problem
 from pmca_sdp.oracles.whitening import space_of
 from pmca_sdp.rules.stopping import SPARE_RUNS, Guarded, Stopping, as_delta
@@ -58,10 +58,22 @@ def runs_by_design(rule: Stopping, result: Result, delta: float, near: int) -> f
     return runs_to_stop(rule, prospect, delta, 0, near)
 
 
-def runs_to_stop(rule: Stopping, prospect: Prospect, delta: float, least: int, near: int) -> float:
-    """The fewest runs in all, at least `least`, that meet a rule that `forecasts`."""
-    least = max(least, prospect.parameters + SPARE_RUNS)
-    return _first(rule.foresee(prospect, delta, max(near, least)), least)
+def runs_to_stop(
+    rule: Stopping,
+    prospect: Prospect,
+    delta: float,
+    least: int,
+    near: int,
+    options: Options = UNLIMITED,
+) -> float:
+    """The fewest runs in all, at least `least`, that meet a rule that `forecasts`.
+
+    It is infinite if there is no such number, or if time runs out.
+    """
+    least, rank = max(least, prospect.parameters + SPARE_RUNS), prospect.surface.space.rank
+    stops = rule.foresee(prospect, delta, max(near, least))
+    found = _first(lambda runs: options.out_of_time_for(rank) or stops(runs), least)
+    return math.inf if options.out_of_time_for(rank) else found
 
 
 def _first(stops: Callable[[int], bool], least: int) -> float:

@@ -39,6 +39,8 @@ class Chooser:
     def choose(self, count: int | None) -> tuple[Array, str]:
         """`count` settings, or as many as seem best, and what they are for. Checks come first."""
         planner, state = self.planner, self.fit.state
+        if self.fit.out_of_time:
+            return planner.choose(count or planner.default_count(self._rule, self._delta)), _EVEN
         met = self._rule.promising(state, self._delta)
         checks = planner.layout.settings[:0]
         # `status` tells a study under another rule when `sharp` is met, so `ask` must serve that.
@@ -58,11 +60,15 @@ class Chooser:
             return np.vstack([checks, rest.choose(count - len(checks))]), f"{_CHECKS}, and {_AIMED}"
         if planner.targeted:
             return planner.choose(count), _AIMED
-        blind = np.any(self.adequacy.shapes.seen(planner.layout) < SEEN)
+        blind = not self.fit.out_of_time and np.any(
+            self.adequacy.shapes.seen(planner.layout) < SEEN
+        )
         spare = max(0, min(count - planner.lacking, SPARE_RUNS)) if blind else 0
         even = planner.choose(count - spare) if count > spare else checks
         layout = planner.layout.then(Layout.of(even, planner.block))
         settings = np.vstack([even, self.adequacy.spare_runs(layout, planner.block, spare)])
+        if len(settings) < count:
+            settings = np.vstack([settings, planner.choose(count - len(settings))])
         return settings, _EVEN + ", and to test the model's shape" * bool(spare)
 
     def afford(self, count: int | None, wasted: float) -> tuple[Array, str, bool]:
@@ -120,10 +126,14 @@ def next_runs(
             "them; withdraw any that will not be made"
         )
     whole = planner.layout.then(layout_of(asked, factors, blocks))
-    if not fit.belief.estimable and (missing := unmeasured(surface, whole)):
+    if not (fit.belief.estimable or fit.out_of_time) and (missing := unmeasured(surface, whole)):
         warnings.append(
             f"the model will not be estimable after {counted(len(asked), 'run')}: that takes at "
             f"least {missing} more{' in the same block' * (block is not None)}"
+        )
+    if options.expired:
+        warnings.append(
+            "time ran out, so these runs may say less than the best would; raise time_limit"
         )
     if cut:
         warnings.append(f"the budget leaves room for only {counted(len(asked), 'run')}")

@@ -79,7 +79,11 @@ def decide(
     if known.decisive:
         best = fit.setting_of(known.certified[0] if met else known.zeta)
     adequacy = Adequacy(fit, best)
-    columns = list(unused_columns(fit, done)) if fit.belief.estimable and done else []
+    columns = (
+        list(unused_columns(fit, done))
+        if done and fit.belief.estimable and not adequacy.skipped
+        else []
+    )
     decision = partial(Decision, met=met, adequacy=adequacy, columns=columns)
 
     objection = None if best is None else from_groups(fit, best, columns, delta, met)
@@ -132,21 +136,24 @@ def assess(
     earlier = earlier_problems(history)
     decision = decide(fit, rule, delta, runs, earlier)
     verdict, stop = decision.verdict, decision.met and decision.reason is None
-    half, limits = math.nan, list[Limit]()
+    half, limits, estimate, shortfall = math.nan, list[Limit](), None, None
     if belief.estimable:
         setting = fit.setting_of(known.certified[0])
         shown = factors.shown(factors.decode(setting) + 0.0)
         best = dict(zip(problem.arms.variables, shown, strict=True))
         predicted = float(fit.predict(setting[None])[0])
         half, limits = fit.quantile * fit.errors(setting[None])[0], binding_limits(fit, setting)
-        warnings += _weak_evidence(fit, known.evidence, options)
         warnings += diagnostics.misfits(decision.adequacy, done, decision.columns)
         warnings += diagnostics.far_from_runs(decision.adequacy, setting)
+        if error is not None and known.decisive and (stop or not fit.out_of_time):
+            estimate = error.estimate
+            shortfall = known.shortfall(delta) if stop or not fit.out_of_time else None
         if stop:
             more = 0
         elif not decision.met and known.evidence.margin > 0:
             planner = Planner(fit, None, options)
             more, each = planner.forecast(rule, delta), planner.cost
+        warnings[:0] = _weak_evidence(fit, known.evidence)
     else:
         warnings.insert(0, _not_estimable(fit))
     noise = "as given"
@@ -172,7 +179,7 @@ def assess(
         met=decision.met,
         sharp=name == "guarded"
         and verdict == CONTINUE
-        and not decision.met
+        and not (decision.met or fit.out_of_time)
         and Sharp().should_stop(fit.state, delta),
         reason=decision.reason,
         limits=tuple(limit.sentence for limit in limits),
@@ -193,8 +200,8 @@ def assess(
         more_cost=None if more is None or problem._cost is None else more * each,
         verdict=verdict,
         stopping=name,
-        error_estimate=error.estimate if error is not None and known.decisive else None,
-        shortfall=known.shortfall(delta) if known.decisive else None,
+        error_estimate=estimate,
+        shortfall=shortfall,
         predicted_lower=plain((predicted or 0.0) - half),
         predicted_upper=plain((predicted or 0.0) + half),
         on_bounds=dict(limit.bound for limit in limits if limit.bound),
@@ -228,7 +235,7 @@ def _not_estimable(fit: Fit) -> str:
     )
 
 
-def _weak_evidence(fit: Fit, evidence: Evidence, options: Options) -> list[str]:
+def _weak_evidence(fit: Fit, evidence: Evidence) -> list[str]:
     """Why the upper bound is 1, or looser than it need be, where that is not for want of runs."""
     belief, problem = fit.belief, fit.surface.problem
     if belief.dof <= 0:
@@ -240,8 +247,11 @@ def _weak_evidence(fit: Fit, evidence: Evidence, options: Options) -> list[str]:
             "the model fits the runs exactly, so the noise cannot be estimated and the rule never "
             "stops; if the response has no noise, give its precision as `noise_sd`"
         ]
-    if options.expired:
-        return ["time ran out, so the error bounds are valid but may be wider than they need be"]
+    if fit.options.expired:
+        left = ", and some tests and estimates may be left out" if fit.out_of_time else ""
+        return [
+            f"time ran out, so the error bounds are valid but may be wider than they need be{left}"
+        ]
     if evidence.margin > 0:
         return []
     if isinstance(problem.recommendation, str):

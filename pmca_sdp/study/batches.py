@@ -11,7 +11,7 @@ from pmca_sdp.designs.criteria.information import Information
 from pmca_sdp.designs.criteria.instance import Instance
 from pmca_sdp.designs.exchange import Exchange
 from pmca_sdp.designs.runs.digits import clean_settings
-from pmca_sdp.designs.runs.search import choose_runs, count_runs
+from pmca_sdp.designs.runs.search import apportion, choose_runs, count_runs
 from pmca_sdp.designs.weights.restricted import Draft
 from pmca_sdp.inference.prospect import Prospect
 from pmca_sdp.model.arrays import Array
@@ -77,31 +77,44 @@ class Planner:
         return int(np.clip(needed, least, max(least, rank, made // 2)))
 
     def choose(self, count: int) -> Array:
-        """The encoded settings of `count` runs, with few decimals."""
-        if self.targeted:
-            instance, draft = self._solved(count, _TOLERANCE)
-            shares = instance.information.running(draft.arms, draft.weights)
-            design = draft.arms, shares, draft.challengers
-            points = np.repeat(
-                *count_runs(instance, design, count, self.options, self._sunk), axis=0
-            )
+        """The encoded settings of `count` runs, with few decimals; random if time has run out."""
+        if self.fit.out_of_time:
+            spread = np.random.default_rng(len(self.layout)).permutation(self.surface.candidates)
+            points = np.resize(spread, (count, spread.shape[1]))
         else:
-            information = self._information(self._embedded(self.surface.space.arms))
-            opening = Determinant(replace(information, base=self._in_hand, share=count))
-            points = choose_runs(opening, self.surface.candidates, count, self.options, self._sunk)
+            points = self._aimed(count) if self.targeted else self._even(count)
         distinct, labels = np.unique(points, axis=0, return_inverse=True)
         factors = self.surface.problem.arms.factors
         clean = clean_settings(self.surface.space.arms.geometry, factors, distinct, 2)
         return clean[labels.ravel()]
 
+    def _aimed(self, count: int) -> Array:
+        """Points u that make Γ* small under the fit."""
+        instance, draft = self._solved(count, _TOLERANCE)
+        shares = instance.information.running(draft.arms, draft.weights)
+        if self.fit.out_of_time:
+            return np.repeat(draft.arms, apportion(shares, count), axis=0)
+        design = draft.arms, shares, draft.challengers
+        return np.repeat(*count_runs(instance, design, count, self.options, self._sunk), axis=0)
+
+    def _even(self, count: int) -> Array:
+        """Points u that are a nearly D-optimal addition."""
+        information = self._information(self._embedded(self.surface.space.arms))
+        opening = Determinant(replace(information, base=self._in_hand, share=count))
+        return choose_runs(opening, self.surface.candidates, count, self.options, self._sunk)
+
     def forecast(self, rule: Stopping, delta: float) -> int | None:
         """The well-placed runs to add before the rule stops, if the fit is the truth."""
         belief = self.fit.belief
-        if not rule.forecasts or not belief.decisive or not self.targeted:
+        if not rule.forecasts or not belief.decisive or self.fit.out_of_time or not self.targeted:
             return None
         planned = max(len(self.layout) // 2, self.surface.space.rank)
         more = self._needed(planned, rule, delta)
-        if math.isfinite(more) and not planned / 3 <= more <= 3 * planned:
+        if (
+            math.isfinite(more)
+            and not planned / 3 <= more <= 3 * planned
+            and not self.fit.out_of_time
+        ):
             # The best few runs patch holes, and the best many do not care for those in hand.
             more = min(more, self._needed(int(more), rule, delta))
         return int(more) if math.isfinite(more) else None
@@ -110,6 +123,8 @@ class Planner:
         """The runs to add, in the proportions that are best for `planned` of them."""
         instance, draft = self._solved(planned, _FORECAST)
         assert self._exchange is not None
+        if self.fit.out_of_time:
+            return math.inf
         belief, made, pool = self.fit.belief, len(self.layout), self.surface.targets
         # Whole runs in a new block spend one of their number on its level, as fractions do not.
         spent = made + self.opens_block
@@ -133,7 +148,7 @@ class Planner:
             parameters,
             math.isfinite(belief.dof),
         )
-        return runs_to_stop(rule, prospect, delta, spent + 1, made + planned) - made
+        return runs_to_stop(rule, prospect, delta, spent + 1, made + planned, self.options) - made
 
     def _solved(self, count: float, tol: float) -> tuple[Instance, Draft]:
         """The best fractional design for `count` added runs. V is scaled to one run in all."""

@@ -86,7 +86,9 @@ def _lack_of_fit(adequacy: Adequacy) -> Iterator[str]:
 def _outlier(adequacy: Adequacy, runs: Sequence[Run]) -> Iterator[str]:
     """A run is blamed only if it also contradicts the others at its own setting."""
     fit = adequacy.fit
-    worst, chance = residuals.oddest(fit) if fit.has_residuals else (0, 1.0)
+    worst, chance = (
+        residuals.oddest(fit) if not adequacy.skipped and fit.has_residuals else (0, 1.0)
+    )
     if chance >= LEVEL:
         return
     miss, number = float(residuals.misses(fit)[worst]), runs[worst].number

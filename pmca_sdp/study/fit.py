@@ -65,8 +65,13 @@ class Fit:
         posterior = Posterior(surface, self.doubts_given_noise)
         posterior.add(layout.settings, responses, layout.blocks)
         setting = None if judged is None else surface.problem.arms.factors.decode(judged)
-        self.state = State(posterior, setting, lambda: options)
+        self.state = State(posterior, setting, lambda: options.share(0.7))
         self.belief: Belief = self.state.whitened.belief
+
+    @property
+    def out_of_time(self) -> bool:
+        """Whether the time limit rules out any more steps on a model of this size."""
+        return self.options.out_of_time_for(self.surface.space.rank)
 
     @cached_property
     def given_noise_p(self) -> float:

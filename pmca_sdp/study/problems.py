@@ -18,6 +18,7 @@ from pmca_sdp.inference.surface import Surface
 from pmca_sdp.model.arrays import Array
 from pmca_sdp.model.errors import InputError
 from pmca_sdp.model.factors import Categorical
+from pmca_sdp.model.options import Options
 from pmca_sdp.model.problem import Problem
 from pmca_sdp.rules.registry import stopping_of
 from pmca_sdp.study.budget import Purse
@@ -65,12 +66,13 @@ def amended(
     runs: Sequence[Run],
     history: Sequence[Revision],
     drop_outside: bool,
+    options: Options,
 ) -> tuple[Problem, list[Run], Amendment]:
     """The problem to store, the runs whose entries change with it, and what to report."""
     _check_same_columns(old := before.problem, new)
     _check_units(history, new)
     new, warnings = _with_used_levels(old, new, runs)
-    check_problem(surface := Surface(new, before.options))
+    check_problem(surface := Surface(new, lambda: options))
     carried, causes, outside = carrier(old, new), {}, []
     kept = [replace(run, setting=carried(run.setting)) for run in _reblocked(old, new, runs)]
     ranges = before.shown_ranges[[old.arms.variables.index(name) for name in new.arms.variables]]

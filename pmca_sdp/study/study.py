@@ -16,7 +16,7 @@ from pmca_sdp.formats.wording import counted, within
 from pmca_sdp.inference.surface import Surface
 from pmca_sdp.model.arrays import as_count
 from pmca_sdp.model.errors import InputError
-from pmca_sdp.model.options import TIME_LIMIT, TOL, Options
+from pmca_sdp.model.options import TIME_LIMIT, TOL, UNLIMITED, Options
 from pmca_sdp.model.printing import prints_anywhere
 from pmca_sdp.model.problem import Problem
 from pmca_sdp.numerics.threads import one_thread_if_small
@@ -57,8 +57,7 @@ class _Snapshot(NamedTuple):
         """Prepare the sets within a call's own time limit. That work is kept for later calls."""
         space_of(self.surface.problem, options)
 
-    def fit(self, options: Options | None = None) -> Fit:
-        options = options or Options.start()
+    def fit(self, options: Options = UNLIMITED) -> Fit:
         self.prepare(options)
         return fit_done(self.surface, self.runs, options)
 
@@ -84,10 +83,16 @@ class Study:
             self._latest = self._parsed(view.history()[-1].problem)
 
     @classmethod
-    def create(cls, path: PathLike, problem: ProblemSource) -> "Study":
-        """Start a study in a new file. The problem must state its `features`, and needs no θ."""
+    def create(
+        cls, path: PathLike, problem: ProblemSource, *, time_limit: float | None = TIME_LIMIT
+    ) -> "Study":
+        """Start a study in a new file. The problem must state its `features`, and needs no θ.
+
+        `time_limit` is for preparing its sets, which shows that they are bounded and not empty.
+        """
+        options = Options.start(time_limit=time_limit)
         store, loaded = Database(path), load_problem(problem)
-        problems.check_problem(Surface(loaded))
+        problems.check_problem(Surface(loaded, lambda: options))
         store.create(loaded.to_dict())
         return cls(path)
 
@@ -207,7 +212,13 @@ class Study:
             study.record("withdraw", out)
         return tuple(run.number for run in out)
 
-    def amend(self, problem: ProblemSource, drop_outside: bool = False) -> Amendment:
+    def amend(
+        self,
+        problem: ProblemSource,
+        drop_outside: bool = False,
+        *,
+        time_limit: float | None = TIME_LIMIT,
+    ) -> Amendment:
         """Change the region, the terms, the blocks, ε, the budget or the rule, and keep every run.
 
         The factors and the response must stay, and a new `block` must be a column that was told.
@@ -216,10 +227,10 @@ class Study:
         """
         wanted = load_problem(problem)
         while True:
-            now = self._read(write=True)
+            options, now = Options.start(time_limit=time_limit), self._read(write=True)
             with one_thread_if_small(wanted.arms):
                 new, entries, report = problems.amended(
-                    now.surface, wanted, now.runs, now.history, drop_outside
+                    now.surface, wanted, now.runs, now.history, drop_outside, options
                 )
             with self._store.transaction(self._source, write=True) as study:
                 if study.change == now.change:
@@ -248,7 +259,9 @@ class Study:
             self._check_output(plot, "plot")
         now = self._read()
         with one_thread_if_small(now.surface.problem.arms):
-            _, status = now.assessed(stopping, delta, options)
+            _, status = now.assessed(
+                stopping, delta, options if plot is None else options.share(0.7)
+            )
             if plot is not None:
                 from pmca_sdp.plots.study import draw
 
@@ -302,8 +315,9 @@ class Study:
             raise InputError(f"{path}: a report's name must end in .html; print that for a PDF")
         now = self._read()
         with one_thread_if_small(now.surface.problem.arms):
-            fit, status = now.assessed(stopping, delta, options)
-            write_atomically(path, page(self._store.path.name, fit, now.runs, status, now.history))
+            fit, status = now.assessed(stopping, delta, options.share(0.7))
+            text = page(self._store.path.name, fit, now.runs, status, now.history, options)
+            write_atomically(path, text)
         return status
 
     def export(self) -> str:
@@ -324,7 +338,8 @@ class Study:
 
     def _parsed(self, text: str) -> tuple[str, Surface]:
         with within(f"{self._store.name}: its problem cannot be read"):
-            return text, Surface(build_problem(parse_document(text, "problem.json"), None))
+            # These sets have been prepared before, so a call with no limit of its own can wait.
+            return text, Surface(build_problem(parse_document(text, "problem.json"), None), Options)
 
     def _surface(self, history: list[Revision]) -> Surface:
         """That of the problem in force, which another process may have amended."""

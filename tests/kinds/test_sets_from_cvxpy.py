@@ -28,7 +28,9 @@ TAKEN = {
     "max": lambda x: cp.max(cp.abs(x)) <= 0.7,
     "min": lambda x: cp.min(x) + cp.minimum(x[0], 0.2) >= -0.8,
     "pos": lambda x: cp.sum(cp.pos(x)) <= 0.6,
-    "three axes": lambda x: cp.sum(cp.reshape(cp.hstack([x, 2 * x, -x, x]), (2, 3, 2), "F"), 0)[1, 0] <= 0.3,
+    "three axes": lambda x: (
+        cp.sum(cp.reshape(cp.hstack([x, 2 * x, -x, x]), (2, 3, 2), "F"), 0)[1, 0] <= 0.3
+    ),
     "stacked": lambda x: cp.vstack([x, 2 * x[::-1]]) <= np.array([[1, 0.5, 1], [0.2, 1, 2]]),
     "infinite": lambda x: x <= [0.1, np.inf, 0.5],
 }

@@ -42,6 +42,7 @@ def design(
     """
     from pmca_sdp.formats.plans import MEANINGS
     from pmca_sdp.formats.tables.reading import ReadOptions
+    from pmca_sdp.model.options import Options
 
     outputs, reading = (
         shared.Outputs(out, runs, sheet, seed, plot),
@@ -54,19 +55,10 @@ def design(
     outputs.check(loaded, [*paths.problem_files(problem), *filter(None, [existing])])
 
     def work() -> "tuple[pm.Plan, pm.Runs | None]":
-        plan = pm.design(
-            loaded,
-            criterion,
-            vector,
-            made,
-            method=method,
-            tol=tol,
-            time_limit=time_limit,
-            solver=solver,
-        )
-        return plan, plan.round(
-            runs, tol=tol, time_limit=time_limit, solver=solver
-        ) if runs else None
+        clock = Options.start(tol, options.left_of(time_limit), solver)
+        limits = shared.first_limits(clock, runs)
+        plan = pm.design(loaded, criterion, vector, made, method=method, **limits)
+        return plan, plan.round(runs, **shared.limits(clock)) if runs else None
 
     with shared.from_file(existing, "existing"):
         plan, whole = progress.watched(work, tol)

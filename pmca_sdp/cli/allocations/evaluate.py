@@ -2,7 +2,7 @@
 
 import math
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -43,12 +43,21 @@ def evaluate(
     loaded = shared.load(problem, needs_response=criterion is None)
     points, weights, _ = shared.read(design, loaded, reading)
     paths.check_outputs({"--plot": plot}, [design, *paths.problem_files(problem)])
-    limits: dict[str, Any] = {"tol": tol, "time_limit": time_limit, "solver": solver}
-    with shared.from_file(design, "points"):
-        score = progress.watched(
-            lambda: pm.evaluate(loaded, points, weights, criterion=criterion, c=vector, **limits),
-            tol,
+
+    def work() -> "pm.Evaluation":
+        return pm.evaluate(
+            loaded,
+            points,
+            weights,
+            criterion=criterion,
+            c=vector,
+            tol=tol,
+            time_limit=options.left_of(time_limit),
+            solver=solver,
         )
+
+    with shared.from_file(design, "points"):
+        score = progress.watched(work, tol)
     if plot is not None:
         from pmca_sdp.plots import allocation, style
 

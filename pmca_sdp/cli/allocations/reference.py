@@ -31,7 +31,12 @@ def reference(
 
     def work() -> "pm.Result":
         return pm.reference(
-            loaded, size=size, seed=seed, tol=tol, time_limit=time_limit, solver=solver
+            loaded,
+            size=size,
+            seed=seed,
+            tol=tol,
+            time_limit=options.left_of(time_limit),
+            solver=solver,
         )
 
     result = progress.watched(work, tol)

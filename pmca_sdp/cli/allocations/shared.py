@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pmca_sdp as pm
 from pmca_sdp.cli import display, output, paths
@@ -15,6 +15,7 @@ from pmca_sdp.model.errors import InputError
 if TYPE_CHECKING:
     from pmca_sdp.formats.tables.designs import Design
     from pmca_sdp.formats.tables.reading import ReadOptions
+    from pmca_sdp.model.options import Options
 
 
 def load(name: str, needs_response: bool) -> "pm.Problem":
@@ -46,6 +47,16 @@ def from_file(path: Path | None, argument: str) -> Iterator[None]:
     except InputError as error:
         key, _, cause = str(error).partition(": ")
         raise InputError(f"{path}: {cause}") if key.startswith(f"{argument}[") else error from None
+
+
+def limits(clock: "Options") -> dict[str, Any]:
+    """The keywords of a solving call that may take all the time that a command has left."""
+    return {"tol": clock.tol, "time_limit": clock.remaining, "solver": clock.solver}
+
+
+def first_limits(clock: "Options", runs: int | None) -> dict[str, Any]:
+    """The same for the solve that comes first, which leaves a third for any whole runs."""
+    return limits(clock.share(2 / 3) if runs else clock)
 
 
 def contrast(text: str | None) -> list[float] | None:

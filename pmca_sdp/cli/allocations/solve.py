@@ -27,6 +27,7 @@ def solve(
     """
     from pmca_sdp.designs.evaluate import uniform_estimate
     from pmca_sdp.designs.whole_runs import check_enough
+    from pmca_sdp.model.options import Options
 
     outputs = shared.Outputs(out, runs, sheet, seed, plot)
     loaded = shared.load(problem, needs_response=True)
@@ -35,9 +36,10 @@ def solve(
     def work() -> "tuple[pm.Result, pm.Runs | None, float]":
         if runs is not None:
             check_enough(loaded, runs)
-        best = pm.solve(loaded, method=method, tol=tol, time_limit=time_limit, solver=solver)
-        whole = best.round(runs, tol=tol, time_limit=time_limit, solver=solver) if runs else None
-        return best, whole, math.nan if as_json else uniform_estimate(best)
+        clock = Options.start(tol, options.left_of(time_limit), solver)
+        best = pm.solve(loaded, method=method, **shared.first_limits(clock, runs))
+        whole = best.round(runs, **shared.limits(clock)) if runs else None
+        return best, whole, math.nan if as_json else uniform_estimate(best, clock)
 
     result, whole, uniform = progress.watched(work, tol)
     outputs.write(result, whole)

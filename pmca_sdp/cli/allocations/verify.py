@@ -32,7 +32,8 @@ def verify(
     """
     claim = pm.load_result(result)
     found = progress.watched(
-        lambda: pm.verify(claim, tol=tol, time_limit=time_limit, solver=solver), tol
+        lambda: pm.verify(claim, tol=tol, time_limit=options.left_of(time_limit), solver=solver),
+        tol,
     )
     if as_json:
         output.print_json(found)

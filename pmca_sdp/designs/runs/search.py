@@ -172,7 +172,12 @@ class _Search:
         prices = judge.criterion.information.costs(candidates), judge.sunk
         for measure in judge.measures(refining):
             pool = Swaps(judge.each.in_hand, rows, judge.directions, counts, prices)
-            for _ in range(judge.count - counts.sum()):
+            for left in range(judge.count - counts.sum(), 0, -1):
+                if judge.options.out_of_time_for(rows.shape[1]):
+                    # Each greedy step is slow in a large model, so the rest are spread at random.
+                    order = judge.rng.permutation(len(self.support))
+                    np.add.at(counts, np.resize(order, left), 1)
+                    break
                 pool.add(pool.best_addition(measure))
                 self.work += pool.cost * (judge.count > CANDIDATES)
             moved = True

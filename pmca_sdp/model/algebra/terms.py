@@ -60,9 +60,9 @@ class Terms:
         z = np.concatenate([np.ones((*points.shape[:-1], 1)), points], axis=-1)
         if self.are_variables and self.has_constant:
             return z
-        values = z[..., self.indices[:, 0]]
+        values = np.take(z, self.indices[:, 0], axis=-1)
         for column in self.indices.T[1:]:
-            values *= z[..., column]
+            values *= np.take(z, column, axis=-1)
         return values
 
     @property

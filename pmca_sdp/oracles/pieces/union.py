@@ -26,6 +26,10 @@ def union_of(pieces: Sequence[Geometry]) -> Geometry:
     return pieces[0] if len(pieces) == 1 else Union(pieces)
 
 
+# Beyond this many pairs of a point and a part, a search tree pays for itself.
+_MANY_PAIRS = 100_000
+
+
 class Union(Geometry):
     """The points of any of its `parts`."""
 
@@ -135,17 +139,30 @@ class Union(Geometry):
         """For each part that is the nearest to some points: its index, those rows, and their w."""
         settings = self.frame.to_user(points) if settings is None else settings
         least, owners = np.full(len(points), np.inf), np.full(len(points), -1)
-        found: list[Array] = []
-        for k, part in enumerate(self.parts):
-            rows = np.flatnonzero((least > 2 * self.slack) & np.isfinite(points).all(axis=1))
-            found.append(np.empty((len(points), part.geometry.dim)))
-            if len(rows):
-                found[k][rows] = part.geometry.locate(settings[rows])[0]
-                apart = np.linalg.norm(part.inset(found[k][rows]) - points[rows], axis=1)
+        found = np.empty((len(points), max(part.geometry.dim for part in self.parts)))
+        finite = np.flatnonzero(np.isfinite(points).all(axis=1))
+
+        def visit(k: int, rows: Indices) -> None:
+            if len(rows := rows[least[rows] > 2 * self.slack]):
+                part = self.parts[k]
+                w = part.geometry.locate(settings[rows])[0]
+                apart = np.linalg.norm(part.inset(w) - points[rows], axis=1)
                 nearer = apart < least[rows]
                 least[rows[nearer]], owners[rows[nearer]] = apart[nearer], k
+                found[rows[nearer], : w.shape[1]] = w[nearer]
+
+        if len(finite) * len(self.parts) > _MANY_PAIRS:
+            # Most points lie in some part, and only the parts around them need be asked.
+            from scipy.spatial import KDTree
+
+            tree = KDTree(points[finite])
+            for k, (centre, radius) in enumerate(zip(*self._balls, strict=True)):
+                visit(k, finite[tree.query_ball_point(centre, radius)])
+            finite = finite[least[finite] > self.tolerance]
+        for k in range(len(self.parts)):
+            visit(k, finite)
         used = [(k, np.flatnonzero(owners == k)) for k in np.unique(owners[owners >= 0]).tolist()]
-        return [(k, rows, found[k][rows]) for k, rows in used]
+        return [(k, rows, found[rows, : self.parts[k].geometry.dim]) for k, rows in used]
 
     def sample(self, count: int, rng: np.random.Generator) -> Array:
         """Uniform by estimated volumes, where some part is solid. Otherwise each has its share."""
@@ -162,13 +179,22 @@ class Union(Geometry):
 
     def _first_in(self, k: int, points: Array) -> Array:
         """The points of a part that no earlier one with a share holds, so overlaps count once."""
-        for part in compress(self.parts[:k], self._shares):
+        centres, radii = self._balls
+        meets = np.linalg.norm(centres[:k] - centres[k], axis=1) <= radii[:k] + radii[k]
+        for part in compress(self.parts, meets & (self._shares[:k] > 0)):
             if len(points):
                 inside = (
                     part.geometry.locate(self.frame.to_user(points))[1] <= part.geometry.tolerance
                 )
                 points = points[~inside]
         return points
+
+    @cached_property
+    def _balls(self) -> tuple[Array, Array]:
+        """The centre and the radius of a ball in u around each part."""
+        centres = np.vstack([part.inset(np.zeros((1, part.geometry.dim))) for part in self.parts])
+        radii = [part.inset.stretch * part.geometry.radius for part in self.parts]
+        return centres, 1.01 * np.array(radii) + self.tolerance
 
     @cached_property
     def _shares(self) -> Array:

@@ -30,7 +30,9 @@ from pmca_sdp.oracles.system import EmptyError
 from pmca_sdp.oracles.typed.units import frame_at
 
 #: Without a box and a point there is no interval to return, so those get this long in any case.
-LEAST_SECONDS = 10.0
+LEAST_SECONDS = 1.5
+# The most time for a side question, such as which constraints conflict.
+_ASIDE = 10.0
 # Up to this dimension the whole work is so quick that a short time limit does not cut it.
 _LARGEST_UNHURRIED = 20
 # Up to this many settings, factors that all have levels are listed.
@@ -153,7 +155,7 @@ def _plain(constraints: Sequence[Constraint], dim: int, multilinear: bool) -> Ar
 
 
 def _slice(constraints: Sequence[Constraint], dim: int, multilinear: bool) -> Geometry:
-    options = Options().at_most(LEAST_SECONDS)
+    options = Options().at_most(_ASIDE)
     try:
         return _whole(_plain(constraints, dim, multilinear), options, options)
     except (UnboundedError, UndecidedError):
@@ -195,7 +197,7 @@ KNOWN_KINDS: list[Callable[[ArmSet], Geometry | None]] = [_list, _hull, _simplex
 
 def _conflict(constraints: Sequence[Constraint], dim: int, options: Options) -> list[Constraint]:
     """Drop each constraint in turn, and leave it out if the rest still conflict."""
-    kept, options = list(constraints), options.at_most(LEAST_SECONDS)
+    kept, options = list(constraints), options.at_most(_ASIDE)
     for constraint in constraints:
         rest = [other for other in kept if other is not constraint]
         if not rest or options.expired:

@@ -10,7 +10,7 @@ from pmca_sdp.model.arrays import Array, Mask
 from pmca_sdp.model.factors import Tabulated
 from pmca_sdp.oracles.monomials import monomials
 from pmca_sdp.study.checking import residuals
-from pmca_sdp.study.checking.shapes import shapes_of
+from pmca_sdp.study.checking.shapes import Shapes, shapes_of
 from pmca_sdp.study.fit import Fit, Layout
 
 #: A study is looked at many times and in several ways, so a single test must be this surprising.
@@ -34,13 +34,22 @@ class Adequacy:
 
     def __init__(self, fit: Fit, best: Array | None) -> None:
         self.fit, self.best, self.surface = fit, best, fit.surface
-        self.shapes = shapes_of(fit.surface)
+
+    @cached_property
+    def shapes(self) -> Shapes:
+        """What the model lacks."""
+        return shapes_of(self.surface)
+
+    @cached_property
+    def skipped(self) -> bool:
+        """Whether time ran out before the tests of a large model. It then counts as untested."""
+        return self.fit.out_of_time
 
     @cached_property
     def finding(self) -> tuple[float, float, str]:
         """A p-value for all the tests together, and that of the most damning, with its cause."""
         fit, noise_sd = self.fit, self.surface.problem.noise_sd
-        if not fit.has_residuals:
+        if self.skipped or not fit.has_residuals:
             return 1.0, 1.0, ""
         probes = self.shapes.probes(fit.layout.settings)
         lacking = "terms that it lacks explain the residuals"
@@ -72,7 +81,7 @@ class Adequacy:
     def rejects_prior(self) -> bool:
         """Whether the runs contradict the prior, while that still moves their fit by over ε/4."""
         known = self.fit.state.whitened
-        if known.prior_p >= self._rejection_level:
+        if self.surface.prior is None or known.prior_p >= self._rejection_level:
             return False
         rows = self.surface.placement.features(self.fit.layout.settings)
         pull = np.abs(rows @ (known.belief.mean - known.least_squares.mean)).max()
@@ -98,7 +107,9 @@ class Adequacy:
     def tested(self) -> bool:
         """Whether the finished runs leave no check to make."""
         layout = self.fit.layout
-        return not self._short_at_best(layout) and not self._blind(layout) and not self._odd(layout)
+        return not (
+            self.skipped or self._short_at_best(layout) or self._blind(layout) or self._odd(layout)
+        )
 
     def check_runs(self, layout: Layout, block: int) -> Array:
         """The settings to add in `block` for these runs to test the model. The best comes first."""
@@ -110,18 +121,19 @@ class Adequacy:
         if self._runnable_best is not None:
             chosen[:0] = [self._runnable_best] * max(1, self._short_at_best(layout))
         layout = layout.then(Layout.of(np.reshape(chosen, (-1, self.shapes.terms.dim)), block))
-        while self._blind(layout) and len(chosen) < _MOST_CHECKS:
+        while len(chosen) < _MOST_CHECKS and not self.fit.out_of_time and self._blind(layout):
             chosen.append(self._cleaned(self.shapes.best_addition(layout, block, self._wanted)))
             layout = layout.then(Layout.of(chosen[-1][None], block))
         more = max(2, len(layout) // 10) if unsettled else 0
         return np.vstack([*chosen, self.spare_runs(layout, block, more)])
 
     def spare_runs(self, layout: Layout, block: int, count: int) -> Array:
-        """The settings of `count` runs that best test the shape, whatever the responses."""
-        for _ in range(count):
+        """The settings of up to `count` runs that best test the shape, whatever the responses."""
+        start = len(layout)
+        while len(layout) < start + count and not self.fit.out_of_time:
             setting = self._cleaned(self.shapes.best_addition(layout, block, SEEN))
             layout = layout.then(Layout.of(setting[None], block))
-        return layout.settings[len(layout) - count :]
+        return layout.settings[start:]
 
     def repeats(self, layout: Layout, run: int) -> Mask:
         """Which of these runs are at about the setting of one of the fit's."""
@@ -130,7 +142,7 @@ class Adequacy:
 
     def gaps(self, settings: Array, other: Array) -> Array:
         """How far each setting is from another, as a share of each variable's range."""
-        surface, factors = self.surface, self.shapes.factors
+        surface, factors = self.surface, self.surface.problem.arms.factors
         if isinstance(factors, Tabulated):
             return np.abs(factors.decode(settings) - factors.decode(other)) / surface.shown_ranges
         return np.abs(settings - other) / surface.ranges
@@ -149,8 +161,10 @@ class Adequacy:
     def _matters(self) -> bool:
         """Precise runs can reject a model that predicts every one of them well within ε."""
         fit = self.fit
-        return fit.has_residuals and bool(
-            np.abs(residuals.misses(fit)).max() > self.surface.problem.epsilon / 4
+        return (
+            not self.skipped
+            and fit.has_residuals
+            and bool(np.abs(residuals.misses(fit)).max() > self.surface.problem.epsilon / 4)
         )
 
     @property

@@ -19,6 +19,7 @@ from pmca_sdp.numerics.selection import reached
 from pmca_sdp.study.fit import Layout, column_basis, model_at, without
 
 MOST_TERMS = 300
+_LARGE = 300
 # A check run that also measures the model is worth this much more, on a logarithmic scale.
 _EFFICIENCY = 0.25
 _LEVELS = (-1.0, -0.5, 0.0, 0.5, 1.0)
@@ -48,6 +49,10 @@ class Shapes:
         }
         self._logged = [i for i, span in self.spans.items() if span >= 10]
         points, settings = self._candidates
+        if surface.space.rank > _LARGE:
+            # The scales are rough, and each further row of a large model costs much.
+            rows = np.linspace(0, len(points) - 1, 2 * surface.space.rank).astype(np.intp)
+            points, settings = points[rows], settings[rows]
         model = np.column_stack([surface.space.arms(points), np.ones(len(settings))])
         missed = without(column_basis(model), self._raw(settings))
         scales = np.ptp(missed, axis=0) / 2
