@@ -163,3 +163,11 @@ def expand(features: str, points: Any) -> Any:
     triples = [a * b * c for a, b, c in itertools.combinations_with_replacement(columns, 3)]
     extra = products * (features not in ("linear", "affine")) + triples * (features == "cubic")
     return np.stack([np.ones(x.shape[:-1])] * (features != "linear") + columns + extra, axis=-1)
+
+
+def least_delta(chance, spare):
+    """The δ at which the guard's limit is this chance, after so many runs beyond the rank."""
+    delta = plain = chance * (1 + math.log(spare)) ** 3 / 2
+    for _ in range(50):
+        delta = plain * math.sqrt(max(1, math.log(delta) / math.log(0.05)))
+    return delta

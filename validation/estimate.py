@@ -8,7 +8,7 @@ import itertools
 import math
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -96,7 +96,7 @@ def compared(draws: int, task: tuple[Callable[[int], Case], int]) -> tuple[str, 
     """The estimate, the plain one, their standard error, and the draws beyond the shortfall."""
     case, rng = task[0](task[1]), np.random.default_rng([task[1], 3])
     known, settings, responses = task[1] % 2 == 0, [], []
-    learner = pm.Learner(replace(case.problem, noise_sd=1.0 if known else None), policy="greedy")
+    learner = pm.Learner(case.problem.replace(noise_sd=1.0 if known else None), policy="greedy")
     state = learner.state.whitened
     while not settings or log_one_challenger(state.belief, state.found_gamma) > math.log(_CHANCE):
         for _ in range(max(len(settings) // 4, space_of(case.problem).rank + 5)):

@@ -13,6 +13,7 @@ import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -76,6 +77,7 @@ def standard_trials() -> list[Trial]:
     close = problems.close_arms(2, 10)
     disc = {"kind": "ball", "dim": 2, "center": [3, 2], "features": "affine"}
     level = pm.load_problem({"epsilon": 0.5, "noise_sd": 3, "theta": [80, -1, 0.5], "arms": disc})
+    misplaced = problems.varied(level, prior="standard")
     arc = problems.arc(0.2, 1.0, epsilon=0.05, noise_sd=0.5)
     pair = problems.varied(close, epsilon=0.1, noise_sd=0.5, theta=[0.101, 0], prior="standard")
     return [
@@ -87,14 +89,9 @@ def standard_trials() -> list[Trial]:
         Trial("posterior, two arms, θ from the prior", pair, "posterior", 5000, draws_theta=True),
         Trial("covering, arc, θ from the prior", arc, "covering", 20_000, draws_theta=True),
         Trial("anytime, two arms, σ = 5ε", pair, _anytime(pair), 5000),
+        Trial("guarded, level 80, prior N(0, I)", misplaced, "guarded", 50_000, runs=200),
         Trial("posterior, two close arms", close, "posterior", 20_000, promised=False),
-        Trial(
-            "guarded, level 80, prior N(0, I)",
-            problems.varied(level, prior="standard"),
-            "guarded",
-            5000,
-            promised=False,
-        ),
+        Trial("posterior, level 80, prior N(0, I)", misplaced, "posterior", 5000, promised=False),
     ]
 
 
@@ -188,12 +185,18 @@ def independent(bench: Bench, measured: list[tuple[Trial, Array, int]]) -> list[
                     )
                     claim = f"{trial.name}: errors and times as in NumPy, least p-value"
                     checks.append(at_least(claim, min(chances), 0.001, ".3f"))
-    for delta in bench.size((DELTA, 1e-3, 1e-4, 1e-6, 1e-9), (1e-3,)):
-        share = pair.alternate(10, delta, bench.size(10_000, 500), tilted=True)[1] / delta
-        claim = f"NumPy, σ = 10ε, δ = {delta:g}: wrong over δ, by importance sampling"
-        judged = at_most(claim, share, 1, ".2f")
-        checks.append(judged if delta >= 1e-4 else reported(claim, f"{share:.2f}", "no promise"))
+    deltas = bench.size((DELTA, 1e-2, 1e-3, 1e-6, 1e-9, 1e-12), (1e-12,))
+    cells = list(product(bench.size((10, 30), (CROWD_NOISE,)), (True, False), deltas))
+    shares = bench.map(partial(_rare_errors, bench.size(10_000, 1000)), cells)
+    for (noise_sd, known, delta), share in zip(cells, shares, strict=True):
+        name = f"NumPy, σ = {noise_sd:g}ε{'' if known else ' estimated'}, δ = {delta:g}"
+        checks.append(at_most(f"{name}: wrong over δ, by importance sampling", share, 1, ".2f"))
     return checks
+
+
+def _rare_errors(runs: int, cell: tuple[float, bool, float]) -> float:
+    noise_sd, known, delta = cell
+    return pair.alternate(noise_sd, delta, runs, knows_noise=known, tilted=True)[1] / delta
 
 
 def planning(

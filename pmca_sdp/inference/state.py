@@ -113,7 +113,7 @@ class State:
             raise PmcaError("a recommendation rule cannot ask for its own error probability")
         return self._whitened.evidence.error
 
-    def _without_prior(self) -> "State":
+    def without_prior(self) -> "State":
         """What the runs alone say of this state's recommendation."""
         known, factors = self._whitened, self._posterior.surface.problem.arms.factors
         zeta = known.space.targets.geometry.to_user(known.certified[0][None])[0]

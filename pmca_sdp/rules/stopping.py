@@ -129,7 +129,7 @@ class Guarded(Stopping):
         if known.surface.prior is not None and known.decisive and known.space.rank:
             if not (known.is_certified or self.promising(state, delta)):
                 return False
-            alone = state._without_prior()
+            alone = state.without_prior()
             if known.prior_p < _DOUBTFUL_PRIOR:
                 if not super().should_stop(alone, delta):
                     return False

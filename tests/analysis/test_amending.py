@@ -35,7 +35,9 @@ def test_it_gives_what_a_new_study_of_the_same_runs_does(study, tmp_path):
     assert study.export() == runs
     fresh = pm.Study.create(tmp_path / "fresh.db", wanted)
     fresh.tell(exported(study))
-    assert study.status() == opened_earlier.status() == fresh.status()
+    assert study.status() == opened_earlier.status()
+    region = "temp from 160 to 200; time from 10 to 40"
+    assert study.status().to_dict() == fresh.status().to_dict() | {"region": region}
     assert opened_earlier.problem.epsilon == 1
     assert study.ask().points[:, 0].min() >= 160
 
@@ -71,7 +73,7 @@ def test_a_model_chosen_after_results_voids_the_proof(study, tmp_path):
     ("keys", "message"),
     [
         ({"response": "purity"}, "must stay `yield`"),
-        ({"block": "day"}, "must stay absent"),
+        ({"block": "day"}, "there is no `day` for runs 1-18"),
         ({"arms": ARMS | {"variables": ["temp", "hours"]}}, "factors must stay temp, time"),
         ({"arms": ARMS | {"constraints": ["temp <= 0"]}}, "empty"),
         ({"arms": ARMS | {"lower": [175, 10], "upper": [175, 40]}}, "--drop-outside"),

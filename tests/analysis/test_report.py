@@ -125,7 +125,7 @@ def test_a_report_never_replaces_the_study_or_a_sheet(tmp_path):
 )
 def test_the_status_says_what_holds_the_best_setting_back(tmp_path, keys, arms, bounds, said):
     study = create(tmp_path, arms=ARMS | arms, **keys)
-    study.tell(measured(FIVE, sd=0.1))
+    study.tell(measured(FIVE, sd=0.1), allow_outside=True)
     status = study.status()
     assert status.on_bounds == bounds
     assert said in str(status) if said else "At a limit" not in str(status)

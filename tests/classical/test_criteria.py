@@ -141,9 +141,16 @@ def test_a_region_with_costs_is_a_little_better_than_its_grid(kind, name):
     grid = best_on(name, targets / np.sqrt(2 + GRID[inside, :1]), targets, c)
     # A grid also has fewer targets, which lowers G.
     assert 0.9 * grid <= plan.lower <= grid * (1.05 if name == "G" else 1 + 1e-6)
-    rows = features(plan.points, terms)
-    information = (rows.T * plan.weights) @ rows / (plan.weights @ (2 + plan.points[:, 0]))
-    assert value(name, information + 1e-13 * np.eye(6), targets, c) <= plan.upper * (1 + 1e-9)
+    rows, cost = features(plan.points, terms), plan.weights @ (2 + plan.points[:, 0])
+    if name == "c":
+        # V may be singular, so cᵀV⁻c is taken from its root, as the least |u|² with Rᵀu = c.
+        root = rows * np.sqrt(plan.weights / cost)[:, None]
+        mix = np.linalg.lstsq(root.T, c)[0]
+        assert root.T @ mix == pytest.approx(c, abs=1e-9)
+        attained = mix @ mix
+    else:
+        attained = value(name, (rows.T * plan.weights) @ rows / cost, targets)
+    assert attained <= plan.upper * (1 + 1e-9)
 
 
 @pytest.mark.parametrize("name", "DAc")

@@ -123,7 +123,10 @@ def test_sampled_moments_are_stored_and_checked():
     assert "moments" in pm.verify(forged).reason
 
 
-TWO = {"features": "quadratic", "factors": {"a": {"levels": [0, 1]}, "b": {"lower": 0, "upper": 1}}}
+TWO = {
+    "features": ["quadratic", "a^2"],
+    "factors": {"a": {"levels": [0, 1]}, "b": {"lower": 0, "upper": 1}},
+}
 LINE = {"kind": "finite", "points": [[0, 0], [1, 1], [2, 2]], "features": "affine"}
 BLEND = {"kind": "simplex", "dim": 3, "features": "quadratic"}
 BEYOND = {"arms": LINE, "targets": {"kind": "finite", "points": [[0, 1], [1, 2]]}}

@@ -73,7 +73,7 @@ def test_a_study_takes_a_users_own_rule(tmp_path):
 def test_a_toy_factor_shows_its_own_units():
     plain = pm.load_problem(LINE)
     arms = replace(plain.arms, factors=Factors([Root("x1")]))
-    problem = replace(plain, arms=arms, targets=arms)
+    problem = plain.replace(arms=arms)
     best = pm.solve(problem)
     assert (best.zeta.tolist(), sorted(best.points.ravel())) == ([9], [1, 9])
     assert pm.verify(best).verdict == "confirmed"

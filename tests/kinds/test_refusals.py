@@ -44,7 +44,7 @@ def factor(**keys):
         (factor(lower=1), r"factors\.x: needs `lower` and `upper`"),
         (factor(**TEMP, stp=5), r"factors\.x\.stp.*did you mean `step`"),
         (declared(mixture={"components": ["temp", "salt"]}), r"mixture\.components: `salt`"),
-        (declared(mixture={"components": ["temp", "tmp"]}), r"mixture\.components: `tmp`"),
+        (declared(mixture={"components": ["wax", "tmp"]}), r"mixture\.components: `tmp`.*`temp`"),
         (
             factor(**TEMP, step=10) | {"constraints": ["151 <= x <= 159"]},
             r"\[0\].*leaves no level of x",

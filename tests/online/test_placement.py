@@ -102,7 +102,7 @@ def told(problem, x, y, folder):
     return learner, study.status()
 
 
-@pytest.mark.parametrize(("prior", "noise_sd"), [(False, None), (True, None), (True, 0.04)])
+@pytest.mark.parametrize(("prior", "noise_sd"), [(False, None), (True, None), (True, 0.06)])
 @pytest.mark.parametrize("name", CASES)
 def test_both_give_the_textbook_fit(name, prior, noise_sd, tmp_path):
     (arms, typed, meant, grid), rng = CASES[name], np.random.default_rng(0)

@@ -9,7 +9,7 @@ from scipy import integrate, stats
 import pmca_sdp as pm
 from pmca_sdp.numerics import tails
 from pmca_sdp.rules.forecast import planned_runs
-from tests.cases import expand
+from tests.cases import expand, least_delta
 
 
 def replayed(name, rounds, **changes):
@@ -164,7 +164,7 @@ def test_the_guard_counts_the_runs_beyond_the_rank(count, spare, tmp_path):
     names = [*pm.load_problem(problem).arms.variables, "response"]
     study.tell([dict(zip(names, row, strict=True)) for row in np.c_[points, responses].tolist()])
     chance = stats.norm.sf(3 / (2 * math.sqrt(1 / arms.count(0) + 1 / arms.count(1))))
-    delta = chance * (1 + math.log(spare)) ** 3 / 2
+    delta = least_delta(chance, spare)
     for stops in (learner.should_stop, lambda delta: study.status(delta=delta).stop):
         assert stops(1.001 * delta)
         assert not stops(0.999 * delta)

@@ -8,6 +8,7 @@ from laboratory import ARMS, GRID, create, measured, truth
 from scipy import stats
 
 import pmca_sdp as pm
+from tests.cases import least_delta
 
 FINE = np.array(list(itertools.product(np.linspace(150, 200, 401), np.linspace(10, 40, 401))))
 MIXTURE = {"kind": "simplex", "variables": ["a", "b", "c"], "features": "quadratic"}
@@ -55,7 +56,7 @@ def test_status_agrees_with_a_textbook_regression_in_blocks(tmp_path, goal, nois
     assert status.noise_sd == pytest.approx(sigma)
     assert status.error_lower == pytest.approx(lower, rel=5e-3)
     assert status.error_upper == pytest.approx(upper, rel=5e-3)
-    threshold = status.error_upper * (1 + np.log(dof)) ** 3 / 2
+    threshold = least_delta(status.error_upper, dof)
     assert study.status(delta=1.01 * threshold).stop
     assert not study.status(delta=0.99 * threshold).stop
 

@@ -25,14 +25,14 @@ def released(folder, contents):
 
 @pytest.fixture
 def plain(simulate, contents, no_plots):
-    """Two runs with no stopping rule, stored as 0.1.0 stored them."""
+    """Two runs with no stopping rule, as if a later release had made them and signed neither."""
     simulate(f"{PLAIN} --seeds 2")
     for path in Path("a").glob("runs/*/*"):
         run = json.loads(path.read_text())
         del run["version"]
         path.write_text(json.dumps(run))
     manifest = Path("a/sweep.json")
-    manifest.write_text(manifest.read_text().replace(f'"{VERSION}"', '"0.1.0"'))
+    manifest.write_text(manifest.read_text().replace(f'"{VERSION}"', '"9.0.0"'))
     return contents("a")
 
 
@@ -48,10 +48,10 @@ def test_a_part_of_it_opens_too(simulate, released):
 
 
 @pytest.mark.parametrize("more", ["--seeds 3", "--seeds 2 --policy mvr", "--seeds 2 sphere"])
-def test_runs_that_another_release_stopped_get_no_new_ones(simulate, contents, released, more):
+def test_runs_that_were_scored_another_way_get_no_new_ones(simulate, contents, released, more):
     done = simulate(f"{STOPPED} {more}")
     assert done.status == 2
-    assert "stopped by pmca-sdp 0.1.0" in done.err
+    assert "scored by pmca-sdp 0.1.0" in done.err
     assert "the 4 missing cannot be added" in done.err
     assert contents("a") == released
 
@@ -66,10 +66,17 @@ def test_a_folder_with_no_runs_belongs_to_no_release(simulate, released):
 def test_other_runs_are_extended_and_each_keeps_its_release(simulate, contents, plain):
     for reused in (2, 3):
         done = simulate(f"{PLAIN} --seeds 3")
-        assert (done.report["reused"], done.report["version"]) == (reused, f"0.1.0, {VERSION}")
-        assert f"2 by 0.1.0, 1 by {VERSION}" in done.err
+        assert (done.report["reused"], done.report["version"]) == (reused, f"{VERSION}, 9.0.0")
+        assert f"1 by {VERSION}, 2 by 9.0.0" in done.err
         with open("a/results.csv", newline="") as file:
             made = {(row["seed"], row["version"]) for row in csv.DictReader(file)}
-        assert made == {("0", "0.1.0"), ("1", "0.1.0"), ("2", VERSION)}
-    assert simulate(f"{PLAIN} --seeds 2").report["version"] == "0.1.0"
+        assert made == {("0", "9.0.0"), ("1", "9.0.0"), ("2", VERSION)}
+    assert simulate(f"{PLAIN} --seeds 2").report["version"] == "9.0.0"
     assert contents("a").items() > plain.items()
+
+
+def test_runs_that_another_release_stopped_get_no_new_ones(simulate, folder):
+    simulate(f"{PLAIN} --delta 0.05 --seeds 1")
+    manifest = Path("a/sweep.json")
+    manifest.write_text(manifest.read_text().replace(f'"{VERSION}"', '"9.0.0"'))
+    assert "stopped by pmca-sdp 9.0.0" in simulate(f"{PLAIN} --delta 0.05 --seeds 2").err

@@ -161,6 +161,7 @@ class Continuous:
             ball = Polynomial([((), trial.reach**2), *(((i, i), -1) for i in self.chart.free)])
             if node := Search(ball, self.chart, self.options).leaf(trial, 1, tangents=False)[0]:
                 return {"reach": digits, "node": node}
+        check_time(self.options, "bounding the variables")
         raise ProofError(
             "no bound",
             "no sum of the constraints bounds the variables; add both bounds on each",
