@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from textbook import features, powers, value
+from textbook import best_on, features, powers, value
 
 import pmca_sdp as pm
 from pmca_sdp.cli.app import run
@@ -230,3 +230,40 @@ def test_a_sampled_value_says_so_wherever_it_is_shown(tmp_path, capsys):
     scored = score.plot()
     for figure in (allocation.of_result(plan), scored):
         assert "random sample" in figure.get_suptitle()
+
+
+def test_a_preset_has_no_square_of_a_factor_with_two_levels():
+    factors = {
+        "d": {"levels": [20, 60]},
+        "x": {"lower": 1, "upper": 3},
+        "z": {"lower": 10, "upper": 14},
+    }
+    points = np.array(list(itertools.product([20, 60], [1, 2, 3], [10, 12, 14])), dtype=float)
+    terms = [term for term in powers(3, 2) if term != (0, 0)]
+    coded = (points - points.mean(axis=0)) / [20, 1, 2]
+    change = np.linalg.lstsq(features(coded, terms), features(points, terms))[0]
+    value = best_on("D", features(coded, terms)) / abs(np.linalg.det(change)) ** (2 / 9)
+    assert pm.design({"features": "quadratic", "factors": factors}).value == pytest.approx(
+        value, 1e-5
+    )
+
+
+def test_theta_may_still_have_an_entry_for_that_square():
+    arms = {
+        "features": "quadratic",
+        "factors": {"d": {"levels": [0, 1]}, "x": {"lower": 0, "upper": 1}},
+    }
+    short, long = (
+        pm.solve({"epsilon": 0.1, "theta": theta, "arms": arms})
+        for theta in ([0, 3, 1, 0, -1], [0, 1, 1, 2, 0, -1])
+    )
+    assert short.tau == pytest.approx(long.tau, rel=1e-5)
+    assert pm.verify(long).verdict == "confirmed"
+
+
+def test_a_mixtures_components_need_no_entry():
+    mixture = {"components": ["oil", "water", "wax", "resin"]}
+    plan = pm.design({"features": "quadratic", "mixture": mixture})
+    # Kiefer (1961): equal weights on the pure components and the even blends of two.
+    assert sorted(plan.points.max(axis=1)) == pytest.approx([0.5] * 6 + [1] * 4, abs=1e-3)
+    assert plan.value == pytest.approx(24.334574, rel=1e-6)

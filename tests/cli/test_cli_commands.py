@@ -193,3 +193,22 @@ def test_printed_efficiencies_are_rounded_down(share):
 
 def test_an_unbounded_interval_prints():
     assert wording.interval(0.0, math.inf) == "[0, ∞]"
+
+
+def test_reference_gives_the_librarys_value_and_calls_it_an_estimate(pmca):
+    grid = pm.reference("arc", size=500)
+    assert "this is an estimate" in pmca("reference arc --size 500 --out grid.json")
+    assert pm.load_result("grid.json").tau == grid.tau == pytest.approx(pm.solve("arc").tau, 1e-3)
+    assert pmca("verify grid.json --json")["verdict"] == "confirmed"
+    assert pmca("reference arc --size 500 --json")["upper"] == grid.upper
+    assert "its own grid" in pmca("reference finite")
+
+
+def test_a_legacy_windows_console_cuts_no_number(pmca, monkeypatch):
+    plain = pmca("solve arc")
+    monkeypatch.setattr("rich.console.detect_legacy_windows", lambda: True)
+    assert pmca("solve arc") == plain
+
+
+def test_help_shows_dots_once(pmca):
+    assert "...}..." not in pmca("study withdraw --help") + pmca("simulate --help")

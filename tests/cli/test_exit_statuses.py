@@ -1,9 +1,11 @@
 """Status 1 means "refuted", so no other failure may give it."""
 
+import errno
 import os
 import subprocess
 import sys
 import tempfile
+from types import SimpleNamespace
 
 import pytest
 import typer
@@ -83,3 +85,12 @@ def test_an_output_folder_is_probed_without_tempfile_and_left_clean(tmp_path, mo
     monkeypatch.setattr(tempfile, "TemporaryFile", failing(AssertionError("hangs on Windows")))
     paths.check_outputs({"--out": tmp_path / "result.json"}, [])
     assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize(("platform", "status"), [("win32", 141), ("linux", 70)])
+def test_windows_calls_a_closed_pipe_an_invalid_argument(monkeypatch, platform, status):
+    monkeypatch.setattr(
+        "pmca_sdp.cli.output.sys", SimpleNamespace(**vars(sys) | {"platform": platform})
+    )
+    monkeypatch.setattr("pmca_sdp.cli.app.app", failing(OSError(errno.EINVAL, "Invalid argument")))
+    assert run(["--help"]) == status

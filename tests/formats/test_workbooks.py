@@ -156,3 +156,21 @@ def test_choosing_a_sheet(path):
 def test_bad_options(given):
     with pytest.raises(InputError, match=re.escape(f"{next(iter(given))}: ")):
         ReadOptions(**given)
+
+
+@pytest.mark.parametrize(
+    ("number", "value", "text"),
+    [*((k, 46085, "2026-03-04") for k in (27, 31, 36, 50, 58, 71, 81)), (68, 0.684, "68.4%")],
+)
+def test_the_built_in_formats_of_asian_excel(path, number, value, text):
+    save(path, [["x"], [(value, "0.00E+00")]])
+    rewrite(path, 'numFmtId="11"', f'numFmtId="{number}"')
+    assert read_table(path, ["x"]).texts("x") == [text]
+
+
+def test_a_format_whose_sections_disagree_is_refused(path):
+    save(path, [XY, [1, (68.4, "[<1]0.0%;0.0")]])
+    with pytest.raises(InputError, match=r"row 2, column `y`.*format"):
+        read_design(path, XY)
+    save(path, [["y"], [(0.684, "0.0%;[Red]-0.0%;0;@")]])
+    assert read_table(path, ["y"]).texts("y") == ["68.4%"]

@@ -162,3 +162,23 @@ def test_steps_and_two_choices_give_the_bounds_of_the_same_settings_listed(tmp_p
     assert [other.error_lower, other.error_upper] == pytest.approx(
         [status.error_lower, status.error_upper], rel=1e-6
     )
+
+
+def of_levels(names):
+    return {"epsilon": 1, "arms": {"features": "affine", "factors": {"lot": {"levels": names}}}}
+
+
+@pytest.mark.parametrize("names", [["1.1", "1.10"], ["1", "+1"], ["2000", "2E3"], ["3-4", "3/4"]])
+def test_levels_that_a_spreadsheet_would_merge_are_refused(tmp_path, names):
+    with pytest.raises(pm.InputError, match="may save the levels"):
+        pm.Study.create(tmp_path / "study.db", of_levels(names))
+
+
+@pytest.mark.parametrize(
+    ("saved", "level"),
+    [("1.1", "1.10"), ("1", "+1"), ("2.00E+03", "2E3"), ("04-Mar", "3-4"), ("2026-03-04", "3-4")],
+)
+def test_a_level_is_found_as_a_spreadsheet_saves_it(tmp_path, saved, level):
+    study = pm.Study.create(tmp_path / "study.db", of_levels(["1.10", "+1", "3-4", "2E3"]))
+    study.tell([{"lot": saved, "response": 1}])
+    assert exported(study)[0]["lot"].lstrip("'") == level

@@ -144,3 +144,20 @@ def test_a_bound_holds_whichever_order_has_the_last_turn(nodes):
     top = branch_and_bound(region.system, -np.outer(total, total), None, goal, Options())
     assert top.value == pytest.approx(-0.64)
     assert -0.64 <= top.bound < 1e-6
+
+
+def test_slsqp_never_gets_more_equalities_than_variables(monkeypatch):
+    """It would overrun its workspace, and kill the interpreter."""
+    counts = []
+
+    def counting(loss, start, constraints, **options):
+        counts.extend(len(each["fun"](start)) for each in constraints if each["type"] == "eq")
+        return minimize(loss, start, constraints=constraints, **options)
+
+    monkeypatch.setattr("scipy.optimize.minimize", counting)
+    pairs = [f"(x{i} + 1)*(x{j} + 1) == 0" for i in range(1, 6) for j in range(1, i)]
+    arms = {"kind": "box", "lower": [-1] * 5, "upper": [1] * 5, "constraints": pairs}
+    geometry = prepare(pm.arm_set(arms), Options.start())
+    start = geometry.locate(np.array([[0.5, -1, -1, -1, -1]]))[0][0]
+    geometry.descend(lambda u: (u @ u, 2 * u), start, 1e-9)
+    assert 4 <= counts[-1] <= 5

@@ -85,3 +85,10 @@ def test_saving_follows_the_extension_and_leaves_nothing_else(name, start, tmp_p
     assert [file.read_bytes()[: len(start)] for file in tmp_path.iterdir()] == [start]
     assert ("matplotlib.pyplot" in sys.modules) == had_pyplot
     assert dict.items(matplotlib.rcParams.copy()) == dict.items(before)
+
+
+def test_an_svg_is_the_same_on_each_save(tmp_path):
+    best = pm.solve("arc")
+    for name in "ab":
+        style.save(best.plot(), tmp_path / f"{name}.svg")
+    assert (tmp_path / "a.svg").read_bytes() == (tmp_path / "b.svg").read_bytes()

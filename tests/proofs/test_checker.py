@@ -392,3 +392,10 @@ def test_whatever_is_proved_of_a_changed_problem_is_true(path, change):
         claim = document["claim"]
         tau = tau_of_three_arms(document["problem"], PROOFS["finite"]["claim"]["zeta"])
         assert Fraction(claim["lower"]) <= tau <= Fraction(claim["upper"]) * (1 + 1e-5)
+
+
+def test_an_old_python_is_not_taken_for_a_rejection():
+    ast.parse(SOURCE.read_text("utf-8"), feature_version=(3, 8))
+    code = f"import runpy, sys; sys.hexversion = 0x03090000; runpy.run_path({str(SOURCE)!r})"
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True)
+    assert (done.returncode, b"Python 3.11" in done.stdout) == (2, True)

@@ -67,3 +67,35 @@ def test_a_folder_knows_when_a_policy_has_changed(tmp_path):
 def test_bad_input_names_its_cause(policies, options, message):
     with pytest.raises(pm.InputError, match=message):
         pm.compare("arc", policies, **SMALL, **options)
+
+
+class Mine:
+    """Uniform sampling from a list, which notes the problems that it is given."""
+
+    seen = ()
+
+    def start(self, problem, rng):
+        self.points, self.rng = problem.arms.points, rng
+        self.seen += (problem,)
+        return self
+
+    def ask(self, state):
+        return self.points[self.rng.integers(len(self.points))]
+
+
+def test_every_policy_is_scored_on_the_runs_that_it_made():
+    policies = {"theirs": "uniform", "mine": Mine()}
+    table = pm.compare("finite", policies, seeds=1, rounds=40)
+    for name, policy in policies.items():
+        runs = pm.simulate("finite", policy=policy, rounds=40, seed=0).points
+        last = [row for row in table.rows if row["policy"] == name][-1]
+        assert last["gamma"] == pytest.approx(pm.evaluate("finite", runs).upper, rel=1e-5)
+
+
+@pytest.mark.parametrize("truth", [{"theta": [1, 2]}, {"reward": "x1 + 2*x2"}])
+def test_no_policy_is_handed_the_true_theta(truth):
+    arms, policy = {"kind": "finite", "points": [[1, 0], [0, 1]]}, Mine()
+    pm.simulate({"epsilon": 0.1, "arms": arms} | truth, policy=policy, rounds=3)
+    (problem,) = policy.seen
+    assert problem.theta is None
+    assert not problem.to_dict().keys() & {"theta", "reward"}

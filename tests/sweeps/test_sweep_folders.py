@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+import filelock
 import pytest
 
 import pmca_sdp as pm
@@ -123,3 +124,14 @@ def test_two_sweeps_cannot_share_a_folder(folder):
         open_store(folder / "a", plan),
     ):
         pass
+
+
+@pytest.mark.parametrize("error", [NotImplementedError(), filelock.Timeout("lock")])
+def test_a_lock_that_cannot_be_taken_is_named(simulate, monkeypatch, error):
+    def acquire(*given, **options):
+        raise error
+
+    monkeypatch.setattr(filelock.FileLock, "acquire", acquire)
+    answer = simulate("arc --rounds 10 --seeds 1 --out a")
+    assert answer.status == 2
+    assert str(Path("a", ".lock")) in answer.err

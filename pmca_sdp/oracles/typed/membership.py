@@ -65,6 +65,9 @@ def clear_point(system: System, point: Array) -> tuple[Array, float]:
     """
     errors, count = side_errors(system), len(system.rows)
     equal = count + np.array(system.equalities, dtype=np.intp).reshape(-1, 2)
+    if len(equal) > system.dim:
+        # Their gradients are then dependent, and no root can be proved to lie near.
+        return point, math.inf
     spare = 3 * EPS * math.sqrt(system.dim + 1)
     for jitter in (0.0, 1.0, -1.0):
         start = (
@@ -92,7 +95,7 @@ def _onto_equalities(system: System, equal: Indices, misses: Array, gradients: A
     """The distance to a common root of the equalities, where Kantorovich's theorem gives one."""
     if len(equal) == 0:
         return 0.0
-    least = np.linalg.svd(gradients[equal], compute_uv=False)[-1] * (len(equal) <= system.dim)
+    least = np.linalg.svd(gradients[equal], compute_uv=False)[-1]
     miss = float(np.linalg.norm(misses[equal]))
     bend = 2 * float(np.linalg.norm(system.grams[equal - len(system.rows), 1:, 1:]))
     room = least**2 - 2 * miss * bend

@@ -26,7 +26,9 @@ def remedies(adequacy: Adequacy) -> list[str]:
         tips.append("a smaller region around the best runs")
     else:
         tips.append("fewer settings, around the best runs")
-    return tips + ["a larger `noise_sd`, or none"] * (fit.surface.problem.noise_sd is not None)
+    if fit.surface.problem.noise_sd is not None:
+        tips.insert(len(tips) - fit.doubts_given_noise, "a larger `noise_sd`, or none")
+    return tips
 
 
 def _term(adequacy: Adequacy) -> list[tuple[float, str]]:
