@@ -166,26 +166,31 @@ class Surface:
         distinct, labels = np.unique(settings, axis=0, return_inverse=True)
         return np.asarray(geometry.locate(distinct)[1] > OUTSIDE_RUN)[labels.ravel()]
 
-    def far_outside(self, settings: Array) -> tuple[int, str] | None:
-        """The first of the user's settings that is over half a range outside the region, and how.
+    def overshoots(self, settings: Array) -> Array:
+        """How far each of the user's settings is outside each factor's range, as a share of it.
 
-        That holds in the factor's own units, or on its log scale.
+        That is the larger of the shares in the factor's own units and on its log scale.
         """
-        factors = self.problem.arms.factors
+        factors, beyond = self.problem.arms.factors, np.zeros(settings.shape)
         for k, (factor, place) in enumerate(zip(factors, factors.places, strict=True)):
             if isinstance(factor, Categorical) or isinstance(factors, Tabulated):
                 continue
             i, low, high = place.start, self.shown_extent[0][k], self.shown_extent[1][k]
             scaled = factor.encode(settings[:, k])[:, 0]
-            beyond = np.maximum(
+            beyond[:, k] = np.maximum(
                 np.maximum(low - settings[:, k], settings[:, k] - high) / self.shown_ranges[k],
                 np.maximum(self.extent[0][i] - scaled, scaled - self.extent[1][i]) / self.ranges[i],
             )
-            if (far := beyond > FAR_OUTSIDE).any():
-                return int(far.argmax()), (
-                    f"{factor.name} = {settings[far, k][0]:g} is over half a range outside "
-                    f"{low:.6g} to {high:.6g}"
-                )
+        return beyond
+
+    def far_outside(self, settings: Array) -> tuple[int, str] | None:
+        """The first of those that is over half a range outside the region, and how."""
+        for row, k in np.argwhere(self.overshoots(settings) > FAR_OUTSIDE)[:1].tolist():
+            low, high = (ends[k] for ends in self.shown_extent)
+            return row, (
+                f"{self.problem.arms.variables[k]} = {settings[row, k]:g} is over half a range "
+                f"outside {low:.6g} to {high:.6g}"
+            )
         return None
 
 

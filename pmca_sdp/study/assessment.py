@@ -24,7 +24,7 @@ from pmca_sdp.study.budget import Purse, wasted
 from pmca_sdp.study.checking.adequacy import Adequacy
 from pmca_sdp.study.checking.advice import remedies
 from pmca_sdp.study.checking.columns import Column, unused_columns
-from pmca_sdp.study.checking.objections import from_groups, from_outlier
+from pmca_sdp.study.checking.objections import from_far_runs, from_groups, from_outlier
 from pmca_sdp.study.checking.residuals import shown_p
 from pmca_sdp.study.fit import Fit, unmeasured
 from pmca_sdp.study.problems import refitted
@@ -108,7 +108,9 @@ def decide(
         elif not adequacy.tested:
             verdict = CONFIRM
         elif objection := objection or (
-            from_outlier(adequacy, best, done, delta) if done else None
+            from_outlier(adequacy, best, done, delta) or from_far_runs(fit, best, done, delta)
+            if done
+            else None
         ):
             reason = objection.reason
         else:

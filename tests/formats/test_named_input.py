@@ -96,10 +96,8 @@ def test_an_exports_withdrawn_runs_are_no_part_of_its_design(tmp_path, monkeypat
     assert pm.evaluate(PROBLEM, pd.read_csv("runs.csv"), criterion="D").efficiency == 0
     assert run(["evaluate", "p.json", "runs.csv", "--criterion", "D", "--json"]) == 0
     assert json.loads(capsys.readouterr().out)["efficiency"] == 0
-    assert (
-        run(["design", "p.json", "--existing", "runs.csv", "--runs", "3", "--sheet", "more.csv"])
-        == 0
-    )
+    line = "design p.json --existing runs.csv --runs 3 --sheet more.csv"
+    assert run(line.split()) == 0
     assert pd.read_csv("more.csv")["temp"].max() == 200
     assert pm.design(PROBLEM, existing=pd.read_csv("runs.csv")).existing.tolist() == [
         list(setting) for setting in GRID[:6]

@@ -185,6 +185,20 @@ def test_no_stop_that_rests_on_one_slip(tmp_path):
     assert "run 101" in " ".join(str(status).split())
 
 
+def test_no_stop_that_rests_on_a_run_far_outside(tmp_path):
+    """1500 for 150, as a study from an earlier release may hold it."""
+    arms = {"features": "quadratic", "factors": {"temp": {"lower": 150, "upper": 200}}}
+    temp, objections = np.repeat([150, 162, 175, 188, 200], [6, 2, 1, 2, 6]), 0
+    for seed in range(20):
+        y = np.random.default_rng(seed).normal(80 - 0.003 * (temp - 185) ** 2)
+        study = pm.Study.create(tmp_path / f"{seed}.db", {"epsilon": 0.3, "arms": arms})
+        study.tell({"temp": [1500, *temp[1:]], "response": y}, allow_outside=True)
+        status = study.status()
+        assert status.verdict != "stop"
+        objections += "rests on run 1, far outside" in str(status)
+    assert objections >= 2
+
+
 def test_runs_that_were_made_are_not_refunded_when_withdrawn(tmp_path):
     study = create(tmp_path, budget=12)
     study.tell(measured(GRID))

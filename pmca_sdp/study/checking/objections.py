@@ -9,13 +9,17 @@ from typing import NamedTuple
 import numpy as np
 
 from pmca_sdp.formats.wording import shorten
-from pmca_sdp.model.arrays import Array
+from pmca_sdp.model.arrays import Array, Mask
+from pmca_sdp.model.tolerances import FAR_OUTSIDE
 from pmca_sdp.rules.stopping import Sharp
 from pmca_sdp.study.checking import residuals
 from pmca_sdp.study.checking.adequacy import DOUBTED, LEVEL, Adequacy
 from pmca_sdp.study.checking.columns import Column
 from pmca_sdp.study.fit import Fit, Layout
-from pmca_sdp.study.records import Run
+from pmca_sdp.study.records import Run, name_runs
+
+# The other runs say next to nothing of one whose leverage is within this of 1.
+_UNCHECKED = 0.1
 
 
 class Objection(NamedTuple):
@@ -61,9 +65,7 @@ def from_outlier(
     worst, chance = residuals.oddest(fit)
     if chance >= LEVEL:
         return None
-    kept = np.arange(len(fit.layout)) != worst
-    layout = Layout(fit.layout.settings[kept], fit.layout.blocks[kept])
-    other = Fit(fit.surface, layout, fit.responses[kept], fit.options, best)
+    other = _without(fit, np.arange(len(fit.layout)) == worst, best)
     # Without it the fit may be exact, which leaves no σ to confirm anything by.
     if _overturned(other) or (other.has_residuals and not Sharp().should_stop(other.state, delta)):
         return Objection(
@@ -73,11 +75,38 @@ def from_outlier(
     return None
 
 
+def from_far_runs(fit: Fit, best: Array, runs: Sequence[Run], delta: float) -> Objection | None:
+    """Runs far outside the region, without which another setting is better by over ε.
+
+    If the fit passes through one of them, no residual can show that its setting is a slip. The
+    other runs must then confirm the best setting by themselves.
+    """
+    settings = fit.surface.problem.arms.factors.decode(fit.layout.settings)
+    far = np.any(fit.surface.overshoots(settings) > FAR_OUTSIDE, axis=1)
+    if not far.any() or far.all():
+        return None
+    unchecked = far & (fit.free < _UNCHECKED)
+    if not _overturned(_without(fit, far, best)):
+        far = unchecked
+        if not far.any() or Sharp().should_stop(_without(fit, far, best).state, delta):
+            return None
+    numbers = name_runs(runs[k].number for k in np.flatnonzero(far).tolist())
+    return Objection(
+        f"the answer rests on {numbers}, far outside the region; withdraw any that is a slip, or "
+        "make more runs"
+    )
+
+
 def as_block(fit: Fit, name: str) -> str:
     """How to make the fit allow for a column of groups."""
     if (block := fit.surface.problem.block) is None:
         return f'`amend` the problem with `block = "{shorten(name)}"`'
     return f"`amend` the problem's `block` to a column that names both it and `{block}`"
+
+
+def _without(fit: Fit, out: Mask, best: Array) -> Fit:
+    layout = Layout(fit.layout.settings[~out], fit.layout.blocks[~out])
+    return Fit(fit.surface, layout, fit.responses[~out], fit.options, best)
 
 
 def _overturned(other: Fit) -> bool:
