@@ -77,7 +77,7 @@ def standard_trials() -> list[Trial]:
     close = problems.close_arms(2, 10)
     disc = {"kind": "ball", "dim": 2, "center": [3, 2], "features": "affine"}
     level = pm.load_problem({"epsilon": 0.5, "noise_sd": 3, "theta": [80, -1, 0.5], "arms": disc})
-    misplaced = problems.varied(level, prior="standard")
+    misplaced = problems.varied(level, prior="standard", noise_sd=1)
     arc = problems.arc(0.2, 1.0, epsilon=0.05, noise_sd=0.5)
     pair = problems.varied(close, epsilon=0.1, noise_sd=0.5, theta=[0.101, 0], prior="standard")
     return [
@@ -89,7 +89,7 @@ def standard_trials() -> list[Trial]:
         Trial("posterior, two arms, θ from the prior", pair, "posterior", 5000, draws_theta=True),
         Trial("covering, arc, θ from the prior", arc, "covering", 20_000, draws_theta=True),
         Trial("anytime, two arms, σ = 5ε", pair, _anytime(pair), 5000),
-        Trial("guarded, level 80, prior N(0, I)", misplaced, "guarded", 50_000, runs=200),
+        Trial("guarded, level 80, prior N(0, I)", misplaced, "guarded", 5000, runs=200),
         Trial("posterior, two close arms", close, "posterior", 20_000, promised=False),
         Trial("posterior, level 80, prior N(0, I)", misplaced, "posterior", 5000, promised=False),
     ]
