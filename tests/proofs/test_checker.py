@@ -74,7 +74,7 @@ def test_the_script_tells_a_rejection_from_a_missing_file(tmp_path):
         assert (done.returncode, done.stdout[: len(start)], done.stderr) == (status, start, b"")
 
 
-def test_the_checker_is_short_and_needs_the_standard_library_alone():
+def test_the_checker_needs_the_standard_library_alone():
     text = SOURCE.read_text("utf-8")
     nodes = list(ast.walk(ast.parse(text)))
     imported = {n.module for n in nodes if isinstance(n, ast.ImportFrom)}
@@ -270,7 +270,9 @@ def test_the_vertices_are_those_of_brute_force(dim, data):
             x = np.linalg.solve(table[rows, :-1], -table[rows, -1])
             if (table @ np.append(x, 1)).min() > -1e-9:
                 expected.add(tuple(Fraction(a).limit_denominator(1000) for a in x))
-    found = [tuple(Fraction(a, x[-1]) for a in x[:-1]) for x in checker.polytope(cuts, dim, 1)]
+    found = [
+        tuple(Fraction(a, x[-1]) for a in x[:-1]) for x in checker.polytope_vertices(cuts, dim, 10)
+    ]
     assert sorted(found) == sorted(expected)
 
 
@@ -297,7 +299,7 @@ def test_text_that_is_no_proof_is_rejected(text, why):
 
 def test_the_limits(monkeypatch):
     interval, node = [{"function": X, "lower": 0, "upper": 1}], leaf(([1], [1], 1))
-    for _ in range(checker.DEPTH + 1):
+    for _ in range(checker.MAX_DEPTH + 1):
         node = {"split": X, "above": node, "below": leaf(([1], [1], 1))}
     assert "deeper than 100" in reason(maximum(interval, X, 1, [], node))
     assert "degree" in reason(maximum(interval, X, 1, [], leaf(([0] * 17, [1], 1))))
@@ -311,7 +313,7 @@ def test_the_limits(monkeypatch):
         ("VERTICES", "targets", "corners"),
     ):
         with monkeypatch.context() as patch:
-            patch.setattr(checker, limit, 3)
+            patch.setattr(checker, f"MAX_{limit}", 3)
             assert why in reason(PROOFS[name])
 
 

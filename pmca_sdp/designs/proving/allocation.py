@@ -16,7 +16,8 @@ from pmca_sdp.model.arrays import Array
 from pmca_sdp.model.errors import ProofError
 from pmca_sdp.model.options import Options
 from pmca_sdp.model.results import Witness
-from pmca_sdp.proof.checker import Gaps, Matrix
+from pmca_sdp.proof import checker
+from pmca_sdp.proof.checker import Matrix
 
 # A singular design shares this much of its weight with arms that span the features.
 _SPANNING = 1e-8
@@ -27,7 +28,7 @@ class Placed:
 
     def __init__(self, exact: Exact, settings: Array, what: str, stated: Json) -> None:
         self.entries = [exact.entry(setting, what) for setting in settings]
-        self.cells = list(map(exact.union.cell, self.entries))
+        self.cells = list(map(exact.union.point, self.entries))
         self.lifted = [cell.lifted(list(map(tuple, stated["features"]))) for cell in self.cells]
         self.points = centres(self.cells).reshape(-1, settings.shape[1])
         self.features = centres(self.lifted).reshape(-1, len(stated["features"]))
@@ -46,7 +47,7 @@ class Allocation:
             self.targets = Exact(problem.targets, stated["targets"], basis, options)
         self.relations = self._relations()
         self.zeta = Placed(self.targets, result.zeta[None], "ζ", stated)
-        self.gaps = Gaps(stated, self.zeta.lifted[0])
+        self.theorem = checker.Allocation(stated, self.zeta.lifted[0])
         self.settings, self.roots = self._spanning()
         self.design = Placed(self.arms, self.settings, "a point of the design", stated)
         self.R = self._whitening()
@@ -112,8 +113,8 @@ class Allocation:
         return Decimal("1e-11") / Decimal(np.abs(self.design.features).max(axis=0).sum())
 
     def _denominators(self, features: Decimals) -> Decimals:
-        (theta,) = precise.of_matrix(self.gaps.theta, features.shape[1])
-        epsilon = Decimal(self.gaps.epsilon.numerator) / self.gaps.epsilon.denominator
+        (theta,) = precise.of_matrix(self.theorem.theta, features.shape[1])
+        epsilon = Decimal(self.theorem.epsilon.numerator) / self.theorem.epsilon.denominator
         return np.asarray(epsilon + (self.zeta.features - features) @ theta)
 
     def _focus(self, power: int) -> Focus | None:
@@ -130,7 +131,7 @@ class Allocation:
         least, nodes = claims.first_proved(
             "that ζ is ε-optimal",
             (short(float(f"{room / share:.2g}")) for share in (2, 100)),
-            lambda least: self.targets.nodes(self.gaps.margin(least), self._focus(1)),
+            lambda least: self.targets.nodes(self.theorem.margin_claim(least), self._focus(1)),
             self.options,
         )
         return least, {"least": ratio(least), "nodes": nodes}
@@ -145,7 +146,7 @@ class Allocation:
         u, nodes = claims.first_proved(
             "the upper bound",
             (short(math.sqrt(c)) for c in claims.ceilings(seen, bound, size, self.options.tol)),
-            lambda u: self.targets.nodes(self.gaps.score(self.R, u), focus),
+            lambda u: self.targets.nodes(self.theorem.score_claim(self.R, u), focus),
             self.options,
         )
         weights = list(map(ratio, self.roots))
@@ -154,7 +155,7 @@ class Allocation:
         if self.relations:
             evidence["on targets"] = relations.nodes(self.targets, self.relations)
             evidence["on arms"] = relations.nodes(self.arms, [[0, *r[1:]] for r in self.relations])
-        upper = self.gaps.upper(self.R, u, least, self.design.lifted, weights)
+        upper = self.theorem.upper_bound(self.R, u, least, self.design.lifted, weights)
         return upper, evidence | {"u": ratio(u), "nodes": nodes}
 
     def _lower(self, witness: Witness) -> tuple[Fraction, Json]:
@@ -181,5 +182,9 @@ class Allocation:
             self.options,
         )
         evidence = {"points": self.challengers.entries, "weights": weights, "H": H._asdict()}
-        lower = self.gaps.lower(H, s, self.challengers.lifted, weights) if earned else Fraction(0)
+        lower = (
+            self.theorem.lower_bound(H, s, self.challengers.lifted, weights)
+            if earned
+            else Fraction(0)
+        )
         return lower, evidence | {"s": ratio(s), "nodes": nodes}

@@ -97,7 +97,7 @@ class Placer:
             whole.append([x[i,] for i in range(self.region.dim)])
         entry = Matrix.of(*whole)._asdict()
         with suppress(RejectedError):
-            self.region.cell(entry)
+            self.region.point(entry)
             return entry
         return None
 

@@ -10,7 +10,7 @@ from pmca_sdp.model.algebra.quadratic import as_typed
 from pmca_sdp.model.arrays import Array
 from pmca_sdp.model.errors import ProofError
 from pmca_sdp.model.options import Options
-from pmca_sdp.proof.checker import Cell
+from pmca_sdp.proof.checker import Box
 
 
 def ceilings(seen: float, bound: float, size: float, tol: float) -> Iterator[float]:
@@ -53,7 +53,7 @@ def interval(lower: Fraction, upper: Fraction) -> Json:
     return {"lower": -_above(-lower, step) + 0.0, "upper": _above(upper, step)}
 
 
-def stated_point(key: str, setting: Array, cell: Cell) -> Json:
+def stated_point(key: str, setting: Array, cell: Box) -> Json:
     """A setting, and a radius around it that holds the cell."""
     exact = zip(setting.tolist(), cell.centre, cell.radii, strict=True)
     radius = max(abs(as_typed(x) * cell.over - c) + r for x, c, r in exact) / cell.over

@@ -22,7 +22,15 @@ from pmca_sdp.designs.proving.precise import Decimals
 from pmca_sdp.designs.proving.statement import Json, ratio
 from pmca_sdp.model.arrays import Array
 from pmca_sdp.model.options import Options
-from pmca_sdp.proof.checker import DEPTH, Matrix, Monomial, Polynomial, Region, term, total
+from pmca_sdp.proof.checker import (
+    MAX_DEPTH,
+    Matrix,
+    Monomial,
+    Polynomial,
+    Region,
+    combination,
+    term,
+)
 
 #: The largest matrix of squares that is tried, and the largest where a lower order might do.
 LARGEST_ORDER, _OPTIONAL_ORDER = 105, 21
@@ -61,7 +69,7 @@ class Search:
         self.leaves += 1
         if not self.p.degree and self.p.terms.get((), 0) >= 0:
             return empty_leaf()
-        if not self.chart.dim or self.leaves > 2 * _MOST_LEAVES or depth >= DEPTH - 1:
+        if not self.chart.dim or self.leaves > 2 * _MOST_LEAVES or depth >= MAX_DEPTH - 1:
             return None
         least = max(1, math.ceil(self.p.degree / 2))
         leaf, found = self.leaf(region, least)
@@ -78,7 +86,7 @@ class Search:
         split = self._polynomial(self._divider(found.moments), 1, Decimal("1e-6"))
         cases: Json = {"split": written(split)}
         for sign, key in ((1, "above"), (-1, "below")):
-            cases[key] = self.tree(copy(region).assume(total([(sign, split)])), depth + 1)
+            cases[key] = self.tree(copy(region).assume(combination([(sign, split)])), depth + 1)
             if cases[key] is None:
                 return None
         return cases
@@ -136,7 +144,7 @@ class Search:
         # A constant is kept back to cover the last rounding.
         level = Decimal(chart.matrix[0] @ chart.matrix[0]) ** half * math.factorial(half)
         spare = scale * Decimal(found.room) / 4 / level
-        rest = total([(1, region.remainder(self.p, leaf)), (-precise.short(spare), term())])
+        rest = combination([(1, region.remainder(self.p, leaf)), (-precise.short(spare), term())])
         factor_rows = precise.root(self._gram(rest, half, found, scale))
         if factor_rows is None:
             return None

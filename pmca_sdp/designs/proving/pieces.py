@@ -23,7 +23,7 @@ from pmca_sdp.model.tolerances import TYPED_SETTING
 from pmca_sdp.oracles.geometry import Geometry
 from pmca_sdp.oracles.prepare.preparation import prepare
 from pmca_sdp.proof import checker
-from pmca_sdp.proof.checker import Cell, Matrix, Monomial, Polynomial, RejectedError
+from pmca_sdp.proof.checker import Box, Matrix, Monomial, Polynomial, RejectedError
 
 # Beyond these, listing a polytope's vertices exactly would outlast any time limit.
 _MOST_SIDES, _MOST_VERTICES = 2_000, 3_000
@@ -99,7 +99,7 @@ class Continuous:
         """The evidence for a claim, if any is found."""
         if self._polytope is not None:
             with suppress(RejectedError):
-                checker.scan(claim, self._lifted)
+                checker.check_at(claim, self._lifted)
                 return self._polytope[0]
             return None
         p, chart = self.exact.polynomial(claim).substituted(self.exact.solved), self.chart
@@ -123,7 +123,7 @@ class Continuous:
         return len(self.exact.sides) + len(self.exact.equalities) == 1
 
     @cached_property
-    def _polytope(self) -> tuple[Json, list[Cell], Array] | None:
+    def _polytope(self) -> tuple[Json, list[Box], Array] | None:
         """Where the vertex rule is exact: its node, the vertices, and those in the chart."""
         exact, corners = self.exact, self.geometry.corners(1)
         if any(p.degree > 1 for p in exact.sides + exact.equalities):

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pmca_sdp.proof.checker import Cell, Matrix
+from pmca_sdp.proof.checker import Box, Matrix
 
 Decimals = NDArray[np.object_]
 
@@ -34,7 +34,7 @@ def of_matrix(matrix: Matrix, width: int) -> Decimals:
     return np.asarray(np.array(rows, object).reshape(-1, width) / Decimal(matrix.over))
 
 
-def centres(cells: Iterable[Cell]) -> Decimals:
+def centres(cells: Iterable[Box]) -> Decimals:
     """One row for each cell."""
     return np.array([np.array(cell.centre, object) / Decimal(cell.over) for cell in cells], object)
 

@@ -107,7 +107,7 @@ def _maximum(found: Maximum, options: Options) -> tuple[Json, Json, Json]:
     exact = Exact(arms, read["arms"], basis, options)
     point = arms.factors.encode(found.point)
     entry = exact.entry(point, "the maximum")
-    cell = exact.union.cell(entry)
+    cell = exact.union.point(entry)
     lower, size = cell.lifted(basis).least([0, *row]), size_on(prepare(arms, options), function)
     size = min(size, max(abs(float(lower)), size / 100))
     excess = claims.ceilings(0.0, found.bound - float(lower), size, options.tol)

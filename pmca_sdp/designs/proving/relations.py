@@ -12,7 +12,7 @@ from pmca_sdp.model.algebra import quadratic
 from pmca_sdp.model.algebra.polynomials import ONE
 from pmca_sdp.model.algebra.terms import Terms
 from pmca_sdp.oracles.typed.rational import Span, kernel
-from pmca_sdp.proof.checker import Matrix, Points, Polynomial, Region, dot, term, total
+from pmca_sdp.proof.checker import Matrix, Points, Polynomial, Region, combination, dot, term
 
 
 def find(arms: Exact, targets: Exact, count: int) -> list[list[int]]:
@@ -66,5 +66,5 @@ def _leaf(region: Region, rows: list[list[int]]) -> Json:
         scale = weights.pop((len(images),))
         for (k,), weight in weights.items():
             i, multiple, _ = multiples[k]
-            leaf["multiples"].append([i, written(total([(weight / scale, multiple * r)]))])
+            leaf["multiples"].append([i, written(combination([(weight / scale, multiple * r)]))])
     return leaf
