@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from pmca_sdp.model.arrays import Array
+from pmca_sdp.problem.arrays import Array
 
 
 def oracle_by_cvxpy(matrix: Array, center: Array) -> Callable[[Array, Array], float]:

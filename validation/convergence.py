@@ -19,10 +19,10 @@ import pmca_sdp as pm
 from pmca_sdp.designs.checking import Checker
 from pmca_sdp.designs.criteria.information import Information
 from pmca_sdp.designs.exchange import Exchange
-from pmca_sdp.model.arrays import Array
-from pmca_sdp.model.options import Options
-from pmca_sdp.model.problem import Problem
 from pmca_sdp.plots import style
+from pmca_sdp.problem.arrays import Array
+from pmca_sdp.problem.options import Options
+from pmca_sdp.problem.problem import Problem
 from validation.support import drawing, problems
 from validation.support.bench import Bench, main
 from validation.support.checks import Check, at_least, at_most, near, reported

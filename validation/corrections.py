@@ -16,11 +16,11 @@ if not __package__:
     import _alone  # noqa: F401
 
 import pmca_sdp as pm
-from pmca_sdp.model.arrays import Array
-from pmca_sdp.model.problem import Problem
 from pmca_sdp.oracles.pools import Pool
 from pmca_sdp.oracles.whitening import space_of
 from pmca_sdp.plots import style
+from pmca_sdp.problem.arrays import Array
+from pmca_sdp.problem.problem import Problem
 from pmca_sdp.rules.projection import subgradient_step
 from pmca_sdp.rules.sampler import Plain
 from validation.support import problems

@@ -19,10 +19,10 @@ if not __package__:
 import pmca_sdp as pm
 from pmca_sdp.inference.chance import PRECISION
 from pmca_sdp.inference.evidence import log_one_challenger
-from pmca_sdp.model.arrays import Array
-from pmca_sdp.model.problem import Problem, goal_sign, true_reward
 from pmca_sdp.oracles.whitening import space_of
 from pmca_sdp.plots import style
+from pmca_sdp.problem.arrays import Array
+from pmca_sdp.problem.problem import Problem, goal_sign, true_reward
 from validation.support import drawing, problems, surfaces
 from validation.support.bench import Bench, main
 from validation.support.checks import Check, at_most

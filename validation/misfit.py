@@ -17,9 +17,9 @@ if not __package__:
     import _alone  # noqa: F401
 
 from pmca_sdp.inference.surface import Surface
-from pmca_sdp.model.arrays import Array
-from pmca_sdp.model.problem import Problem, true_reward
 from pmca_sdp.plots import style
+from pmca_sdp.problem.arrays import Array
+from pmca_sdp.problem.problem import Problem, true_reward
 from validation.support import drawing, problems, surfaces
 from validation.support.bench import Bench, main
 from validation.support.checks import Check, at_most, reported

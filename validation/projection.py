@@ -13,13 +13,13 @@ import numpy as np
 if not __package__:
     import _alone  # noqa: F401
 
-from pmca_sdp.model.arrays import Array
-from pmca_sdp.model.problem import Problem
 from pmca_sdp.numerics.rounding import triangle
 from pmca_sdp.oracles.pools import Pool
 from pmca_sdp.oracles.quick import dearest
 from pmca_sdp.oracles.whitening import space_of
 from pmca_sdp.plots import style
+from pmca_sdp.problem.arrays import Array
+from pmca_sdp.problem.problem import Problem
 from pmca_sdp.rules.projection import project
 from validation.support import drawing, problems
 from validation.support.bench import Bench, main

@@ -23,9 +23,9 @@ if not __package__:
     import _alone  # noqa: F401
 
 import pmca_sdp as pm
-from pmca_sdp.model.arrays import Array
-from pmca_sdp.model.problem import Problem, goal_sign, true_reward
 from pmca_sdp.plots import style
+from pmca_sdp.problem.arrays import Array
+from pmca_sdp.problem.problem import Problem, goal_sign, true_reward
 from pmca_sdp.rules.forecast import planned_runs
 from validation.support import drawing, pair, problems
 from validation.support.bench import Bench, main

@@ -10,8 +10,8 @@ import typer
 from pmca_sdp.cli import examples, options, output, proofs, simulate, study
 from pmca_sdp.cli.allocations import design, evaluate, reference, solve, verify
 from pmca_sdp.cli.status import ExitStatus, unexpected
-from pmca_sdp.model.errors import InternalError, PmcaError
-from pmca_sdp.model.release import VERSION
+from pmca_sdp.problem.errors import InternalError, PmcaError
+from pmca_sdp.problem.release import VERSION
 
 app = typer.Typer(
     add_completion=False,

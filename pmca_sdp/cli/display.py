@@ -10,8 +10,8 @@ from pmca_sdp.cli import output
 from pmca_sdp.formats.wording import counted, rounded
 
 if TYPE_CHECKING:
-    from pmca_sdp.model.arrays import Array
-    from pmca_sdp.model.sets import ArmSet
+    from pmca_sdp.problem.arrays import Array
+    from pmca_sdp.problem.sets import ArmSet
 
 _MOST_ROWS = 30
 _MOST_VARIABLES = 12
@@ -55,8 +55,8 @@ def _names(arms: "ArmSet") -> list[str]:
 
 def _cells(arms: "ArmSet", points: "Array") -> list[list[str]]:
     """Each value to about a millionth of its variable's range, which hides a solver's noise."""
-    from pmca_sdp.model.factors import Logarithmic
     from pmca_sdp.oracles.prepare.preparation import prepare
+    from pmca_sdp.problem.factors import Logarithmic
 
     factors, widths = arms.factors, prepare(arms).frame.widths.tolist()
 

@@ -17,7 +17,7 @@ from typing import TypeVar
 
 from pmca_sdp.cli import output
 from pmca_sdp.cli.status import ExitStatus
-from pmca_sdp.model.monitor import Monitor, monitored
+from pmca_sdp.problem.monitor import Monitor, monitored
 
 Answer = TypeVar("Answer")
 

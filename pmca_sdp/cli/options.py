@@ -5,9 +5,9 @@ from typing import Annotated
 
 import typer
 
-from pmca_sdp.model import clock
+from pmca_sdp.problem import clock
 
-# The defaults of `model.options`, which cannot be imported without NumPy.
+# The defaults of `problem.options`, which cannot be imported without NumPy.
 TOL = 1e-6
 TIME_LIMIT = 60.0
 

@@ -10,9 +10,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any, TextIO
 
-from pmca_sdp.model.errors import InputError
-from pmca_sdp.model.plain import as_json
-from pmca_sdp.model.printing import encodable
+from pmca_sdp.problem.errors import InputError
+from pmca_sdp.problem.plain import as_json
+from pmca_sdp.problem.printing import encodable
 
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 _GAP = 2

@@ -11,8 +11,8 @@ from typing import Any
 
 from pmca_sdp.cli import output
 from pmca_sdp.cli.interrupts import Answer, heard
-from pmca_sdp.model import clock
-from pmca_sdp.model.monitor import Monitor
+from pmca_sdp.problem import clock
+from pmca_sdp.problem.monitor import Monitor
 
 
 class Bar:

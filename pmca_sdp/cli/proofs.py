@@ -9,7 +9,7 @@ import typer
 import pmca_sdp as pm
 from pmca_sdp.cli import options, output, paths, progress
 from pmca_sdp.cli.status import ExitStatus
-from pmca_sdp.model.errors import InputError, ProofError
+from pmca_sdp.problem.errors import InputError, ProofError
 
 
 def prove(

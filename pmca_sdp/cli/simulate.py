@@ -12,8 +12,8 @@ from pmca_sdp.cli import options, output
 from pmca_sdp.cli.interrupts import heard
 from pmca_sdp.cli.progress import Bar
 from pmca_sdp.cli.status import ExitStatus
-from pmca_sdp.model.errors import InputError
-from pmca_sdp.model.monitor import Monitor
+from pmca_sdp.problem.errors import InputError
+from pmca_sdp.problem.monitor import Monitor
 
 
 def simulate(

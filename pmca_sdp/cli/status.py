@@ -4,7 +4,7 @@ import traceback
 from enum import IntEnum
 
 from pmca_sdp.cli import output
-from pmca_sdp.model.release import VERSION
+from pmca_sdp.problem.release import VERSION
 
 
 class ExitStatus(IntEnum):

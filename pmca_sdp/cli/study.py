@@ -10,7 +10,7 @@ import typer
 import pmca_sdp as pm
 from pmca_sdp.cli import options, output, paths, progress
 from pmca_sdp.formats.wording import counted, model_of, shorten, suggest
-from pmca_sdp.model.errors import InputError
+from pmca_sdp.problem.errors import InputError
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -224,7 +224,7 @@ def predict(
 
     The table is printed as CSV if the output is redirected.
     """
-    from pmca_sdp.model.showing import setting_rows
+    from pmca_sdp.problem.showing import setting_rows
 
     opened = pm.Study.open(study)
     problem = opened.problem

@@ -13,9 +13,9 @@ from typing import Any
 import numpy as np
 
 from pmca_sdp.conic.program import Block, Program, Proves, Solution
-from pmca_sdp.model.arrays import Array
-from pmca_sdp.model.monitor import interrupt
-from pmca_sdp.model.options import Options
+from pmca_sdp.problem.arrays import Array
+from pmca_sdp.problem.monitor import interrupt
+from pmca_sdp.problem.options import Options
 
 # Clarabel's memory grows as the fourth power of a semidefinite block's order.
 _CLARABEL_PREFERRED = 50

@@ -7,9 +7,9 @@ import numpy as np
 import scipy.sparse as sp
 
 from pmca_sdp.conic.program import Block
-from pmca_sdp.model.arrays import Array, Indices
 from pmca_sdp.numerics.compiled import compiled
 from pmca_sdp.numerics.dense import add_to
+from pmca_sdp.problem.arrays import Array, Indices
 
 # From this share of nonzero entries on, products of whole matrices are quicker than loops.
 _DENSE = 0.15

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from pmca_sdp.formats.problem import loading
-from pmca_sdp.model.errors import InputError
-from pmca_sdp.model.sets import ArmSet
+from pmca_sdp.problem.errors import InputError
+from pmca_sdp.problem.sets import ArmSet
 
 
 def arm_set(

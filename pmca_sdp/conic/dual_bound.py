@@ -7,9 +7,9 @@ import scipy.sparse as sp
 
 from pmca_sdp.conic.backends import proposals
 from pmca_sdp.conic.program import Block, Program, Solution, row_norms
-from pmca_sdp.model.arrays import Array
-from pmca_sdp.model.options import Options
 from pmca_sdp.numerics.rounding import gamma
+from pmca_sdp.problem.arrays import Array
+from pmca_sdp.problem.options import Options
 
 
 def excess(program: Program, solution: Solution) -> float:

@@ -15,9 +15,9 @@ from scipy.linalg import cho_factor, cho_solve
 
 from pmca_sdp.conic.cones import Matrices, Numbers
 from pmca_sdp.conic.program import Program, Proves, Solution
-from pmca_sdp.model.arrays import Array
-from pmca_sdp.model.options import Options
 from pmca_sdp.numerics.threads import one_thread
+from pmca_sdp.problem.arrays import Array
+from pmca_sdp.problem.options import Options
 
 _ACCURACY, _NEAR, _MOST_STEPS = 1e-10, 1e-3, 80
 # Memory grows as the square of this.

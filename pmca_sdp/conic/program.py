@@ -7,8 +7,8 @@ from typing import Any, Literal
 import numpy as np
 import scipy.sparse as sp
 
-from pmca_sdp.model.arrays import Array
 from pmca_sdp.numerics.rounding import gamma
+from pmca_sdp.problem.arrays import Array
 
 Cone = Literal["zero", "nonnegative", "second-order", "semidefinite"]
 

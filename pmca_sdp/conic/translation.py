@@ -22,8 +22,8 @@ from cvxpy.atoms.quad_form import QuadForm
 from pmca_sdp.formats import limits, values
 from pmca_sdp.formats.problem.sets import default_variables
 from pmca_sdp.formats.wording import shorten, within
-from pmca_sdp.model.arrays import Array
-from pmca_sdp.model.errors import InputError
+from pmca_sdp.problem.arrays import Array
+from pmca_sdp.problem.errors import InputError
 
 # A longer constraint is given by its numbers. A shorter one stays a formula, which is exact.
 _MOST_TERMS = 2_000

@@ -17,13 +17,13 @@ from pmca_sdp.designs.exchange import Exchange
 from pmca_sdp.designs.relaxed import solve_relaxed
 from pmca_sdp.designs.tidying import tidy
 from pmca_sdp.designs.weights.restricted import Draft
-from pmca_sdp.model import clock
-from pmca_sdp.model.arrays import Array, frozen
-from pmca_sdp.model.options import Options
-from pmca_sdp.model.results import Witness
-from pmca_sdp.model.tolerances import CLAIM_ROOM
 from pmca_sdp.numerics.threads import one_thread
 from pmca_sdp.oracles.objectives import Goal
+from pmca_sdp.problem import clock
+from pmca_sdp.problem.arrays import Array, frozen
+from pmca_sdp.problem.options import Options
+from pmca_sdp.problem.results import Witness
+from pmca_sdp.problem.tolerances import CLAIM_ROOM
 
 _GRACE = 4.0
 # From this dimension on, exchange on a curved set is slower than the single SDP.

@@ -10,16 +10,16 @@ from pmca_sdp.designs.criteria.criterion import Certifiable, Criterion, Interval
 from pmca_sdp.designs.criteria.information import Information
 from pmca_sdp.designs.criteria.response import Response, recommended
 from pmca_sdp.designs.weights.restricted import Draft
-from pmca_sdp.model.arrays import Array, frozen
-from pmca_sdp.model.errors import InputError
-from pmca_sdp.model.options import Options
-from pmca_sdp.model.problem import Problem
-from pmca_sdp.model.results import Witness
-from pmca_sdp.model.tolerances import CLEAR
 from pmca_sdp.numerics.rounding import split_product
 from pmca_sdp.oracles.geometry import Geometry
 from pmca_sdp.oracles.objectives import Optimum
 from pmca_sdp.oracles.whitening import Space, space_of
+from pmca_sdp.problem.arrays import Array, frozen
+from pmca_sdp.problem.errors import InputError
+from pmca_sdp.problem.options import Options
+from pmca_sdp.problem.problem import Problem
+from pmca_sdp.problem.results import Witness
+from pmca_sdp.problem.tolerances import CLEAR
 
 
 class OutsideError(InputError):

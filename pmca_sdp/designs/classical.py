@@ -20,18 +20,18 @@ from pmca_sdp.formats.plans import Aim, Plan
 from pmca_sdp.formats.problem.loading import SetSource, load_model
 from pmca_sdp.formats.tables.designs import given_design, repeated
 from pmca_sdp.formats.wording import listing
-from pmca_sdp.model.arrays import Array, as_choice, frozen
-from pmca_sdp.model.errors import InputError
-from pmca_sdp.model.options import TIME_LIMIT, TOL, Options
-from pmca_sdp.model.problem import Problem, on_the_arms
-from pmca_sdp.model.results import Status
-from pmca_sdp.model.sets import ArmSet
 from pmca_sdp.numerics.decomposition import inverse_root
 from pmca_sdp.numerics.rounding import norm2, triangle
 from pmca_sdp.numerics.threads import one_thread_if_small
 from pmca_sdp.oracles import forms
 from pmca_sdp.oracles.forms import Forms
 from pmca_sdp.oracles.whitening import Space, space_of
+from pmca_sdp.problem.arrays import Array, as_choice, frozen
+from pmca_sdp.problem.errors import InputError
+from pmca_sdp.problem.options import TIME_LIMIT, TOL, Options
+from pmca_sdp.problem.problem import Problem, on_the_arms
+from pmca_sdp.problem.results import Status
+from pmca_sdp.problem.sets import ArmSet
 
 #: The draws from which I's moments come, where a set does not have them exactly.
 DRAWS = 20_000

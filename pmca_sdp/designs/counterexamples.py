@@ -11,15 +11,15 @@ import numpy as np
 
 from pmca_sdp.formats.plans import Plan
 from pmca_sdp.formats.results import Result
-from pmca_sdp.model.algebra.functions import Quartic
-from pmca_sdp.model.algebra.quadratic import Quadratic
-from pmca_sdp.model.arrays import Array
-from pmca_sdp.model.options import Options
-from pmca_sdp.model.problem import costs, goal_sign, noise_scales, true_reward
-from pmca_sdp.model.results import Witness
-from pmca_sdp.model.tolerances import BLUR
 from pmca_sdp.numerics.rounding import gamma, power_of_two
 from pmca_sdp.oracles.typed.probing import Probe, misses, probes
+from pmca_sdp.problem.algebra.functions import Quartic
+from pmca_sdp.problem.algebra.quadratic import Quadratic
+from pmca_sdp.problem.arrays import Array
+from pmca_sdp.problem.options import Options
+from pmca_sdp.problem.problem import costs, goal_sign, noise_scales, true_reward
+from pmca_sdp.problem.results import Witness
+from pmca_sdp.problem.tolerances import BLUR
 
 _MOST_FEATURES = 300
 

@@ -18,15 +18,15 @@ from pmca_sdp.formats.plans import Aim
 from pmca_sdp.formats.problem.loading import SetSource, load_model, load_problem
 from pmca_sdp.formats.results import Result, encoded
 from pmca_sdp.formats.tables.designs import given_design
-from pmca_sdp.model.arrays import Array, as_array, frozen
-from pmca_sdp.model.errors import InputError
-from pmca_sdp.model.options import TIME_LIMIT, TOL, Options
-from pmca_sdp.model.problem import Problem
-from pmca_sdp.model.results import Evaluation
-from pmca_sdp.model.tolerances import TYPED_DESIGN
 from pmca_sdp.numerics.threads import one_thread_if_small
 from pmca_sdp.oracles.objectives import Goal
 from pmca_sdp.oracles.prepare.preparation import prepare
+from pmca_sdp.problem.arrays import Array, as_array, frozen
+from pmca_sdp.problem.errors import InputError
+from pmca_sdp.problem.options import TIME_LIMIT, TOL, Options
+from pmca_sdp.problem.problem import Problem
+from pmca_sdp.problem.results import Evaluation
+from pmca_sdp.problem.tolerances import TYPED_DESIGN
 
 
 def evaluate(

@@ -10,12 +10,12 @@ import numpy as np
 from pmca_sdp.designs.criteria.determinant import Determinant
 from pmca_sdp.designs.criteria.information import Information
 from pmca_sdp.designs.exchange import Exchange
-from pmca_sdp.model.options import Options
 from pmca_sdp.numerics.caratheodory import reduce_support
 from pmca_sdp.numerics.decomposition import inverse_root
 from pmca_sdp.oracles.geometry import Weighted
 from pmca_sdp.oracles.objectives import evaluate
 from pmca_sdp.oracles.whitening import Space
+from pmca_sdp.problem.options import Options
 
 #: A yardstick's largest variance may exceed the least possible by this share.
 _ROUGH = 0.1

@@ -7,10 +7,10 @@ import numpy as np
 
 from pmca_sdp.designs.criteria.criterion import Criterion
 from pmca_sdp.designs.weights.restricted import Draft
-from pmca_sdp.model.arrays import Array, Mask
-from pmca_sdp.model.options import Options
 from pmca_sdp.numerics.caratheodory import reduce_support
 from pmca_sdp.numerics.selection import distinct
+from pmca_sdp.problem.arrays import Array, Mask
+from pmca_sdp.problem.options import Options
 
 _LARGE_POOL = 500
 

@@ -3,15 +3,15 @@
 import numpy as np
 
 from pmca_sdp.designs.criteria.information import Information
-from pmca_sdp.model.algebra.functions import PerPoint
-from pmca_sdp.model.arrays import Array, Mask
-from pmca_sdp.model.errors import InputError
-from pmca_sdp.model.problem import Problem, costs, noise_scales
-from pmca_sdp.model.tolerances import TYPED_DESIGN
 from pmca_sdp.numerics.rounding import gamma, triangle
 from pmca_sdp.oracles.forms import only_sums_tie
 from pmca_sdp.oracles.monomials import monomials
 from pmca_sdp.oracles.whitening import Space
+from pmca_sdp.problem.algebra.functions import PerPoint
+from pmca_sdp.problem.arrays import Array, Mask
+from pmca_sdp.problem.errors import InputError
+from pmca_sdp.problem.problem import Problem, costs, noise_scales
+from pmca_sdp.problem.tolerances import TYPED_DESIGN
 
 
 def in_hand(problem: Problem, space: Space, settings: Array) -> tuple[Information, float]:

@@ -13,13 +13,13 @@ from pmca_sdp.designs.criteria.instance import Instance
 from pmca_sdp.designs.criteria.response import Response
 from pmca_sdp.designs.exchange import Exchange
 from pmca_sdp.designs.weights.restricted import Draft
-from pmca_sdp.model.arrays import Array, frozen
-from pmca_sdp.model.options import Options
-from pmca_sdp.model.results import Witness
-from pmca_sdp.model.tolerances import CLAIM_ROOM
 from pmca_sdp.numerics.decomposition import inverse_root
 from pmca_sdp.numerics.selection import reached
 from pmca_sdp.oracles.objectives import Goal, Optimum
+from pmca_sdp.problem.arrays import Array, frozen
+from pmca_sdp.problem.options import Options
+from pmca_sdp.problem.results import Witness
+from pmca_sdp.problem.tolerances import CLAIM_ROOM
 
 # The relative accuracy of τ* while comparing starts, and in the last descent.
 _ROUGH, _FINE = 3e-4, 1e-6

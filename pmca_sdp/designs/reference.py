@@ -13,14 +13,14 @@ from pmca_sdp.designs.criteria.response import Response
 from pmca_sdp.designs.solve import solve_with
 from pmca_sdp.formats.problem.loading import ProblemSource, load_problem
 from pmca_sdp.formats.results import Result
-from pmca_sdp.model.arrays import Array, as_count
-from pmca_sdp.model.factors import Factor, Logarithmic
-from pmca_sdp.model.options import TIME_LIMIT, TOL, Options
-from pmca_sdp.model.problem import Problem, recommends
-from pmca_sdp.model.sets import ArmSet
 from pmca_sdp.numerics.selection import distinct, reached
 from pmca_sdp.oracles.monomials import monomials, slopes
 from pmca_sdp.oracles.whitening import Embedding, space_of
+from pmca_sdp.problem.arrays import Array, as_count
+from pmca_sdp.problem.factors import Factor, Logarithmic
+from pmca_sdp.problem.options import TIME_LIMIT, TOL, Options
+from pmca_sdp.problem.problem import Problem, recommends
+from pmca_sdp.problem.sets import ArmSet
 
 
 def reference(

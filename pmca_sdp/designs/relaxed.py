@@ -14,12 +14,12 @@ from pmca_sdp.conic.backends import exactly
 from pmca_sdp.designs.criteria.instance import Instance
 from pmca_sdp.designs.weights.moments import best_moments
 from pmca_sdp.designs.weights.restricted import Draft, Weighting, dual_from_prices
-from pmca_sdp.model.arrays import Array
-from pmca_sdp.model.options import Options
 from pmca_sdp.numerics.decomposition import factor, inverse_root
 from pmca_sdp.numerics.selection import distinct, reached
 from pmca_sdp.oracles.geometry import Geometry, Weighted
 from pmca_sdp.oracles.objectives import Objective, evaluate
+from pmca_sdp.problem.arrays import Array
+from pmca_sdp.problem.options import Options
 
 # A solver's moments are good to about the square root of its accuracy.
 _FLAT = _TIED = 1e-3

@@ -5,11 +5,11 @@ from pmca_sdp.designs.checking import Checker
 from pmca_sdp.designs.recommendation import best_recommendation
 from pmca_sdp.formats.problem.loading import ProblemSource, load_problem
 from pmca_sdp.formats.results import Result, converted
-from pmca_sdp.model.arrays import as_choice, frozen
-from pmca_sdp.model.options import TIME_LIMIT, TOL, Options
-from pmca_sdp.model.problem import Problem, recommends
-from pmca_sdp.model.results import Status
 from pmca_sdp.numerics.threads import one_thread_if_small
+from pmca_sdp.problem.arrays import as_choice, frozen
+from pmca_sdp.problem.options import TIME_LIMIT, TOL, Options
+from pmca_sdp.problem.problem import Problem, recommends
+from pmca_sdp.problem.results import Status
 
 METHODS = ("auto", "sdp", "exchange")
 

@@ -6,9 +6,9 @@ import numpy as np
 
 from pmca_sdp.designs.criteria.criterion import Criterion
 from pmca_sdp.designs.weights.restricted import Draft
-from pmca_sdp.model.arrays import Array
-from pmca_sdp.model.options import Options
 from pmca_sdp.numerics.decomposition import compress
+from pmca_sdp.problem.arrays import Array
+from pmca_sdp.problem.options import Options
 
 
 def tidy(criterion: Criterion, draft: Draft, ceiling: float, options: Options) -> Draft:

@@ -12,15 +12,15 @@ from pmca_sdp.designs.criteria.certificate import Proved
 from pmca_sdp.designs.criteria.criterion import Request
 from pmca_sdp.formats.plans import Plan
 from pmca_sdp.formats.results import Result, ResultSource, encoded, load_result
-from pmca_sdp.model.arrays import Array
-from pmca_sdp.model.errors import InputError
-from pmca_sdp.model.options import TIME_LIMIT, TOL, Options
-from pmca_sdp.model.problem import recommends
-from pmca_sdp.model.results import Verification, Witness
-from pmca_sdp.model.tolerances import CLEAR, TYPED_SETTING, WEIGHT_SUM
 from pmca_sdp.numerics.selection import reached
 from pmca_sdp.numerics.threads import one_thread_if_small
 from pmca_sdp.oracles.objectives import Goal
+from pmca_sdp.problem.arrays import Array
+from pmca_sdp.problem.errors import InputError
+from pmca_sdp.problem.options import TIME_LIMIT, TOL, Options
+from pmca_sdp.problem.problem import recommends
+from pmca_sdp.problem.results import Verification, Witness
+from pmca_sdp.problem.tolerances import CLEAR, TYPED_SETTING, WEIGHT_SUM
 
 
 class _RefutedError(InputError):

@@ -18,14 +18,14 @@ from pmca_sdp.designs.runs.search import count_runs, judge_of
 from pmca_sdp.formats.plans import Plan
 from pmca_sdp.formats.results import Result, encoded
 from pmca_sdp.formats.stored import Solved
-from pmca_sdp.model.arrays import Array, Indices, as_count, frozen
-from pmca_sdp.model.errors import InputError
-from pmca_sdp.model.options import Options
-from pmca_sdp.model.problem import Problem, costs
-from pmca_sdp.model.results import Runs
 from pmca_sdp.numerics.decomposition import inverse_root
 from pmca_sdp.numerics.threads import one_thread_if_small
 from pmca_sdp.oracles.whitening import space_of
+from pmca_sdp.problem.arrays import Array, Indices, as_count, frozen
+from pmca_sdp.problem.errors import InputError
+from pmca_sdp.problem.options import Options
+from pmca_sdp.problem.problem import Problem, costs
+from pmca_sdp.problem.results import Runs
 
 _RIVALS = "tell ζ from every challenger, so Γ* is infinite"
 # An efficiency has four digits, so the best addition to existing runs is solved no further.

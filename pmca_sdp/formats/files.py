@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from pmca_sdp.formats import limits
-from pmca_sdp.model.errors import InputError
+from pmca_sdp.problem.errors import InputError
 
 PathLike = str | os.PathLike[str]
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from pmca_sdp.formats.files import PathLike
-from pmca_sdp.model.errors import InputError
+from pmca_sdp.problem.errors import InputError
 
 
 def probe(folder: Path) -> None:

@@ -20,8 +20,8 @@ from pydantic import (
 
 from pmca_sdp.formats import values
 from pmca_sdp.formats.wording import shorten, suggest
-from pmca_sdp.model.arrays import LARGEST, Array
-from pmca_sdp.model.errors import InputError
+from pmca_sdp.problem.arrays import LARGEST, Array
+from pmca_sdp.problem.errors import InputError
 
 _CAUSES = {
     "missing": "is required",

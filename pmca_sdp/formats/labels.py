@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from pmca_sdp.formats.wording import listing, shorten, suggest
-from pmca_sdp.model.errors import InputError
+from pmca_sdp.problem.errors import InputError
 
 
 def entries_of(vector: Any) -> dict[Any, Any] | None:

@@ -1,6 +1,6 @@
 """The sizes past which input is refused at once, before memory or time is spent on it."""
 
-from pmca_sdp.model.errors import InputError
+from pmca_sdp.problem.errors import InputError
 
 #: Variables in a set.
 DIMENSION = 4_000

@@ -10,13 +10,13 @@ import numpy as np
 from pmca_sdp.formats import stored
 from pmca_sdp.formats.keys import Vector
 from pmca_sdp.formats.problem.loading import per_term
-from pmca_sdp.model.arrays import Array, frozen
-from pmca_sdp.model.errors import InputError
-from pmca_sdp.model.options import TOL
-from pmca_sdp.model.plain import plain
-from pmca_sdp.model.printing import prints_anywhere
-from pmca_sdp.model.problem import Problem
-from pmca_sdp.model.results import Status, Witness
+from pmca_sdp.problem.arrays import Array, frozen
+from pmca_sdp.problem.errors import InputError
+from pmca_sdp.problem.options import TOL
+from pmca_sdp.problem.plain import plain
+from pmca_sdp.problem.printing import prints_anywhere
+from pmca_sdp.problem.problem import Problem
+from pmca_sdp.problem.results import Status, Witness
 
 #: What each criterion's value is.
 MEANINGS = {

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from pmca_sdp.formats import files
-from pmca_sdp.model.errors import InputError
-from pmca_sdp.model.plain import as_json
-from pmca_sdp.model.printing import prints_anywhere
-from pmca_sdp.model.showing import Drawn, Tabular
+from pmca_sdp.problem.errors import InputError
+from pmca_sdp.problem.plain import as_json
+from pmca_sdp.problem.printing import prints_anywhere
+from pmca_sdp.problem.showing import Drawn, Tabular
 from pmca_sdp.proof import checker
 
 

@@ -11,13 +11,13 @@ from pmca_sdp.formats.keys import Vector, validate
 from pmca_sdp.formats.plans import Plan, PlanTable
 from pmca_sdp.formats.problem.loading import build_problem, format_of
 from pmca_sdp.formats.wording import within
-from pmca_sdp.model.arrays import Array
-from pmca_sdp.model.errors import InputError
-from pmca_sdp.model.options import TOL
-from pmca_sdp.model.plain import plain
-from pmca_sdp.model.printing import prints_anywhere
-from pmca_sdp.model.problem import Problem
-from pmca_sdp.model.results import Status, Witness
+from pmca_sdp.problem.arrays import Array
+from pmca_sdp.problem.errors import InputError
+from pmca_sdp.problem.options import TOL
+from pmca_sdp.problem.plain import plain
+from pmca_sdp.problem.printing import prints_anywhere
+from pmca_sdp.problem.problem import Problem
+from pmca_sdp.problem.results import Status, Witness
 
 
 @prints_anywhere

@@ -9,13 +9,13 @@ from pydantic import Field
 
 from pmca_sdp.formats import files, values
 from pmca_sdp.formats.keys import Keys, Number, Vector, checked
-from pmca_sdp.model.arrays import Array, Indices, frozen
-from pmca_sdp.model.options import TIME_LIMIT, TOL, Options
-from pmca_sdp.model.plain import as_json
-from pmca_sdp.model.problem import Problem
-from pmca_sdp.model.results import Runs, Status, Witness
-from pmca_sdp.model.sets import rows_of
-from pmca_sdp.model.showing import Drawn, Row, setting_rows
+from pmca_sdp.problem.arrays import Array, Indices, frozen
+from pmca_sdp.problem.options import TIME_LIMIT, TOL, Options
+from pmca_sdp.problem.plain import as_json
+from pmca_sdp.problem.problem import Problem
+from pmca_sdp.problem.results import Runs, Status, Witness
+from pmca_sdp.problem.sets import rows_of
+from pmca_sdp.problem.showing import Drawn, Row, setting_rows
 
 #: The newest format of a result's file.
 FORMAT = 2

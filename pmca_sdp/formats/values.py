@@ -13,9 +13,9 @@ import numpy as np
 
 from pmca_sdp.formats import dates, labels, limits
 from pmca_sdp.formats.wording import shorten, suggest, within
-from pmca_sdp.model.arrays import Array, as_array, frozen
-from pmca_sdp.model.errors import InputError
-from pmca_sdp.model.factors import Categorical, Factors
+from pmca_sdp.problem.arrays import Array, as_array, frozen
+from pmca_sdp.problem.errors import InputError
+from pmca_sdp.problem.factors import Categorical, Factors
 
 _LISTS = (list, tuple)
 

@@ -8,10 +8,10 @@ from contextlib import contextmanager
 from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Context
 from typing import TYPE_CHECKING
 
-from pmca_sdp.model.errors import InputError
+from pmca_sdp.problem.errors import InputError
 
 if TYPE_CHECKING:
-    from pmca_sdp.model.sets import ArmSet
+    from pmca_sdp.problem.sets import ArmSet
 
 
 def shorten(text: str, most: int = 60) -> str:

@@ -6,10 +6,10 @@ from functools import cached_property
 import numpy as np
 
 from pmca_sdp.designs.criteria.response import Response
-from pmca_sdp.model.arrays import Array
-from pmca_sdp.model.errors import InputError
-from pmca_sdp.model.problem import Problem, goal_sign
 from pmca_sdp.oracles.whitening import Space
+from pmca_sdp.problem.arrays import Array
+from pmca_sdp.problem.errors import InputError
+from pmca_sdp.problem.problem import Problem, goal_sign
 
 
 @dataclass(frozen=True, eq=False)

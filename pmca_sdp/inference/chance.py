@@ -12,12 +12,12 @@ import numpy as np
 from scipy import special
 
 from pmca_sdp.inference.rays import Projection, Rays, axes_among, strongest
-from pmca_sdp.model.arrays import Array
-from pmca_sdp.model.options import Options
 from pmca_sdp.numerics.tails import log_beyond_plane
 from pmca_sdp.oracles.monomials import monomials
 from pmca_sdp.oracles.objectives import Score, highest, scan
 from pmca_sdp.oracles.pools import Pool
+from pmca_sdp.problem.arrays import Array
+from pmca_sdp.problem.options import Options
 
 #: Rays are drawn until the standard error is this share of the estimate, or there are too many.
 PRECISION = 0.05

@@ -12,10 +12,10 @@ from scipy.special import gammaln, lambertw
 
 from pmca_sdp.designs.criteria.information import Information
 from pmca_sdp.designs.even import yardstick
-from pmca_sdp.model.arrays import Array
 from pmca_sdp.numerics.decomposition import inverse_root
 from pmca_sdp.numerics.rounding import triangle
 from pmca_sdp.oracles.whitening import Space
+from pmca_sdp.problem.arrays import Array
 
 # An axis must keep this share of its precision, so that cancellation costs at most three digits.
 _LEAST_KEPT = 1e-3

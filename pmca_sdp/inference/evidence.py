@@ -17,13 +17,13 @@ from pmca_sdp.designs.criteria.information import Information
 from pmca_sdp.designs.criteria.instance import Instance
 from pmca_sdp.inference.belief import Belief, difference_rank
 from pmca_sdp.inference.chance import Chance
-from pmca_sdp.model.arrays import Array
-from pmca_sdp.model.options import Options
-from pmca_sdp.model.showing import Drawn, Row
 from pmca_sdp.numerics.decomposition import inverse_root
 from pmca_sdp.numerics.tails import ball_radius, log_beyond_ball, log_beyond_plane
 from pmca_sdp.oracles.objectives import Goal, Optimum, scan
 from pmca_sdp.oracles.whitening import Space
+from pmca_sdp.problem.arrays import Array
+from pmca_sdp.problem.options import Options
+from pmca_sdp.problem.showing import Drawn, Row
 
 
 @dataclass(frozen=True, repr=False)

@@ -8,11 +8,11 @@ import numpy as np
 from pmca_sdp.designs.criteria.information import Information
 from pmca_sdp.designs.criteria.instance import Instance
 from pmca_sdp.designs.criteria.response import Response
-from pmca_sdp.model.arrays import Array
 from pmca_sdp.numerics.selection import reached
 from pmca_sdp.oracles import quick
 from pmca_sdp.oracles.objectives import Peak
 from pmca_sdp.oracles.pools import Pool
+from pmca_sdp.problem.arrays import Array
 
 
 def furthest_answer(pool: Pool, response: Response, mean: Array, rows: Array, best: Peak) -> Array:

@@ -7,14 +7,14 @@ import numpy as np
 
 from pmca_sdp.inference.belief import Belief
 from pmca_sdp.inference.surface import Surface
-from pmca_sdp.model.arrays import Array, Indices, Mask
-from pmca_sdp.model.errors import InputError
-from pmca_sdp.model.problem import goal_sign
-from pmca_sdp.model.tolerances import EXACT_FIT, UNMEASURED
 from pmca_sdp.numerics.compiled import compiled
 from pmca_sdp.numerics.dense import add_to, dot, scaled
 from pmca_sdp.numerics.rounding import triangle as factor_of
 from pmca_sdp.numerics.tails import beyond_ball
+from pmca_sdp.problem.arrays import Array, Indices, Mask
+from pmca_sdp.problem.errors import InputError
+from pmca_sdp.problem.problem import goal_sign
+from pmca_sdp.problem.tolerances import EXACT_FIT, UNMEASURED
 
 
 class Posterior:

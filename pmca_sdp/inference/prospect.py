@@ -9,8 +9,8 @@ import numpy as np
 from pmca_sdp.designs.criteria.instance import Instance
 from pmca_sdp.inference.chance import Chance
 from pmca_sdp.inference.surface import Surface
-from pmca_sdp.model.arrays import Array
 from pmca_sdp.numerics.decomposition import inverse_root
+from pmca_sdp.problem.arrays import Array
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,11 +14,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import logsumexp
 
-from pmca_sdp.model.algebra.terms import Terms
-from pmca_sdp.model.arrays import Array
 from pmca_sdp.numerics.tails import beyond_ball
 from pmca_sdp.oracles.monomials import monomials
 from pmca_sdp.oracles.objectives import Score
+from pmca_sdp.problem.algebra.terms import Terms
+from pmca_sdp.problem.arrays import Array
 
 Projection = Callable[[Array], Array]
 

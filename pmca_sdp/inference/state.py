@@ -12,10 +12,10 @@ from pmca_sdp.formats import labels, values
 from pmca_sdp.inference.evidence import ErrorProbability
 from pmca_sdp.inference.posterior import Posterior
 from pmca_sdp.inference.whitened import Recommendation, Whitened
-from pmca_sdp.model.arrays import Array, as_choice
-from pmca_sdp.model.errors import PmcaError
-from pmca_sdp.model.options import Options
 from pmca_sdp.oracles.quick import Pick
+from pmca_sdp.problem.arrays import Array, as_choice
+from pmca_sdp.problem.errors import PmcaError
+from pmca_sdp.problem.options import Options
 
 
 class RecommendationRule(Protocol):

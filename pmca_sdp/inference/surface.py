@@ -11,14 +11,14 @@ from pmca_sdp.designs.criteria.response import Response
 from pmca_sdp.formats import values
 from pmca_sdp.inference.belief import prior_rows
 from pmca_sdp.inference.placement import Placement
-from pmca_sdp.model.algebra.functions import PerPoint
-from pmca_sdp.model.arrays import Array, Indices, Mask
-from pmca_sdp.model.factors import Categorical, Tabulated, unlisted
-from pmca_sdp.model.options import Options
-from pmca_sdp.model.problem import Problem, noise_scales
-from pmca_sdp.model.tolerances import FAR_OUTSIDE, OUTSIDE_RUN
 from pmca_sdp.oracles.pools import Pool
 from pmca_sdp.oracles.whitening import Space, space_of
+from pmca_sdp.problem.algebra.functions import PerPoint
+from pmca_sdp.problem.arrays import Array, Indices, Mask
+from pmca_sdp.problem.factors import Categorical, Tabulated, unlisted
+from pmca_sdp.problem.options import Options
+from pmca_sdp.problem.problem import Problem, noise_scales
+from pmca_sdp.problem.tolerances import FAR_OUTSIDE, OUTSIDE_RUN
 
 _CANDIDATES = 600
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from pmca_sdp.model.arrays import Array
 from pmca_sdp.numerics.compiled import compiled
 from pmca_sdp.numerics.dense import add_to
+from pmca_sdp.problem.arrays import Array
 
 
 @compiled

@@ -7,8 +7,8 @@ from typing import Any, TypeVar, cast
 import numba
 from numba.core.compiler_lock import global_compiler_lock
 
-from pmca_sdp.model import clock
 from pmca_sdp.numerics.kernel_cache import KernelCache
+from pmca_sdp.problem import clock
 
 Kernel = TypeVar("Kernel", bound=Callable[..., Any])
 

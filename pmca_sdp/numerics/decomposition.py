@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
-from pmca_sdp.model.arrays import Array
-from pmca_sdp.model.tolerances import CLEAR
 from pmca_sdp.numerics.rounding import EPS, gamma
 from pmca_sdp.numerics.threads import one_thread
+from pmca_sdp.problem.arrays import Array
+from pmca_sdp.problem.tolerances import CLEAR
 
 
 def factor(moment: Array, threshold: float = 1e-12) -> Array:

@@ -8,8 +8,8 @@ import math
 
 import numpy as np
 
-from pmca_sdp.model.arrays import Array
 from pmca_sdp.numerics.compiled import compiled, compiled_sum
+from pmca_sdp.problem.arrays import Array
 
 
 @compiled_sum

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from pmca_sdp.model.arrays import Array
 from pmca_sdp.numerics.threads import one_thread
+from pmca_sdp.problem.arrays import Array
 
 EPS = float(np.finfo(np.float64).eps)
 

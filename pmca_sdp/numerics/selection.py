@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from pmca_sdp.model.arrays import Array, Indices
 from pmca_sdp.numerics.rounding import EPS
+from pmca_sdp.problem.arrays import Array, Indices
 
 _LARGEST_GREEDY = 150
 

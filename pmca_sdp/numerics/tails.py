@@ -8,7 +8,7 @@ import math
 import numpy as np
 from scipy import special
 
-from pmca_sdp.model.arrays import Array
+from pmca_sdp.problem.arrays import Array
 
 _UNDERFLOW = 1e-280
 

@@ -8,7 +8,7 @@ from contextlib import AbstractContextManager, nullcontext
 from functools import cache
 from typing import Any
 
-from pmca_sdp.model.sets import ArmSet
+from pmca_sdp.problem.sets import ArmSet
 
 _LARGEST_SMALL = 300
 

@@ -14,10 +14,10 @@ from pmca_sdp.inference.evidence import ErrorProbability
 from pmca_sdp.inference.posterior import Posterior
 from pmca_sdp.inference.state import RecommendationRule, State
 from pmca_sdp.inference.surface import Surface
-from pmca_sdp.model.arrays import LARGEST, Array, as_count, as_number
-from pmca_sdp.model.options import TIME_LIMIT, TOL, Options
-from pmca_sdp.model.problem import without_response
 from pmca_sdp.numerics.selection import pivots
+from pmca_sdp.problem.arrays import LARGEST, Array, as_count, as_number
+from pmca_sdp.problem.options import TIME_LIMIT, TOL, Options
+from pmca_sdp.problem.problem import without_response
 from pmca_sdp.rules.registry import PolicySource, policy_of, sampler_of, stopping_of
 from pmca_sdp.rules.stopping import StoppingRule, as_delta
 

@@ -16,17 +16,17 @@ from pmca_sdp.formats.problem.loading import ProblemSource, load_problem
 from pmca_sdp.inference.evidence import log_one_challenger
 from pmca_sdp.inference.state import RecommendationRule
 from pmca_sdp.inference.whitened import Whitened
-from pmca_sdp.model.arrays import Array, Indices, as_count, as_number, frozen, show_point
-from pmca_sdp.model.errors import InputError
-from pmca_sdp.model.options import TIME_LIMIT, TOL, Options
-from pmca_sdp.model.printing import prints_anywhere
-from pmca_sdp.model.problem import Problem, costs, noise_scales, recommends, true_reward
-from pmca_sdp.model.showing import Drawn, Row, setting_rows
 from pmca_sdp.numerics.decomposition import factor, inverse_root
 from pmca_sdp.numerics.dense import eigen
 from pmca_sdp.numerics.threads import one_thread_if_small
 from pmca_sdp.online.learner import Learner, random_streams
 from pmca_sdp.oracles import quick
+from pmca_sdp.problem.arrays import Array, Indices, as_count, as_number, frozen, show_point
+from pmca_sdp.problem.errors import InputError
+from pmca_sdp.problem.options import TIME_LIMIT, TOL, Options
+from pmca_sdp.problem.printing import prints_anywhere
+from pmca_sdp.problem.problem import Problem, costs, noise_scales, recommends, true_reward
+from pmca_sdp.problem.showing import Drawn, Row, setting_rows
 from pmca_sdp.rules.registry import PolicySource, policy_of
 from pmca_sdp.rules.stopping import StoppingRule, as_delta
 

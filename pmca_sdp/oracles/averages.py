@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pmca_sdp.model.algebra.terms import Terms, products
-from pmca_sdp.model.arrays import Array
 from pmca_sdp.numerics.rounding import gamma
 from pmca_sdp.oracles.monomials import monomials
+from pmca_sdp.problem.algebra.terms import Terms, products
+from pmca_sdp.problem.arrays import Array
 
 #: The most monomials whose means are worked out.
 MOST_MEANS = 200_000

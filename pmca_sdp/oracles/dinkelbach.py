@@ -5,11 +5,11 @@ from collections.abc import Callable
 
 import numpy as np
 
-from pmca_sdp.model.arrays import Array
-from pmca_sdp.model.options import Options
 from pmca_sdp.numerics.rounding import gamma
 from pmca_sdp.oracles.geometry import Geometry
 from pmca_sdp.oracles.objectives import Goal, Optimum, Ratio, best_of, evaluate
+from pmca_sdp.problem.arrays import Array
+from pmca_sdp.problem.options import Options
 
 #: The certified maximum of a quadratic, given a goal and a point of the set.
 Oracle = Callable[[Array, Goal, Array], Optimum]

@@ -7,17 +7,17 @@ from functools import cached_property
 import numpy as np
 
 from pmca_sdp.formats import limits
-from pmca_sdp.model.algebra.functions import Formula, PerPoint
-from pmca_sdp.model.arrays import Array
-from pmca_sdp.model.errors import InputError
-from pmca_sdp.model.options import Options
-from pmca_sdp.model.problem import Problem
-from pmca_sdp.model.tolerances import CLEAR
 from pmca_sdp.numerics.rounding import gamma
 from pmca_sdp.oracles.finite import Finite
 from pmca_sdp.oracles.geometry import Geometry
 from pmca_sdp.oracles.monomials import as_gram, monomials, pulled, raised, reach, times
 from pmca_sdp.oracles.objectives import Goal, Objective, Ratio, Score, as_objective
+from pmca_sdp.problem.algebra.functions import Formula, PerPoint
+from pmca_sdp.problem.arrays import Array
+from pmca_sdp.problem.errors import InputError
+from pmca_sdp.problem.options import Options
+from pmca_sdp.problem.problem import Problem
+from pmca_sdp.problem.tolerances import CLEAR
 
 
 @dataclass(frozen=True, eq=False)

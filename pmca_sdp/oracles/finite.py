@@ -4,14 +4,14 @@ from functools import cached_property
 
 import numpy as np
 
-from pmca_sdp.model.arrays import Array, Indices, Mask
-from pmca_sdp.model.options import Options
 from pmca_sdp.numerics.rounding import EPS, gamma, power_of_two, triangle
 from pmca_sdp.numerics.selection import pivots
 from pmca_sdp.oracles.frame import Frame
 from pmca_sdp.oracles.geometry import Geometry
 from pmca_sdp.oracles.monomials import monomials
 from pmca_sdp.oracles.objectives import Goal, Objective, Optimum, Ratio, Score, highest, scan
+from pmca_sdp.problem.arrays import Array, Indices, Mask
+from pmca_sdp.problem.options import Options
 
 _CHUNK = 1 << 15
 

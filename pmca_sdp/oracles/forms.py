@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 from scipy.linalg import qr
 
-from pmca_sdp.model.arrays import Array, Mask
-from pmca_sdp.model.tolerances import CLEAR
 from pmca_sdp.numerics.decomposition import mean_square
 from pmca_sdp.numerics.rounding import gamma, norm2, power_of_two, triangle
 from pmca_sdp.oracles.averages import MOST_MEANS
 from pmca_sdp.oracles.frame import homogeneous
 from pmca_sdp.oracles.whitening import Embedding, Space
+from pmca_sdp.problem.arrays import Array, Mask
+from pmca_sdp.problem.tolerances import CLEAR
 
 # The most products to take in fractions.
 _MOST_EXACT = 100_000

@@ -5,8 +5,6 @@ from functools import cached_property
 
 import numpy as np
 
-from pmca_sdp.model.algebra.quadratic import Quadratic
-from pmca_sdp.model.arrays import Array
 from pmca_sdp.numerics.rounding import (
     EPS,
     gamma,
@@ -16,6 +14,8 @@ from pmca_sdp.numerics.rounding import (
     split_product,
     two_sum,
 )
+from pmca_sdp.problem.algebra.quadratic import Quadratic
+from pmca_sdp.problem.arrays import Array
 
 # Above this condition number, changes of coordinates are worth their extra precision.
 _WELL_CONDITIONED = 16.0

@@ -7,10 +7,6 @@ from collections.abc import Callable
 import numpy as np
 
 from pmca_sdp.conic.program import Block
-from pmca_sdp.model.algebra.quadratic import Constraint
-from pmca_sdp.model.arrays import Array, Mask
-from pmca_sdp.model.options import Options
-from pmca_sdp.model.tolerances import ON_THE_SET, ROUNDINGS, VANISHING
 from pmca_sdp.numerics.caratheodory import reduce_support
 from pmca_sdp.numerics.rounding import triangle
 from pmca_sdp.numerics.selection import distinct, reached
@@ -18,6 +14,10 @@ from pmca_sdp.oracles.averages import Means
 from pmca_sdp.oracles.frame import Frame
 from pmca_sdp.oracles.monomials import monomials
 from pmca_sdp.oracles.objectives import Goal, Objective, Optimum, as_objective
+from pmca_sdp.problem.algebra.quadratic import Constraint
+from pmca_sdp.problem.arrays import Array, Mask
+from pmca_sdp.problem.options import Options
+from pmca_sdp.problem.tolerances import ON_THE_SET, ROUNDINGS, VANISHING
 
 #: A smooth function of a point u, with its gradient.
 Loss = Callable[[Array], tuple[float, Array]]

@@ -11,18 +11,18 @@ from dataclasses import replace
 
 import numpy as np
 
-from pmca_sdp.model.algebra.quadratic import Constraint, Quadratic
-from pmca_sdp.model.arrays import Array, frozen, show_point
-from pmca_sdp.model.errors import InputError
-from pmca_sdp.model.options import Options
-from pmca_sdp.model.results import Maximum, Status
-from pmca_sdp.model.sets import ArmSet, cut
 from pmca_sdp.numerics.rounding import gamma
 from pmca_sdp.oracles.dinkelbach import dinkelbach
 from pmca_sdp.oracles.geometry import Geometry
 from pmca_sdp.oracles.objectives import Goal, Objective, evaluate
 from pmca_sdp.oracles.prepare.preparation import prepare
 from pmca_sdp.oracles.typed.membership import too_fine
+from pmca_sdp.problem.algebra.quadratic import Constraint, Quadratic
+from pmca_sdp.problem.arrays import Array, frozen, show_point
+from pmca_sdp.problem.errors import InputError
+from pmca_sdp.problem.options import Options
+from pmca_sdp.problem.results import Maximum, Status
+from pmca_sdp.problem.sets import ArmSet, cut
 
 _MOST_ZOOMS = 8
 # A denominator below this share of its range is treated on its own part of the set.

@@ -7,12 +7,12 @@ from functools import lru_cache
 import numpy as np
 import scipy.sparse as sp
 
-from pmca_sdp.model.algebra.functions import Formula, Quartic
-from pmca_sdp.model.algebra.quadratic import Quadratic
-from pmca_sdp.model.algebra.terms import Terms, products
-from pmca_sdp.model.arrays import Array, Indices
 from pmca_sdp.numerics.rounding import gamma
 from pmca_sdp.oracles.frame import Frame, homogeneous
+from pmca_sdp.problem.algebra.functions import Formula, Quartic
+from pmca_sdp.problem.algebra.quadratic import Quadratic
+from pmca_sdp.problem.algebra.terms import Terms, products
+from pmca_sdp.problem.arrays import Array, Indices
 
 
 def monomials(points: Array, degree: int) -> Array:

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from pmca_sdp.model.arrays import Array
-from pmca_sdp.model.options import UNLIMITED, Options
 from pmca_sdp.numerics.selection import distinct
 from pmca_sdp.oracles.effort import Effort
 from pmca_sdp.oracles.objectives import Goal, Objective, Peak, Score, best_of, highest
 from pmca_sdp.oracles.quick import Pick, QuickSet
 from pmca_sdp.oracles.whitening import Embedding
+from pmca_sdp.problem.arrays import Array
+from pmca_sdp.problem.options import UNLIMITED, Options
 
 _LARGEST_WHOLE = 3000
 _FRESH = 150

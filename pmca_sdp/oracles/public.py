@@ -8,19 +8,19 @@ from numpy.typing import ArrayLike
 
 from pmca_sdp.formats import labels
 from pmca_sdp.formats.problem.loading import SetSource, arm_set
-from pmca_sdp.model.algebra.quadratic import Quadratic
-from pmca_sdp.model.algebra.terms import Terms
-from pmca_sdp.model.arrays import Array, as_array, as_choice, as_number, frozen
-from pmca_sdp.model.errors import InputError
-from pmca_sdp.model.factors import Tabulated
-from pmca_sdp.model.options import TIME_LIMIT, TOL, Options
-from pmca_sdp.model.results import Maximum
-from pmca_sdp.model.sets import ArmSet
 from pmca_sdp.numerics.rounding import gamma
 from pmca_sdp.oracles.ball import secular
 from pmca_sdp.oracles.ball.ball import Ball
 from pmca_sdp.oracles.maxima import highest_ratio, maximum
 from pmca_sdp.oracles.prepare.preparation import prepare
+from pmca_sdp.problem.algebra.quadratic import Quadratic
+from pmca_sdp.problem.algebra.terms import Terms
+from pmca_sdp.problem.arrays import Array, as_array, as_choice, as_number, frozen
+from pmca_sdp.problem.errors import InputError
+from pmca_sdp.problem.factors import Tabulated
+from pmca_sdp.problem.options import TIME_LIMIT, TOL, Options
+from pmca_sdp.problem.results import Maximum
+from pmca_sdp.problem.sets import ArmSet
 
 #: A, b and c of xᵀAx + bᵀx + c.
 Coefficients = tuple[ArrayLike | None, ArrayLike | None, float | None]

@@ -9,13 +9,6 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from pmca_sdp.model.algebra.polynomials import ONE, value_at
-from pmca_sdp.model.algebra.quadratic import Polynomial, as_typed
-from pmca_sdp.model.algebra.terms import Terms
-from pmca_sdp.model.arrays import Array
-from pmca_sdp.model.errors import InputError
-from pmca_sdp.model.options import Options
-from pmca_sdp.model.tolerances import DOUBTFUL_RANK
 from pmca_sdp.numerics.rounding import triangle
 from pmca_sdp.oracles.finite import Finite
 from pmca_sdp.oracles.geometry import Geometry
@@ -25,6 +18,13 @@ from pmca_sdp.oracles.pieces.union import Union
 from pmca_sdp.oracles.typed.deduction import deduced
 from pmca_sdp.oracles.typed.rational import Span
 from pmca_sdp.oracles.typed.relations import Relations
+from pmca_sdp.problem.algebra.polynomials import ONE, value_at
+from pmca_sdp.problem.algebra.quadratic import Polynomial, as_typed
+from pmca_sdp.problem.algebra.terms import Terms
+from pmca_sdp.problem.arrays import Array
+from pmca_sdp.problem.errors import InputError
+from pmca_sdp.problem.options import Options
+from pmca_sdp.problem.tolerances import DOUBTFUL_RANK
 
 
 def principal_directions(

@@ -6,12 +6,6 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from pmca_sdp.model.algebra.terms import Terms
-from pmca_sdp.model.arrays import Array
-from pmca_sdp.model.errors import InputError
-from pmca_sdp.model.options import Options
-from pmca_sdp.model.problem import Problem
-from pmca_sdp.model.sets import ArmSet
 from pmca_sdp.numerics.rounding import EPS, gamma, norm2, power_of_two, split_gain, split_product
 from pmca_sdp.numerics.selection import pivots
 from pmca_sdp.oracles.effort import Effort
@@ -20,6 +14,12 @@ from pmca_sdp.oracles.geometry import Geometry
 from pmca_sdp.oracles.monomials import monomials, reach
 from pmca_sdp.oracles.prepare.preparation import LEAST_SECONDS, prepare
 from pmca_sdp.oracles.rank import principal_directions
+from pmca_sdp.problem.algebra.terms import Terms
+from pmca_sdp.problem.arrays import Array
+from pmca_sdp.problem.errors import InputError
+from pmca_sdp.problem.options import Options
+from pmca_sdp.problem.problem import Problem
+from pmca_sdp.problem.sets import ArmSet
 
 _LARGEST_WHITENED = 100
 

@@ -12,9 +12,9 @@ from matplotlib.figure import Figure
 from pmca_sdp.formats.plans import Aim, Plan
 from pmca_sdp.formats.results import Result
 from pmca_sdp.formats.wording import counted
-from pmca_sdp.model.results import Evaluation, Runs
 from pmca_sdp.plots import scales, sets, style
 from pmca_sdp.plots.scene import Gains, Rivals, Scene
+from pmca_sdp.problem.results import Evaluation, Runs
 
 _SAMPLED = ", on a random sample of the targets"
 _OPTIMAL = "the most under an optimal design"

@@ -13,10 +13,10 @@ from matplotlib.ticker import MaxNLocator
 from matplotlib.tri import Triangulation
 
 from pmca_sdp.formats.wording import shorten
-from pmca_sdp.model.arrays import Array, Mask
-from pmca_sdp.model.problem import goal_sign
 from pmca_sdp.plots import scales, style
 from pmca_sdp.plots.fitted import Fitted
+from pmca_sdp.problem.arrays import Array, Mask
+from pmca_sdp.problem.problem import goal_sign
 
 _DOTS, _MOST_MARKS = 4000, 500
 _CORNERS = np.array([[0.0, 0.0], [1.0, 0.0], [0.5, math.sqrt(3) / 2]])

@@ -7,10 +7,10 @@ a mixture through the central blend, since the best one often leaves it no room 
 import numpy as np
 from matplotlib.axes import Axes
 
-from pmca_sdp.model.arrays import Array, Mask
-from pmca_sdp.model.factors import Categorical, Tabulated
 from pmca_sdp.plots import scales, style
 from pmca_sdp.plots.fitted import Fitted
+from pmca_sdp.problem.arrays import Array, Mask
+from pmca_sdp.problem.factors import Categorical, Tabulated
 from pmca_sdp.study.analysis.mixtures import within_limits
 
 _MOST_STEPS = 400

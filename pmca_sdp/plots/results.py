@@ -9,11 +9,11 @@ from pmca_sdp.formats.plans import Plan
 from pmca_sdp.formats.proofs import Proof
 from pmca_sdp.formats.results import Result
 from pmca_sdp.inference.evidence import ErrorProbability
-from pmca_sdp.model.errors import InputError
-from pmca_sdp.model.results import Evaluation, Maximum, Runs, Verification
 from pmca_sdp.online.simulation import Simulation
 from pmca_sdp.plots import allocation, study, sweep
 from pmca_sdp.plots.intervals import of_intervals
+from pmca_sdp.problem.errors import InputError
+from pmca_sdp.problem.results import Evaluation, Maximum, Runs, Verification
 from pmca_sdp.study.analysis.estimates import Estimates
 from pmca_sdp.study.reports import Batch
 from pmca_sdp.study.status import StudyStatus

@@ -8,12 +8,12 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, NullFormatter
 
 from pmca_sdp.formats.wording import shorten
-from pmca_sdp.model.arrays import Array, Mask
-from pmca_sdp.model.factors import Categorical, Factor, Factors, Logarithmic
-from pmca_sdp.model.lookup import Lookup
-from pmca_sdp.model.sets import ArmSet
 from pmca_sdp.oracles.prepare.preparation import prepare
 from pmca_sdp.oracles.typed.probing import misses
+from pmca_sdp.problem.arrays import Array, Mask
+from pmca_sdp.problem.factors import Categorical, Factor, Factors, Logarithmic
+from pmca_sdp.problem.lookup import Lookup
+from pmca_sdp.problem.sets import ArmSet
 
 _MOST_TICKS = 7
 #: The most panels, or lines, to give to the choices of text levels.

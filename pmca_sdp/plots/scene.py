@@ -13,17 +13,17 @@ from pmca_sdp.designs.criteria.criterion import Criterion
 from pmca_sdp.designs.criteria.instance import Instance
 from pmca_sdp.designs.criteria.smooth import Formulaic
 from pmca_sdp.formats.plans import Aim
-from pmca_sdp.model.arrays import Array, Mask
-from pmca_sdp.model.options import Options
-from pmca_sdp.model.problem import Problem, on_the_arms
-from pmca_sdp.model.results import Witness
-from pmca_sdp.model.sets import ArmSet
 from pmca_sdp.numerics.decomposition import inverse_root
 from pmca_sdp.numerics.selection import distinct
 from pmca_sdp.numerics.threads import one_thread_if_small
 from pmca_sdp.oracles.geometry import Geometry
 from pmca_sdp.oracles.objectives import evaluate, highest
 from pmca_sdp.plots import scales
+from pmca_sdp.problem.arrays import Array, Mask
+from pmca_sdp.problem.options import Options
+from pmca_sdp.problem.problem import Problem, on_the_arms
+from pmca_sdp.problem.results import Witness
+from pmca_sdp.problem.sets import ArmSet
 
 _POINTS = 4000
 _PIXELS = 400

@@ -9,9 +9,9 @@ from matplotlib.collections import LineCollection
 from matplotlib.colors import to_rgba
 
 from pmca_sdp.formats.wording import shorten
-from pmca_sdp.model.arrays import Array
 from pmca_sdp.plots import scales, style
 from pmca_sdp.plots.scene import Raster, Scene
+from pmca_sdp.problem.arrays import Array
 
 _MOST_VARIABLES = 24
 _MOST_LINES = 60

@@ -9,11 +9,11 @@ from matplotlib.ticker import MaxNLocator
 
 from pmca_sdp.formats.files import PathLike
 from pmca_sdp.formats.wording import counted, listing, shorten
-from pmca_sdp.model.arrays import Array
 from pmca_sdp.plots import scales, style
 from pmca_sdp.plots.fitted import Fitted
 from pmca_sdp.plots.maps import draw_maps
 from pmca_sdp.plots.profiles import draw_profile
+from pmca_sdp.problem.arrays import Array
 from pmca_sdp.study.reports import Batch
 from pmca_sdp.study.status import StudyStatus
 

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 
 from pmca_sdp.formats import files
 from pmca_sdp.formats.wording import shorten
-from pmca_sdp.model.errors import InputError
+from pmca_sdp.problem.errors import InputError
 
 # From Okabe and Ito's palette, which readers with colour blindness can tell apart.
 BLUE, ORANGE, GREEN, YELLOW = "#0072b2", "#d55e00", "#009e73", "#f0e442"

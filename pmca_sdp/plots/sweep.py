@@ -13,9 +13,9 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 from scipy.special import log_ndtr
 
 from pmca_sdp.formats.wording import counted, shorten
-from pmca_sdp.model.arrays import Array
 from pmca_sdp.online.simulation import Simulation
 from pmca_sdp.plots import style
+from pmca_sdp.problem.arrays import Array
 from pmca_sdp.sweeps.comparison import Comparison
 from pmca_sdp.sweeps.policies import digest
 from pmca_sdp.sweeps.results import Band, Results

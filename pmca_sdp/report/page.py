@@ -11,14 +11,14 @@ from matplotlib.figure import Figure
 
 from pmca_sdp.formats.tables.run_sheets import DONE
 from pmca_sdp.formats.wording import counted, listing, model_of
-from pmca_sdp.model.arrays import Array
-from pmca_sdp.model.factors import Categorical
-from pmca_sdp.model.options import Options
-from pmca_sdp.model.problem import goal_sign
-from pmca_sdp.model.release import VERSION
 from pmca_sdp.plots import scales, style
 from pmca_sdp.plots.intervals import of_intervals
 from pmca_sdp.plots.study import of_residuals, of_study
+from pmca_sdp.problem.arrays import Array
+from pmca_sdp.problem.factors import Categorical
+from pmca_sdp.problem.options import Options
+from pmca_sdp.problem.problem import goal_sign
+from pmca_sdp.problem.release import VERSION
 from pmca_sdp.report import tables
 from pmca_sdp.study.analysis.basis import Basis
 from pmca_sdp.study.analysis.effects import Effect, effects, reference_setting

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pmca_sdp.formats.tables.run_sheets import DONE, header
-from pmca_sdp.model.factors import Categorical
+from pmca_sdp.problem.factors import Categorical
 from pmca_sdp.study import sheets
 from pmca_sdp.study.analysis.effects import Effect
 from pmca_sdp.study.analysis.estimates import Estimates

@@ -8,10 +8,10 @@ from pmca_sdp.designs.criteria.information import Information
 from pmca_sdp.designs.even import even_design
 from pmca_sdp.designs.solve import solve_with
 from pmca_sdp.inference.state import State
-from pmca_sdp.model.arrays import Array
-from pmca_sdp.model.options import Options
-from pmca_sdp.model.problem import Problem
 from pmca_sdp.numerics.rounding import triangle
+from pmca_sdp.problem.arrays import Array
+from pmca_sdp.problem.options import Options
+from pmca_sdp.problem.problem import Problem
 from pmca_sdp.rules.sampler import Sampler, Stream
 
 

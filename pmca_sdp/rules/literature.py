@@ -13,13 +13,13 @@ from pmca_sdp.designs.weights.restricted import Restricted
 from pmca_sdp.inference.state import State
 from pmca_sdp.inference.surface import Surface
 from pmca_sdp.inference.whitened import Whitened
-from pmca_sdp.model.arrays import Array, Indices
-from pmca_sdp.model.errors import InputError
-from pmca_sdp.model.options import Options
-from pmca_sdp.model.problem import Problem
 from pmca_sdp.numerics.decomposition import inverse_root, squared_lengths
 from pmca_sdp.numerics.selection import pivots
 from pmca_sdp.oracles import quick
+from pmca_sdp.problem.arrays import Array, Indices
+from pmca_sdp.problem.errors import InputError
+from pmca_sdp.problem.options import Options
+from pmca_sdp.problem.problem import Problem
 from pmca_sdp.rules.baselines import Following, MaximumVariance
 
 DELTA = 0.05

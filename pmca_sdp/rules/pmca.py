@@ -11,15 +11,15 @@ from numpy.typing import ArrayLike
 from pmca_sdp.designs.evaluate import as_design
 from pmca_sdp.designs.even import yardstick
 from pmca_sdp.inference.state import State
-from pmca_sdp.model.arrays import Array, as_choice, as_number
-from pmca_sdp.model.errors import InputError
-from pmca_sdp.model.options import SOLVERS
-from pmca_sdp.model.problem import Problem
-from pmca_sdp.model.tolerances import TYPED_SETTING
 from pmca_sdp.numerics.caratheodory import reduce_support
 from pmca_sdp.numerics.rounding import triangle
 from pmca_sdp.oracles.pools import SdpRoute
 from pmca_sdp.oracles.whitening import Space
+from pmca_sdp.problem.arrays import Array, as_choice, as_number
+from pmca_sdp.problem.errors import InputError
+from pmca_sdp.problem.options import SOLVERS
+from pmca_sdp.problem.problem import Problem
+from pmca_sdp.problem.tolerances import TYPED_SETTING
 from pmca_sdp.rules.projection import draw, mix, project, subgradient_step
 from pmca_sdp.rules.sampler import Sampler, Stream
 

@@ -10,11 +10,11 @@ import math
 import numpy as np
 
 from pmca_sdp.inference.posterior import covariance_root
-from pmca_sdp.model.arrays import Array
 from pmca_sdp.numerics import dense
 from pmca_sdp.numerics.compiled import compiled
 from pmca_sdp.numerics.dense import add_outer, add_to, apply, combine, dot, scaled
 from pmca_sdp.oracles.quick import QuickSet, Route, dearest, hardest
+from pmca_sdp.problem.arrays import Array
 
 Atoms = tuple[Array, Array, Array, Array]
 

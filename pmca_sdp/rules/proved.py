@@ -15,10 +15,10 @@ from pmca_sdp.inference.posterior import covariance_root
 from pmca_sdp.inference.prospect import Prospect
 from pmca_sdp.inference.state import State
 from pmca_sdp.inference.whitened import Whitened
-from pmca_sdp.model.arrays import Array
-from pmca_sdp.model.problem import Problem
 from pmca_sdp.oracles import quick
 from pmca_sdp.oracles.whitening import space_of
+from pmca_sdp.problem.arrays import Array
+from pmca_sdp.problem.problem import Problem
 from pmca_sdp.rules.stopping import Stopping
 
 

@@ -9,10 +9,10 @@ from numpy.typing import ArrayLike
 
 from pmca_sdp.formats import values
 from pmca_sdp.inference.state import State
-from pmca_sdp.model.arrays import Array, as_choice
-from pmca_sdp.model.errors import InputError
-from pmca_sdp.model.problem import Problem
-from pmca_sdp.model.tolerances import TYPED_SETTING
+from pmca_sdp.problem.arrays import Array, as_choice
+from pmca_sdp.problem.errors import InputError
+from pmca_sdp.problem.problem import Problem
+from pmca_sdp.problem.tolerances import TYPED_SETTING
 from pmca_sdp.rules import baselines, literature, stopping
 from pmca_sdp.rules.pmca import PMCA, theory_schedule
 from pmca_sdp.rules.proved import ProvedRule

@@ -10,9 +10,9 @@ from numpy.typing import ArrayLike
 
 from pmca_sdp.designs.criteria.information import Information
 from pmca_sdp.inference.state import State
-from pmca_sdp.model.arrays import Array
-from pmca_sdp.model.problem import Problem
 from pmca_sdp.oracles.whitening import Space, space_of
+from pmca_sdp.problem.arrays import Array
+from pmca_sdp.problem.problem import Problem
 
 
 class Asker(Protocol):

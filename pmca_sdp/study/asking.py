@@ -8,8 +8,8 @@ import numpy as np
 from pmca_sdp.formats.tables.run_sheets import PENDING, header
 from pmca_sdp.formats.wording import counted
 from pmca_sdp.inference.surface import Surface
-from pmca_sdp.model.arrays import Array, frozen
-from pmca_sdp.model.options import Options
+from pmca_sdp.problem.arrays import Array, frozen
+from pmca_sdp.problem.options import Options
 from pmca_sdp.rules.stopping import SPARE_RUNS, Sharp, Stopping
 from pmca_sdp.study import budget, sheets
 from pmca_sdp.study.assessment import fit_done

@@ -11,10 +11,10 @@ from pmca_sdp.formats.tables.run_sheets import DONE, PENDING, WITHDRAWN
 from pmca_sdp.formats.wording import counted, either
 from pmca_sdp.inference.evidence import Evidence
 from pmca_sdp.inference.surface import Surface
-from pmca_sdp.model.factors import Logarithmic
-from pmca_sdp.model.options import Options
-from pmca_sdp.model.plain import plain
-from pmca_sdp.model.problem import Problem
+from pmca_sdp.problem.factors import Logarithmic
+from pmca_sdp.problem.options import Options
+from pmca_sdp.problem.plain import plain
+from pmca_sdp.problem.problem import Problem
 from pmca_sdp.rules.registry import stopping_of
 from pmca_sdp.rules.stopping import Anytime, Sharp, Stopping, StoppingRule
 from pmca_sdp.study import diagnostics

@@ -14,11 +14,11 @@ from pmca_sdp.designs.runs.digits import clean_settings
 from pmca_sdp.designs.runs.search import apportion, choose_runs, count_runs
 from pmca_sdp.designs.weights.restricted import Draft
 from pmca_sdp.inference.prospect import Prospect
-from pmca_sdp.model.arrays import Array
-from pmca_sdp.model.options import Options
-from pmca_sdp.model.problem import costs
 from pmca_sdp.numerics.rounding import triangle
 from pmca_sdp.oracles.whitening import Embedding
+from pmca_sdp.problem.arrays import Array
+from pmca_sdp.problem.options import Options
+from pmca_sdp.problem.problem import costs
 from pmca_sdp.rules.forecast import runs_to_stop
 from pmca_sdp.rules.stopping import SPARE_RUNS, Guarded, Stopping
 from pmca_sdp.study.fit import Fit, Layout, column_basis, unmeasured, without

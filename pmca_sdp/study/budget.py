@@ -7,9 +7,9 @@ import numpy as np
 
 from pmca_sdp.designs.criteria.information import Information
 from pmca_sdp.inference.surface import Surface
-from pmca_sdp.model.arrays import Array
-from pmca_sdp.model.errors import InputError
-from pmca_sdp.model.problem import costs
+from pmca_sdp.problem.arrays import Array
+from pmca_sdp.problem.errors import InputError
+from pmca_sdp.problem.problem import costs
 from pmca_sdp.study.records import Run, settings_of
 
 

@@ -6,8 +6,8 @@ import numpy as np
 
 from pmca_sdp.formats.wording import either, shorten
 from pmca_sdp.inference.surface import Surface
-from pmca_sdp.model.arrays import Array
-from pmca_sdp.model.factors import Tabulated
+from pmca_sdp.problem.arrays import Array
+from pmca_sdp.problem.factors import Tabulated
 from pmca_sdp.study.checking import residuals
 from pmca_sdp.study.checking.adequacy import FAILING, LEVEL, Adequacy
 from pmca_sdp.study.checking.advice import remedies

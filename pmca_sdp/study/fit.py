@@ -11,11 +11,11 @@ from pmca_sdp.inference.belief import Belief
 from pmca_sdp.inference.posterior import Posterior
 from pmca_sdp.inference.state import State
 from pmca_sdp.inference.surface import Surface
-from pmca_sdp.model.arrays import Array, Indices
-from pmca_sdp.model.options import Options
-from pmca_sdp.model.problem import goal_sign
-from pmca_sdp.model.tolerances import EXACT_FIT, UNMEASURED
 from pmca_sdp.numerics.decomposition import squared_lengths
+from pmca_sdp.problem.arrays import Array, Indices
+from pmca_sdp.problem.options import Options
+from pmca_sdp.problem.problem import goal_sign
+from pmca_sdp.problem.tolerances import EXACT_FIT, UNMEASURED
 from pmca_sdp.rules.stopping import SPARE_RUNS
 
 # A given σ is set aside below the first of these p-values, or below the second while the estimate

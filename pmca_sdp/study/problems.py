@@ -15,11 +15,11 @@ from pmca_sdp.formats.values import folded_level
 from pmca_sdp.formats.wording import counted, listing, suggest, within
 from pmca_sdp.inference.belief import check_learnable
 from pmca_sdp.inference.surface import Surface
-from pmca_sdp.model.arrays import Array
-from pmca_sdp.model.errors import InputError
-from pmca_sdp.model.factors import Categorical
-from pmca_sdp.model.options import Options
-from pmca_sdp.model.problem import Problem
+from pmca_sdp.problem.arrays import Array
+from pmca_sdp.problem.errors import InputError
+from pmca_sdp.problem.factors import Categorical
+from pmca_sdp.problem.options import Options
+from pmca_sdp.problem.problem import Problem
 from pmca_sdp.rules.registry import stopping_of
 from pmca_sdp.study.budget import Purse
 from pmca_sdp.study.diagnostics import VOIDED

@@ -9,10 +9,10 @@ import numpy as np
 from pmca_sdp.formats.problem.loading import build_problem
 from pmca_sdp.formats.wording import counted
 from pmca_sdp.inference.surface import Surface
-from pmca_sdp.model.arrays import Array
-from pmca_sdp.model.factors import Categorical, Tabulated
-from pmca_sdp.model.problem import Problem, goal_sign
-from pmca_sdp.model.sets import ArmSet, declared_range
+from pmca_sdp.problem.arrays import Array
+from pmca_sdp.problem.factors import Categorical, Tabulated
+from pmca_sdp.problem.problem import Problem, goal_sign
+from pmca_sdp.problem.sets import ArmSet, declared_range
 from pmca_sdp.study.analysis.optimum import binding_limits, in_words, is_range
 from pmca_sdp.study.fit import Fit
 from pmca_sdp.study.problems import carrier, differences

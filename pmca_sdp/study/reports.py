@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from pmca_sdp.formats.wording import counted
-from pmca_sdp.model.arrays import Array
-from pmca_sdp.model.factors import Factors
-from pmca_sdp.model.plain import plain
-from pmca_sdp.model.printing import columns, prints_anywhere
-from pmca_sdp.model.showing import Drawn, Row, Tabular, as_html
+from pmca_sdp.problem.arrays import Array
+from pmca_sdp.problem.factors import Factors
+from pmca_sdp.problem.plain import plain
+from pmca_sdp.problem.printing import columns, prints_anywhere
+from pmca_sdp.problem.showing import Drawn, Row, Tabular, as_html
 from pmca_sdp.study.records import name_runs
 
 _MOST_ROWS = 40

@@ -6,7 +6,7 @@ from decimal import ROUND_CEILING
 from typing import Any
 
 from pmca_sdp.formats.wording import about, percent, roughly, rounded
-from pmca_sdp.model.showing import Drawn
+from pmca_sdp.problem.showing import Drawn
 from pmca_sdp.study.reports import Lines
 
 CONTINUE, CONFIRM, STOP = "continue", "confirm", "stop"

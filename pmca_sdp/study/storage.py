@@ -17,7 +17,7 @@ from pathlib import Path, PurePath
 from typing import Any, NamedTuple
 
 from pmca_sdp.formats.files import PathLike
-from pmca_sdp.model.errors import InputError
+from pmca_sdp.problem.errors import InputError
 from pmca_sdp.study.records import LABEL, Run
 
 FORMAT = 2

@@ -14,13 +14,13 @@ from pmca_sdp.formats.tables.reading import ReadOptions
 from pmca_sdp.formats.tables.run_sheets import DONE, write_sheet
 from pmca_sdp.formats.wording import counted, within
 from pmca_sdp.inference.surface import Surface
-from pmca_sdp.model.arrays import as_count
-from pmca_sdp.model.errors import InputError
-from pmca_sdp.model.options import TIME_LIMIT, TOL, UNLIMITED, Options
-from pmca_sdp.model.printing import prints_anywhere
-from pmca_sdp.model.problem import Problem
 from pmca_sdp.numerics.threads import one_thread_if_small
 from pmca_sdp.oracles.whitening import space_of
+from pmca_sdp.problem.arrays import as_count
+from pmca_sdp.problem.errors import InputError
+from pmca_sdp.problem.options import TIME_LIMIT, TOL, UNLIMITED, Options
+from pmca_sdp.problem.printing import prints_anywhere
+from pmca_sdp.problem.problem import Problem
 from pmca_sdp.rules.registry import stopping_of
 from pmca_sdp.rules.stopping import StoppingRule, as_delta
 from pmca_sdp.study import problems, sheets

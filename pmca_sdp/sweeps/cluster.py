@@ -7,7 +7,7 @@ from importlib import import_module
 from typing import Any
 
 from pmca_sdp.formats.wording import shorten
-from pmca_sdp.model.errors import InputError, PmcaError
+from pmca_sdp.problem.errors import InputError, PmcaError
 from pmca_sdp.sweeps.policies import describe
 from pmca_sdp.sweeps.workers import Workers
 

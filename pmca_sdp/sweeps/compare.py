@@ -6,8 +6,8 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from pmca_sdp.formats.files import PathLike
-from pmca_sdp.model.arrays import as_count
-from pmca_sdp.model.errors import InputError
+from pmca_sdp.problem.arrays import as_count
+from pmca_sdp.problem.errors import InputError
 from pmca_sdp.sweeps.cluster import cluster_workers
 from pmca_sdp.sweeps.comparison import Comparison
 from pmca_sdp.sweeps.plan import Agenda, Policies, Problems, make_plan

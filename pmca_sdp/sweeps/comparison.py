@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from pmca_sdp.formats.wording import counted, interval
-from pmca_sdp.model.plain import plain
-from pmca_sdp.model.printing import columns, prints_anywhere, spelled
-from pmca_sdp.model.showing import Drawn, Row, as_html
+from pmca_sdp.problem.plain import plain
+from pmca_sdp.problem.printing import columns, prints_anywhere, spelled
+from pmca_sdp.problem.showing import Drawn, Row, as_html
 from pmca_sdp.sweeps.results import Results
 from pmca_sdp.sweeps.store import FORMAT, TABLE
 

@@ -12,11 +12,11 @@ from pmca_sdp.designs.checking import Checker
 from pmca_sdp.designs.solve import solve_with
 from pmca_sdp.formats.problem.loading import ProblemSource, load_problem
 from pmca_sdp.formats.wording import shorten, within
-from pmca_sdp.model.arrays import as_choice, as_count
-from pmca_sdp.model.errors import InputError
-from pmca_sdp.model.options import Options
-from pmca_sdp.model.problem import Problem, goal_sign, true_reward
-from pmca_sdp.model.release import VERSION
+from pmca_sdp.problem.arrays import as_choice, as_count
+from pmca_sdp.problem.errors import InputError
+from pmca_sdp.problem.options import Options
+from pmca_sdp.problem.problem import Problem, goal_sign, true_reward
+from pmca_sdp.problem.release import VERSION
 from pmca_sdp.rules.registry import STOPPING, PolicySource
 from pmca_sdp.rules.stopping import as_delta
 from pmca_sdp.sweeps.policies import NamedPolicy, find_policy

@@ -16,7 +16,7 @@ import cloudpickle
 
 from pmca_sdp.formats import files
 from pmca_sdp.formats.wording import shorten, suggest, within
-from pmca_sdp.model.errors import InputError
+from pmca_sdp.problem.errors import InputError
 from pmca_sdp.rules.registry import POLICY_NAMES
 
 # A cluster's worker may run several threads, and none may see a module that is half loaded.

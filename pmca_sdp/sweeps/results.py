@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import stdtrit
 
-from pmca_sdp.model.arrays import Array
+from pmca_sdp.problem.arrays import Array
 from pmca_sdp.sweeps.plan import Agenda, Key, Truth
 from pmca_sdp.sweeps.runs import Trial
 

@@ -5,10 +5,10 @@ import traceback
 from dataclasses import dataclass
 
 from pmca_sdp.formats.problem.loading import load_problem
-from pmca_sdp.model.errors import InputError, InternalError, PmcaError
-from pmca_sdp.model.problem import goal_sign, true_reward
-from pmca_sdp.model.release import VERSION
 from pmca_sdp.online.simulation import simulate
+from pmca_sdp.problem.errors import InputError, InternalError, PmcaError
+from pmca_sdp.problem.problem import goal_sign, true_reward
+from pmca_sdp.problem.release import VERSION
 from pmca_sdp.sweeps.plan import Key, Protocol
 from pmca_sdp.sweeps.policies import NamedPolicy, describe
 

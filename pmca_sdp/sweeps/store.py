@@ -23,8 +23,8 @@ from pydantic import TypeAdapter
 from pmca_sdp.formats import files
 from pmca_sdp.formats.problem.loading import format_of
 from pmca_sdp.formats.wording import within
-from pmca_sdp.model.errors import InputError
-from pmca_sdp.model.plain import as_json, plain
+from pmca_sdp.problem.errors import InputError
+from pmca_sdp.problem.plain import as_json, plain
 from pmca_sdp.sweeps.plan import Agenda, Key, Truth, as_text
 from pmca_sdp.sweeps.policies import digest
 from pmca_sdp.sweeps.runs import Trial

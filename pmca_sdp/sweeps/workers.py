@@ -13,10 +13,10 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any, TypeVar
 
-from pmca_sdp.model.arrays import as_count
-from pmca_sdp.model.errors import PmcaError
-from pmca_sdp.model.monitor import Monitor, current
 from pmca_sdp.numerics.threads import one_thread
+from pmca_sdp.problem.arrays import as_count
+from pmca_sdp.problem.errors import PmcaError
+from pmca_sdp.problem.monitor import Monitor, current
 
 Given = TypeVar("Given")
 Answer = TypeVar("Answer")

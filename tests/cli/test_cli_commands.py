@@ -16,7 +16,7 @@ from pmca_sdp.cli.app import run
 from pmca_sdp.designs import solve as solving
 from pmca_sdp.formats import wording
 from pmca_sdp.formats.problem import catalogue
-from pmca_sdp.model import options as defaults
+from pmca_sdp.problem import options as defaults
 
 
 @pytest.fixture

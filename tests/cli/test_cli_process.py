@@ -25,7 +25,7 @@ PATIENCE = 120
 BUSY_IN_SCS = """
 import numpy as np, scipy.sparse, scs
 from pmca_sdp.cli.progress import watched
-from pmca_sdp.model.options import Options
+from pmca_sdp.problem.options import Options
 
 def work():
     rng, settings = np.random.default_rng(0), Options.start(time_limit=None)
@@ -47,7 +47,7 @@ watched(threading.Event().wait, 1e-6)
 PRESSED_AT_ONCE = """
 import os, signal, threading, time
 from pmca_sdp.cli.interrupts import heard
-from pmca_sdp.model.monitor import Monitor
+from pmca_sdp.problem.monitor import Monitor
 
 def pressed(count):
     # The system gives a signal to another thread while the main one is not waiting for it.

@@ -8,7 +8,7 @@ import pytest
 from scipy.optimize import minimize
 
 import pmca_sdp as pm
-from pmca_sdp.model.algebra.terms import preset_size
+from pmca_sdp.problem.algebra.terms import preset_size
 from tests.cases import CASES, box, expand, finite, on, plain_gamma, region, shape, sphere
 
 AFFINE, QUADRATIC = {"features": "affine"}, {"features": "quadratic"}

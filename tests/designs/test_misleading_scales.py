@@ -8,8 +8,8 @@ import pytest
 
 import pmca_sdp as pm
 from pmca_sdp.designs.counterexamples import counterexamples
-from pmca_sdp.model.options import Options
 from pmca_sdp.oracles.prepare import preparation
+from pmca_sdp.problem.options import Options
 from tests.cases import CASES, box, finite, on, region, shape
 
 RECIPE = "(x1 - 0.6)^2 + (x2 - 0.3)^2 + (x3 - 0.1)^2"

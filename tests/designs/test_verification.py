@@ -12,8 +12,8 @@ import pytest
 import pmca_sdp as pm
 from pmca_sdp.conic import backends
 from pmca_sdp.designs.weights import minimax
-from pmca_sdp.model.monitor import Monitor, monitored
-from pmca_sdp.model.options import Options
+from pmca_sdp.problem.monitor import Monitor, monitored
+from pmca_sdp.problem.options import Options
 from tests.cases import CASES, DATA, GAPS
 
 NAMES = ["arc-0.2-0.6", "sphere-3-1e-06", "basis-3", "box-3", "lens", "surface-2"]

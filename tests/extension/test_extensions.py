@@ -15,8 +15,8 @@ from toy_factor import Root
 from toy_rule import Spending
 
 import pmca_sdp as pm
-from pmca_sdp.model.factors import Factors
 from pmca_sdp.oracles.prepare import preparation
+from pmca_sdp.problem.factors import Factors
 from pmca_sdp.rules import registry
 from tests.cases import box, on
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pmca_sdp.model.factors import Factor
+from pmca_sdp.problem.factors import Factor
 
 
 class Root(Factor):

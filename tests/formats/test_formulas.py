@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 import pmca_sdp as pm
 from pmca_sdp.formats.problem import features, formulas
-from pmca_sdp.model.errors import InputError
-from pmca_sdp.model.factors import Factor, Factors
+from pmca_sdp.problem.errors import InputError
+from pmca_sdp.problem.factors import Factor, Factors
 from tests.cases import expand
 
 XY = ("x", "y")

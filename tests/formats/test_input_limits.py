@@ -11,7 +11,7 @@ SCRIPT = """
 import resource, sys
 resource.setrlimit(resource.RLIMIT_AS, (600_000_000, 600_000_000))
 from pmca_sdp.formats.problem.loading import arm_set
-from pmca_sdp.model.errors import InputError
+from pmca_sdp.problem.errors import InputError
 
 assert not {"scipy", "numba", "openpyxl"} & set(sys.modules)
 total = "+".join(f"x{i + 1}" for i in range(1000))

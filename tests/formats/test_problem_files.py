@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from pmca_sdp.formats.problem import catalogue, schema
 from pmca_sdp.formats.problem.loading import arm_set, load_problem
-from pmca_sdp.model.errors import InputError
+from pmca_sdp.problem.errors import InputError
 
 BALL = {"kind": "ball", "dim": 2}
 

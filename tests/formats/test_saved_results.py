@@ -5,7 +5,7 @@ import pytest
 
 from pmca_sdp.formats.files import write_atomically
 from pmca_sdp.formats.results import load_result
-from pmca_sdp.model.errors import InputError
+from pmca_sdp.problem.errors import InputError
 
 SAVED = {
     "format": 1,

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from pmca_sdp.formats.tables.designs import read_points
 from pmca_sdp.formats.tables.table import format_csv, read_table, write_csv
-from pmca_sdp.model.errors import InputError
+from pmca_sdp.problem.errors import InputError
 
 NAMES = ("temp", "débit")
 POINTS = [[1234.5, -2], [0.25, 1.125]]

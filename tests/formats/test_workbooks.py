@@ -8,7 +8,7 @@ from openpyxl.worksheet.formula import ArrayFormula
 from pmca_sdp.formats.tables.designs import read_points
 from pmca_sdp.formats.tables.reading import ReadOptions
 from pmca_sdp.formats.tables.table import read_table
-from pmca_sdp.model.errors import InputError
+from pmca_sdp.problem.errors import InputError
 
 XY = ("x", "y")
 STALE = ['fullCalcOnLoad="1"', 'calcMode="manual" calcOnSave="0"', 'calcCompleted="false"']

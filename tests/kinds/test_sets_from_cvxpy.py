@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import pmca_sdp as pm
-from pmca_sdp.model.sets import satisfied
+from pmca_sdp.problem.sets import satisfied
 
 M = np.array([[2.0, 0.5, 0.0], [0.5, 1.0, 0.2], [0.0, 0.2, 3.0]])
 WIDE = np.array([[1.0, -2.0, 0.5], [0.3, 0.0, 1.0]])

@@ -7,7 +7,7 @@ import pytest
 from scipy import stats
 
 import pmca_sdp as pm
-from pmca_sdp.model.algebra.terms import PRESETS
+from pmca_sdp.problem.algebra.terms import PRESETS
 from tests.cases import expand
 
 LATTICE = np.array([p for p in itertools.product(range(4), repeat=3) if sum(p) == 3]) / 3

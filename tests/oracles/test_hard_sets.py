@@ -9,11 +9,11 @@ import pmca_sdp as pm
 from benchmarks import instances
 from benchmarks.scip import scip_maximum
 from pmca_sdp.designs.ball.symmetry import Reduction
-from pmca_sdp.model.options import Options
 from pmca_sdp.oracles.ball.cuts import CutBall
 from pmca_sdp.oracles.objectives import Goal
 from pmca_sdp.oracles.prepare.preparation import prepare
 from pmca_sdp.oracles.region.branching import branch_and_bound
+from pmca_sdp.problem.options import Options
 
 
 def cut_ellipsoid(seed, dim, cuts):

@@ -14,9 +14,9 @@ from numba.core import caching, event
 from numba.extending import is_jitted
 
 import pmca_sdp
-from pmca_sdp.model import clock
-from pmca_sdp.model.options import Options
 from pmca_sdp.numerics import kernel_cache
+from pmca_sdp.problem import clock
+from pmca_sdp.problem.options import Options
 
 HEAD = "from pmca_sdp.numerics.compiled import compiled\n"
 MODULES = {

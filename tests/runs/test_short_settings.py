@@ -9,8 +9,8 @@ import pytest
 import pmca_sdp as pm
 from pmca_sdp.designs.runs.digits import clean_settings
 from pmca_sdp.designs.whole_runs import whole_runs
-from pmca_sdp.model.options import Options
 from pmca_sdp.oracles.prepare.preparation import prepare
+from pmca_sdp.problem.options import Options
 
 
 def box(lower, upper, *constraints):

@@ -7,7 +7,7 @@ from scipy import stats
 
 import pmca_sdp as pm
 from pmca_sdp.inference.surface import Surface
-from pmca_sdp.model.options import UNLIMITED
+from pmca_sdp.problem.options import UNLIMITED
 from pmca_sdp.rules.registry import stopping_of
 from pmca_sdp.study.fit import Fit, Layout
 

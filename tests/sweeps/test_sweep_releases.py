@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from pmca_sdp.model.release import VERSION
+from pmca_sdp.problem.release import VERSION
 
 pytestmark = pytest.mark.usefixtures("no_plots")
 

@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 import pmca_sdp as pm
-from pmca_sdp.model.monitor import Monitor, monitored
+from pmca_sdp.problem.monitor import Monitor, monitored
 from pmca_sdp.sweeps import cluster
 from pmca_sdp.sweeps.plan import make_plan
 from pmca_sdp.sweeps.sweep import sweep

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 import pmca_sdp as pm
-from pmca_sdp.model.arrays import Array
-from pmca_sdp.model.problem import Problem
+from pmca_sdp.problem.arrays import Array
+from pmca_sdp.problem.problem import Problem
 from pmca_sdp.rules.sampler import Sampler
 
 

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 import pmca_sdp as pm
-from pmca_sdp.model.algebra.quadratic import Quadratic
-from pmca_sdp.model.arrays import Array
-from pmca_sdp.model.problem import Problem, goal_sign
+from pmca_sdp.problem.algebra.quadratic import Quadratic
+from pmca_sdp.problem.arrays import Array
+from pmca_sdp.problem.problem import Problem, goal_sign
 from validation.support.checks import Check, reported
 
 #: The (a, b) of section 7: the arc runs from 0 to bπ, and its best arm is at aπ.

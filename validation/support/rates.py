@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pmca_sdp.model.arrays import Array
+from pmca_sdp.problem.arrays import Array
 
 
 def decay_rate(sizes: Array, errors: Array, start: float = 0.0) -> float:

@@ -5,8 +5,8 @@ from dataclasses import replace
 from typing import Any
 
 import pmca_sdp as pm
-from pmca_sdp.model.problem import Problem
 from pmca_sdp.online.simulation import Simulation
+from pmca_sdp.problem.problem import Problem
 from validation.support.bench import Bench
 
 

@@ -10,9 +10,9 @@ import numpy as np
 
 import pmca_sdp as pm
 from pmca_sdp.inference.surface import Surface
-from pmca_sdp.model.arrays import Array
-from pmca_sdp.model.options import Options
 from pmca_sdp.numerics.threads import one_thread_if_small
+from pmca_sdp.problem.arrays import Array
+from pmca_sdp.problem.options import Options
 from pmca_sdp.rules.registry import stopping_of
 from pmca_sdp.study.asking import Chooser
 from pmca_sdp.study.assessment import decide

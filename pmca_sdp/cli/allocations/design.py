@@ -9,7 +9,7 @@ import pmca_sdp as pm
 from pmca_sdp.cli import options, output, paths, progress
 from pmca_sdp.cli.allocations import shared
 from pmca_sdp.formats.wording import model_of
-from pmca_sdp.model.errors import InputError
+from pmca_sdp.problem.errors import InputError
 
 
 def design(
@@ -42,7 +42,7 @@ def design(
     """
     from pmca_sdp.formats.plans import MEANINGS
     from pmca_sdp.formats.tables.reading import ReadOptions
-    from pmca_sdp.model.options import Options
+    from pmca_sdp.problem.options import Options
 
     outputs, reading = (
         shared.Outputs(out, runs, sheet, seed, plot),

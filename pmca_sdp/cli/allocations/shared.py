@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, Any
 import pmca_sdp as pm
 from pmca_sdp.cli import display, output, paths
 from pmca_sdp.formats.wording import counted, interval, shorten
-from pmca_sdp.model.errors import InputError
+from pmca_sdp.problem.errors import InputError
 
 if TYPE_CHECKING:
     from pmca_sdp.formats.tables.designs import Design
     from pmca_sdp.formats.tables.reading import ReadOptions
-    from pmca_sdp.model.options import Options
+    from pmca_sdp.problem.options import Options
 
 
 def load(name: str, needs_response: bool) -> "pm.Problem":

@@ -27,7 +27,7 @@ def solve(
     """
     from pmca_sdp.designs.evaluate import uniform_estimate
     from pmca_sdp.designs.whole_runs import check_enough
-    from pmca_sdp.model.options import Options
+    from pmca_sdp.problem.options import Options
 
     outputs = shared.Outputs(out, runs, sheet, seed, plot)
     loaded = shared.load(problem, needs_response=True)
@@ -76,7 +76,7 @@ def _print_result(result: "pm.Result", uniform: float) -> None:
 
 def _estimates(result: "pm.Result", uniform: float) -> list[tuple[str, str]]:
     """The gain over uniform sampling, and the runs to plan for. Neither is proved."""
-    from pmca_sdp.model.problem import costs
+    from pmca_sdp.problem.problem import costs
     from pmca_sdp.rules.forecast import planned_runs, runs_by_design
     from pmca_sdp.rules.registry import stopping_of
 

@@ -5,11 +5,11 @@ import numpy as np
 from pmca_sdp.designs.criteria.instance import Instance
 from pmca_sdp.designs.weights.moments import best_moments
 from pmca_sdp.designs.weights.restricted import Draft, Weighting, dual_from_prices
-from pmca_sdp.model.arrays import Array
-from pmca_sdp.model.options import Options
 from pmca_sdp.numerics.decomposition import decompose, factor
 from pmca_sdp.oracles.ball.ball import Ball
 from pmca_sdp.oracles.ball.projective import boosted_chart
+from pmca_sdp.problem.arrays import Array
+from pmca_sdp.problem.options import Options
 
 
 def solve_single(instance: Instance, options: Options) -> Draft | None:

@@ -13,7 +13,6 @@ import numpy as np
 from pmca_sdp.designs.criteria.information import Information
 from pmca_sdp.designs.criteria.instance import Instance
 from pmca_sdp.designs.weights.restricted import Draft
-from pmca_sdp.model.arrays import Array
 from pmca_sdp.numerics.decomposition import compress, decompose
 from pmca_sdp.oracles.ball.ball import Ball
 from pmca_sdp.oracles.ball.cuts import CutBall
@@ -21,6 +20,7 @@ from pmca_sdp.oracles.frame import Frame
 from pmca_sdp.oracles.geometry import Geometry
 from pmca_sdp.oracles.monomials import monomials
 from pmca_sdp.oracles.whitening import Embedding
+from pmca_sdp.problem.arrays import Array
 
 
 @dataclass(frozen=True, eq=False)

@@ -19,12 +19,12 @@ from pmca_sdp.designs.criteria.criterion import Certifiable, Interval, Request
 from pmca_sdp.designs.criteria.information import Information
 from pmca_sdp.designs.criteria.instance import Instance
 from pmca_sdp.designs.criteria.response import Response
-from pmca_sdp.model.arrays import Array
-from pmca_sdp.model.options import Options
-from pmca_sdp.model.tolerances import CLEAR, ROUNDINGS
 from pmca_sdp.numerics.decomposition import inverse_root
 from pmca_sdp.numerics.rounding import gamma, norm2
 from pmca_sdp.oracles.objectives import Optimum
+from pmca_sdp.problem.arrays import Array
+from pmca_sdp.problem.options import Options
+from pmca_sdp.problem.tolerances import CLEAR, ROUNDINGS
 
 
 @dataclass(frozen=True, eq=False)

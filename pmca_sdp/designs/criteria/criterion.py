@@ -9,11 +9,11 @@ import numpy as np
 
 from pmca_sdp.designs.criteria.information import Information
 from pmca_sdp.designs.weights.restricted import Draft
-from pmca_sdp.model.arrays import Array
-from pmca_sdp.model.options import Options
 from pmca_sdp.numerics.rounding import gamma
 from pmca_sdp.oracles.objectives import Goal, Objective, Ratio, evaluate
 from pmca_sdp.oracles.whitening import Embedding
+from pmca_sdp.problem.arrays import Array
+from pmca_sdp.problem.options import Options
 
 
 @dataclass(frozen=True, eq=False)

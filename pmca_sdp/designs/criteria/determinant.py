@@ -7,8 +7,8 @@ import numpy as np
 
 from pmca_sdp.designs.criteria.smooth import Formulaic
 from pmca_sdp.designs.weights.restricted import Draft, Volume
-from pmca_sdp.model.arrays import Array
 from pmca_sdp.numerics.decomposition import factor, mean_square
+from pmca_sdp.problem.arrays import Array
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pmca_sdp.model.arrays import Array
 from pmca_sdp.numerics.rounding import gamma, norm2, triangle
 from pmca_sdp.oracles.effort import Effort
 from pmca_sdp.oracles.geometry import Weighted
 from pmca_sdp.oracles.objectives import Objective, Score
 from pmca_sdp.oracles.whitening import Embedding, Space
+from pmca_sdp.problem.arrays import Array
 
 
 @dataclass(frozen=True, eq=False)

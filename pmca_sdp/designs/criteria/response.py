@@ -6,16 +6,16 @@ from functools import cached_property
 
 import numpy as np
 
-from pmca_sdp.model.algebra.quadratic import Quadratic
-from pmca_sdp.model.arrays import LARGEST, Array
-from pmca_sdp.model.errors import InputError
-from pmca_sdp.model.options import Options
-from pmca_sdp.model.problem import Problem, goal_sign, true_reward
-from pmca_sdp.model.tolerances import CLEAR, SMALL_EPSILON, TYPED_SETTING, greedy_shortfall
 from pmca_sdp.numerics.rounding import EPS
 from pmca_sdp.oracles.monomials import monomials, pulled, raised, slopes
 from pmca_sdp.oracles.objectives import Goal, Objective, Optimum, Peak, as_objective
 from pmca_sdp.oracles.whitening import Embedding, Space
+from pmca_sdp.problem.algebra.quadratic import Quadratic
+from pmca_sdp.problem.arrays import LARGEST, Array
+from pmca_sdp.problem.errors import InputError
+from pmca_sdp.problem.options import Options
+from pmca_sdp.problem.problem import Problem, goal_sign, true_reward
+from pmca_sdp.problem.tolerances import CLEAR, SMALL_EPSILON, TYPED_SETTING, greedy_shortfall
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,11 +7,11 @@ import numpy as np
 
 from pmca_sdp.designs.criteria.smooth import Formulaic
 from pmca_sdp.designs.weights.restricted import Draft, Summed
-from pmca_sdp.model.arrays import Array
-from pmca_sdp.model.tolerances import ROUNDINGS
 from pmca_sdp.numerics.rounding import gamma, norm2
 from pmca_sdp.oracles.forms import Forms
 from pmca_sdp.oracles.monomials import slopes
+from pmca_sdp.problem.arrays import Array
+from pmca_sdp.problem.tolerances import ROUNDINGS
 
 # A design whose points nearly span the directions is moved by at most this, so that they do.
 _NEARLY = 1e-2

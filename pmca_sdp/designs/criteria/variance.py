@@ -9,9 +9,9 @@ from pmca_sdp.designs.criteria.determinant import Determinant
 from pmca_sdp.designs.criteria.information import Information
 from pmca_sdp.designs.criteria.response import Response
 from pmca_sdp.designs.weights.restricted import Draft
-from pmca_sdp.model.arrays import Array
-from pmca_sdp.model.options import Options
 from pmca_sdp.oracles.whitening import Embedding
+from pmca_sdp.problem.arrays import Array
+from pmca_sdp.problem.options import Options
 
 
 class Variance(Proved):

@@ -6,10 +6,10 @@ from fractions import Fraction
 
 from pmca_sdp.designs.proving.pieces import check_time
 from pmca_sdp.designs.proving.statement import Json
-from pmca_sdp.model.algebra.quadratic import as_typed
-from pmca_sdp.model.arrays import Array
-from pmca_sdp.model.errors import ProofError
-from pmca_sdp.model.options import Options
+from pmca_sdp.problem.algebra.quadratic import as_typed
+from pmca_sdp.problem.arrays import Array
+from pmca_sdp.problem.errors import ProofError
+from pmca_sdp.problem.options import Options
 from pmca_sdp.proof.checker import Box
 
 

@@ -20,8 +20,8 @@ from pmca_sdp.designs.proving.multipliers import (
 )
 from pmca_sdp.designs.proving.precise import Decimals
 from pmca_sdp.designs.proving.statement import Json, ratio
-from pmca_sdp.model.arrays import Array
-from pmca_sdp.model.options import Options
+from pmca_sdp.problem.arrays import Array
+from pmca_sdp.problem.options import Options
 from pmca_sdp.proof.checker import (
     MAX_DEPTH,
     Matrix,

@@ -16,8 +16,8 @@ import scipy.sparse as sp
 from pmca_sdp.conic.backends import proposals
 from pmca_sdp.conic.program import Block, Program
 from pmca_sdp.designs.proving.charts import Chart
-from pmca_sdp.model.arrays import Array
-from pmca_sdp.model.options import Options
+from pmca_sdp.problem.arrays import Array
+from pmca_sdp.problem.options import Options
 from pmca_sdp.proof.checker import Polynomial, Region, term
 
 # Products of two sides are left out if they add more entries, and those of three at a tenth of it.

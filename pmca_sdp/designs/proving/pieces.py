@@ -14,14 +14,14 @@ from pmca_sdp.designs.proving.charts import Chart
 from pmca_sdp.designs.proving.leaves import LARGEST_ORDER, Search
 from pmca_sdp.designs.proving.precise import Decimals
 from pmca_sdp.designs.proving.statement import Json
-from pmca_sdp.model.algebra.quadratic import Constraint, Quadratic
-from pmca_sdp.model.arrays import Array
-from pmca_sdp.model.errors import InputError, ProofError
-from pmca_sdp.model.options import Options
-from pmca_sdp.model.sets import ArmSet
-from pmca_sdp.model.tolerances import TYPED_SETTING
 from pmca_sdp.oracles.geometry import Geometry
 from pmca_sdp.oracles.prepare.preparation import prepare
+from pmca_sdp.problem.algebra.quadratic import Constraint, Quadratic
+from pmca_sdp.problem.arrays import Array
+from pmca_sdp.problem.errors import InputError, ProofError
+from pmca_sdp.problem.options import Options
+from pmca_sdp.problem.sets import ArmSet
+from pmca_sdp.problem.tolerances import TYPED_SETTING
 from pmca_sdp.proof import checker
 from pmca_sdp.proof.checker import Box, Matrix, Monomial, Polynomial, RejectedError
 

@@ -22,14 +22,14 @@ from pmca_sdp.formats.plans import Plan
 from pmca_sdp.formats.problem.loading import ProblemSource, load_problem
 from pmca_sdp.formats.proofs import Proof
 from pmca_sdp.formats.results import Result, encoded, load_result
-from pmca_sdp.model.algebra.quadratic import as_typed
-from pmca_sdp.model.errors import InputError, ProofError
-from pmca_sdp.model.options import TIME_LIMIT, TOL, Options
-from pmca_sdp.model.problem import Problem
-from pmca_sdp.model.results import Maximum
 from pmca_sdp.numerics.threads import one_thread
 from pmca_sdp.oracles.maxima import size_on
 from pmca_sdp.oracles.prepare.preparation import prepare
+from pmca_sdp.problem.algebra.quadratic import as_typed
+from pmca_sdp.problem.errors import InputError, ProofError
+from pmca_sdp.problem.options import TIME_LIMIT, TOL, Options
+from pmca_sdp.problem.problem import Problem
+from pmca_sdp.problem.results import Maximum
 from pmca_sdp.proof import checker
 
 

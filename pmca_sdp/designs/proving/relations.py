@@ -8,10 +8,10 @@ from pmca_sdp.designs.proving.facts import as_fractions
 from pmca_sdp.designs.proving.leaves import empty_leaf, written
 from pmca_sdp.designs.proving.pieces import Exact
 from pmca_sdp.designs.proving.statement import Json
-from pmca_sdp.model.algebra import quadratic
-from pmca_sdp.model.algebra.polynomials import ONE
-from pmca_sdp.model.algebra.terms import Terms
 from pmca_sdp.oracles.typed.rational import Span, kernel
+from pmca_sdp.problem.algebra import quadratic
+from pmca_sdp.problem.algebra.polynomials import ONE
+from pmca_sdp.problem.algebra.terms import Terms
 from pmca_sdp.proof.checker import Matrix, Points, Polynomial, Region, combination, dot, term
 
 

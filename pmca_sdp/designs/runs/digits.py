@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pmca_sdp.model.arrays import Array, Indices, Mask
-from pmca_sdp.model.factors import Factors, Logarithmic
 from pmca_sdp.numerics.rounding import power_of_two
 from pmca_sdp.numerics.selection import pivots
 from pmca_sdp.oracles.geometry import Geometry
+from pmca_sdp.problem.arrays import Array, Indices, Mask
+from pmca_sdp.problem.factors import Factors, Logarithmic
 
 _MOST_DIGITS = 15
 # Rounding to this many decimals leaves a number as it is.

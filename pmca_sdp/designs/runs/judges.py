@@ -14,11 +14,11 @@ from pmca_sdp.designs.criteria.instance import Instance
 from pmca_sdp.designs.criteria.smooth import Formulaic
 from pmca_sdp.designs.runs import moves
 from pmca_sdp.designs.runs.sliding import slid
-from pmca_sdp.model.arrays import Array, Indices
-from pmca_sdp.model.options import Options
 from pmca_sdp.numerics.rounding import triangle
 from pmca_sdp.numerics.selection import distinct, pivots, reached
 from pmca_sdp.oracles.objectives import Score, highest
+from pmca_sdp.problem.arrays import Array, Indices
+from pmca_sdp.problem.options import Options
 
 CANDIDATES = 200
 _CHALLENGERS = 100

@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from pmca_sdp.model.arrays import Array, Indices
 from pmca_sdp.numerics.decomposition import rewhiten, squared_lengths
 from pmca_sdp.numerics.rounding import triangle
+from pmca_sdp.problem.arrays import Array, Indices
 
 #: Directions that no run measures get this share of a run, which ranks singular designs too.
 RIDGE = 1e-7

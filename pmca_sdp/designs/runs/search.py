@@ -15,10 +15,10 @@ from pmca_sdp.designs.criteria.instance import Instance
 from pmca_sdp.designs.criteria.smooth import Formulaic
 from pmca_sdp.designs.runs.judges import CANDIDATES, Brief, Direct, Judge, WorstCase
 from pmca_sdp.designs.runs.moves import Swaps
-from pmca_sdp.model.arrays import Array, Indices, as_count
-from pmca_sdp.model.options import Options
 from pmca_sdp.numerics.decomposition import squared_lengths
 from pmca_sdp.numerics.selection import distinct
+from pmca_sdp.problem.arrays import Array, Indices, as_count
+from pmca_sdp.problem.options import Options
 
 # The most pairs of a candidate and a direction to score. Counting these, and not seconds, keeps
 # the answer the same on a slower machine.

@@ -3,8 +3,8 @@
 from pmca_sdp.designs.weights.newton import solve_newton
 from pmca_sdp.designs.weights.restricted import Restricted, Weighting
 from pmca_sdp.designs.weights.semidefinite import solve_semidefinite
-from pmca_sdp.model.arrays import Array
-from pmca_sdp.model.options import Options
+from pmca_sdp.problem.arrays import Array
+from pmca_sdp.problem.options import Options
 
 # Past this rank the SDP is too large to be worth trying when Newton's method stalls.
 _LARGEST_FALLBACK = 25

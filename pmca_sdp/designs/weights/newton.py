@@ -11,8 +11,8 @@ import numpy as np
 from scipy.linalg import blas, lapack
 
 from pmca_sdp.designs.weights.restricted import Restricted, Weighting
-from pmca_sdp.model.arrays import Array
-from pmca_sdp.model.options import Options
+from pmca_sdp.problem.arrays import Array
+from pmca_sdp.problem.options import Options
 
 # The share of equal weights in a warm start, which keeps it well inside the simplex.
 _COLD = 0.1

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pmca_sdp.model.arrays import Array
 from pmca_sdp.numerics.decomposition import factor, inverse_root, squared_lengths
+from pmca_sdp.problem.arrays import Array
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from pmca_sdp.formats.wording import shorten, suggest
-from pmca_sdp.model.errors import InputError
+from pmca_sdp.problem.errors import InputError
 
 _PACKAGE = Path(__file__).resolve().parents[2]
 _IN_A_WHEEL, _IN_A_CLONE = _PACKAGE / "catalogue", _PACKAGE.parent / "arms"

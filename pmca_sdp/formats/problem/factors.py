@@ -15,10 +15,10 @@ from pmca_sdp.formats import limits, values
 from pmca_sdp.formats.problem import kinds
 from pmca_sdp.formats.problem.schema import FactorTable, MixtureTable
 from pmca_sdp.formats.wording import shorten, suggest, within
-from pmca_sdp.model.algebra.quadratic import Constraint, as_typed
-from pmca_sdp.model.arrays import Array, frozen
-from pmca_sdp.model.errors import InputError
-from pmca_sdp.model.factors import Categorical, Factor, Factors, Logarithmic
+from pmca_sdp.problem.algebra.quadratic import Constraint, as_typed
+from pmca_sdp.problem.arrays import Array, frozen
+from pmca_sdp.problem.errors import InputError
+from pmca_sdp.problem.factors import Categorical, Factor, Factors, Logarithmic
 
 
 def build_factors(tables: Mapping[str, FactorTable], key: str, like: Factors | None) -> Factors:

@@ -10,15 +10,15 @@ import numpy as np
 from pmca_sdp.formats import limits, values
 from pmca_sdp.formats.problem import formulas
 from pmca_sdp.formats.wording import shorten, suggest, within
-from pmca_sdp.model.algebra import polynomials
-from pmca_sdp.model.algebra.functions import Formula, PerPoint, formula_of
-from pmca_sdp.model.algebra.quadratic import Monomial, as_typed, declared_bounds
-from pmca_sdp.model.algebra.terms import PRESETS, Terms, preset_size
-from pmca_sdp.model.arrays import LARGEST, Array, frozen
-from pmca_sdp.model.errors import InputError
-from pmca_sdp.model.factors import Factors, Tabulated
-from pmca_sdp.model.lookup import Lookup
-from pmca_sdp.model.sets import ArmSet
+from pmca_sdp.problem.algebra import polynomials
+from pmca_sdp.problem.algebra.functions import Formula, PerPoint, formula_of
+from pmca_sdp.problem.algebra.quadratic import Monomial, as_typed, declared_bounds
+from pmca_sdp.problem.algebra.terms import PRESETS, Terms, preset_size
+from pmca_sdp.problem.arrays import LARGEST, Array, frozen
+from pmca_sdp.problem.errors import InputError
+from pmca_sdp.problem.factors import Factors, Tabulated
+from pmca_sdp.problem.lookup import Lookup
+from pmca_sdp.problem.sets import ArmSet
 
 
 def is_tabulated(given: Any) -> bool:

@@ -10,11 +10,11 @@ from pmca_sdp.formats import limits
 from pmca_sdp.formats.problem import syntax
 from pmca_sdp.formats.problem.vocabulary import Vocabulary
 from pmca_sdp.formats.wording import shorten, within
-from pmca_sdp.model.algebra import polynomials
-from pmca_sdp.model.algebra.polynomials import ONE, ZERO, combined, product
-from pmca_sdp.model.algebra.quadratic import Constraint, Monomial, Polynomial
-from pmca_sdp.model.errors import InputError
-from pmca_sdp.model.factors import Factor, Factors
+from pmca_sdp.problem.algebra import polynomials
+from pmca_sdp.problem.algebra.polynomials import ONE, ZERO, combined, product
+from pmca_sdp.problem.algebra.quadratic import Constraint, Monomial, Polynomial
+from pmca_sdp.problem.errors import InputError
+from pmca_sdp.problem.factors import Factor, Factors
 
 NEVER_TRUE = "no point satisfies it, so the set is empty"
 

@@ -3,9 +3,9 @@
 import math
 from fractions import Fraction
 
-from pmca_sdp.model.algebra.polynomials import to_constraint
-from pmca_sdp.model.algebra.quadratic import Constraint, Polynomial, as_typed
-from pmca_sdp.model.arrays import Array
+from pmca_sdp.problem.algebra.polynomials import to_constraint
+from pmca_sdp.problem.algebra.quadratic import Constraint, Polynomial, as_typed
+from pmca_sdp.problem.arrays import Array
 
 #: A hull with more facets than this is known by its vertices alone.
 MOST_FACETS = 2_000

@@ -7,10 +7,10 @@ import numpy as np
 
 from pmca_sdp.formats import limits, values
 from pmca_sdp.formats.problem import hulls, schema
-from pmca_sdp.model.algebra.polynomials import ONE, to_constraint, value_at
-from pmca_sdp.model.algebra.quadratic import Constraint, Polynomial, Quadratic, Typed, as_typed
-from pmca_sdp.model.arrays import Array, frozen
-from pmca_sdp.model.errors import InputError
+from pmca_sdp.problem.algebra.polynomials import ONE, to_constraint, value_at
+from pmca_sdp.problem.algebra.quadratic import Constraint, Polynomial, Quadratic, Typed, as_typed
+from pmca_sdp.problem.arrays import Array, frozen
+from pmca_sdp.problem.errors import InputError
 
 
 def implied(table: schema.SetTable, variables: tuple[str, ...], key: str) -> list[Constraint]:

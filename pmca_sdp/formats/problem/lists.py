@@ -11,11 +11,11 @@ from pmca_sdp.formats.tables import designs
 from pmca_sdp.formats.tables.percents import Bounds
 from pmca_sdp.formats.tables.reading import ReadOptions
 from pmca_sdp.formats.tables.table import NO_FACTORS
-from pmca_sdp.model.algebra.quadratic import declared_bounds
-from pmca_sdp.model.arrays import Array, frozen
-from pmca_sdp.model.errors import InputError
-from pmca_sdp.model.factors import Factors
-from pmca_sdp.model.sets import ArmSet
+from pmca_sdp.problem.algebra.quadratic import declared_bounds
+from pmca_sdp.problem.arrays import Array, frozen
+from pmca_sdp.problem.errors import InputError
+from pmca_sdp.problem.factors import Factors
+from pmca_sdp.problem.sets import ArmSet
 
 #: The keys that say how to read a `file`.
 _READING = ("worksheet", "encoding", "percent")

@@ -14,11 +14,11 @@ from pmca_sdp.formats.keys import validate
 from pmca_sdp.formats.problem import catalogue, features, formulas, schema
 from pmca_sdp.formats.problem.sets import build_sets
 from pmca_sdp.formats.wording import listing, shorten, suggest, within
-from pmca_sdp.model.algebra.functions import Formula
-from pmca_sdp.model.arrays import Array, frozen
-from pmca_sdp.model.errors import InputError
-from pmca_sdp.model.problem import Prior, Problem
-from pmca_sdp.model.sets import ArmSet
+from pmca_sdp.problem.algebra.functions import Formula
+from pmca_sdp.problem.arrays import Array, frozen
+from pmca_sdp.problem.errors import InputError
+from pmca_sdp.problem.problem import Prior, Problem
+from pmca_sdp.problem.sets import ArmSet
 
 ProblemSource = Problem | Mapping[str, Any] | files.PathLike
 SetSource = ArmSet | ProblemSource

@@ -25,8 +25,8 @@ from pmca_sdp.formats.keys import (
     validate,
 )
 from pmca_sdp.formats.wording import suggest
-from pmca_sdp.model.arrays import as_count
-from pmca_sdp.model.errors import InputError
+from pmca_sdp.problem.arrays import as_count
+from pmca_sdp.problem.errors import InputError
 
 
 def _dimension(value: Any, key: str) -> int:

@@ -12,13 +12,13 @@ import numpy as np
 from pmca_sdp.formats import labels, limits, values
 from pmca_sdp.formats.problem import features, formulas, kinds, lists, schema
 from pmca_sdp.formats.problem.factors import build_factors, mixed, ranges, with_components
-from pmca_sdp.model.algebra.quadratic import Constraint, Quadratic, Typed
-from pmca_sdp.model.algebra.terms import Terms
-from pmca_sdp.model.arrays import Array, frozen
-from pmca_sdp.model.errors import InputError
-from pmca_sdp.model.factors import Categorical, Factor, Factors, Tabulated
-from pmca_sdp.model.plain import plain
-from pmca_sdp.model.sets import ArmSet, cut
+from pmca_sdp.problem.algebra.quadratic import Constraint, Quadratic, Typed
+from pmca_sdp.problem.algebra.terms import Terms
+from pmca_sdp.problem.arrays import Array, frozen
+from pmca_sdp.problem.errors import InputError
+from pmca_sdp.problem.factors import Categorical, Factor, Factors, Tabulated
+from pmca_sdp.problem.plain import plain
+from pmca_sdp.problem.sets import ArmSet, cut
 
 #: The keys that a union gives for all its pieces.
 _SHARED = ("features", "variables", "dim")

@@ -10,7 +10,7 @@ from functools import cache
 from typing import Any
 
 from pmca_sdp.formats.wording import shorten
-from pmca_sdp.model.errors import InputError
+from pmca_sdp.problem.errors import InputError
 
 WORD = r"""[^\s\-+*\/^()<>=!−–×·≤≥`,;:&|%@~'"\[\]{}\\]+"""
 _VARIABLE = rf"(`[^`]*`|{WORD})"

@@ -7,10 +7,10 @@ from functools import cached_property
 from pmca_sdp.formats import values
 from pmca_sdp.formats.problem import syntax
 from pmca_sdp.formats.wording import shorten, suggest
-from pmca_sdp.model.algebra.polynomials import ONE, combined
-from pmca_sdp.model.algebra.quadratic import Polynomial
-from pmca_sdp.model.errors import InputError
-from pmca_sdp.model.factors import Categorical, Factors, Logarithmic
+from pmca_sdp.problem.algebra.polynomials import ONE, combined
+from pmca_sdp.problem.algebra.quadratic import Polynomial
+from pmca_sdp.problem.errors import InputError
+from pmca_sdp.problem.factors import Categorical, Factors, Logarithmic
 
 
 class Vocabulary:

@@ -11,7 +11,7 @@ from pmca_sdp.formats.tables import numerals, workbooks
 from pmca_sdp.formats.tables.reading import ReadOptions
 from pmca_sdp.formats.tables.workbooks import Line, Range, Sheet
 from pmca_sdp.formats.wording import listing
-from pmca_sdp.model.errors import InputError
+from pmca_sdp.problem.errors import InputError
 
 #: The header must be among this many rows that are not empty.
 TOP_ROWS = 200

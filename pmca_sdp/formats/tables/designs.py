@@ -12,10 +12,10 @@ from pmca_sdp.formats.tables.reading import AUTOMATIC, FRACTION, ReadOptions
 from pmca_sdp.formats.tables.run_sheets import STATE, WITHDRAWN
 from pmca_sdp.formats.tables.table import NO_FACTORS, Table, read_table
 from pmca_sdp.formats.wording import counted, listing, shorten, within
-from pmca_sdp.model.arrays import Array
-from pmca_sdp.model.errors import InputError
-from pmca_sdp.model.factors import Factors
-from pmca_sdp.model.problem import Problem
+from pmca_sdp.problem.arrays import Array
+from pmca_sdp.problem.errors import InputError
+from pmca_sdp.problem.factors import Factors
+from pmca_sdp.problem.problem import Problem
 
 WEIGHT_COLUMNS = ("weight", "weights", "runs", "count")
 

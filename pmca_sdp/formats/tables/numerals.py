@@ -9,7 +9,7 @@ from decimal import Decimal
 import numpy as np
 
 from pmca_sdp.formats.wording import shorten
-from pmca_sdp.model.arrays import LARGEST, Array
+from pmca_sdp.problem.arrays import LARGEST, Array
 
 #: Stands in a workbook's cell for a formula that was never calculated.
 UNSAVED_FORMULA = "=(no saved value)"

@@ -12,8 +12,8 @@ import numpy as np
 from pmca_sdp.formats.tables.reading import FRACTION, POINTS
 from pmca_sdp.formats.tables.table import Table
 from pmca_sdp.formats.wording import shorten
-from pmca_sdp.model.arrays import Array
-from pmca_sdp.model.errors import InputError
+from pmca_sdp.problem.arrays import Array
+from pmca_sdp.problem.errors import InputError
 
 #: Gives about the least and the greatest value of each variable. It is called only if needed.
 Bounds = Callable[[], tuple[Array, Array]]

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from pmca_sdp.formats import values
-from pmca_sdp.model.arrays import as_choice
-from pmca_sdp.model.errors import InputError
+from pmca_sdp.problem.arrays import as_choice
+from pmca_sdp.problem.errors import InputError
 
 #: The two readings of 68.4%: as 68.4, and as 0.684.
 POINTS, FRACTION = "points", "fraction"

@@ -10,9 +10,9 @@ import numpy as np
 from pmca_sdp.formats import limits, values
 from pmca_sdp.formats.files import PathLike
 from pmca_sdp.formats.tables.table import format_csv, write_csv
-from pmca_sdp.model.errors import InputError
-from pmca_sdp.model.problem import Problem
-from pmca_sdp.model.results import Runs
+from pmca_sdp.problem.errors import InputError
+from pmca_sdp.problem.problem import Problem
+from pmca_sdp.problem.results import Runs
 
 #: The column of run numbers.
 RUN = "run"

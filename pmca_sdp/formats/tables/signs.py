@@ -5,10 +5,10 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from pmca_sdp.model.arrays import Array
-from pmca_sdp.model.errors import InputError
-from pmca_sdp.model.factors import Factor, Tabulated
-from pmca_sdp.model.sets import ArmSet, declared_range
+from pmca_sdp.problem.arrays import Array
+from pmca_sdp.problem.errors import InputError
+from pmca_sdp.problem.factors import Factor, Tabulated
+from pmca_sdp.problem.sets import ArmSet, declared_range
 
 _SIGNS = {"-": "-", "−": "-", "–": "-", "0": "0", "+": "+"}
 

@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Sequence
 
 from pmca_sdp.formats.wording import shorten
-from pmca_sdp.model.errors import InputError
+from pmca_sdp.problem.errors import InputError
 
 #: What gives a row of units away.
 _UNIT = re.compile(

@@ -20,7 +20,7 @@ from xml.etree import ElementTree
 from pmca_sdp.formats import limits
 from pmca_sdp.formats.tables import numerals
 from pmca_sdp.formats.wording import shorten, suggest
-from pmca_sdp.model.errors import InputError
+from pmca_sdp.problem.errors import InputError
 
 #: A row's number in its file, from 1, and its cells.
 Line = tuple[int, list[str]]

@@ -6,8 +6,6 @@ from functools import cache, cached_property
 import numpy as np
 
 from pmca_sdp.conic.program import Block
-from pmca_sdp.model.arrays import Array
-from pmca_sdp.model.options import Options
 from pmca_sdp.numerics.decomposition import compress, decompose
 from pmca_sdp.oracles.averages import Means, in_shell
 from pmca_sdp.oracles.ball import projective, secular
@@ -28,6 +26,8 @@ from pmca_sdp.oracles.objectives import (
 )
 from pmca_sdp.oracles.region.region import Region
 from pmca_sdp.oracles.system import System
+from pmca_sdp.problem.arrays import Array
+from pmca_sdp.problem.options import Options
 
 # Above this dimension, a local search costs more than the exact kernel gives in its place. On a
 # circle it saves no time, and is dear to compile.

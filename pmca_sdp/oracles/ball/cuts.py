@@ -10,8 +10,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pmca_sdp.model.arrays import Array
-from pmca_sdp.model.options import Options
 from pmca_sdp.numerics.rounding import gamma, norm2
 from pmca_sdp.oracles.frame import Frame, homogeneous
 from pmca_sdp.oracles.local.search import feasible_near
@@ -19,6 +17,8 @@ from pmca_sdp.oracles.objectives import Goal, Objective, Optimum, Score, best_of
 from pmca_sdp.oracles.region.branching import LARGEST_MOMENTS
 from pmca_sdp.oracles.region.region import Region
 from pmca_sdp.oracles.system import System
+from pmca_sdp.problem.arrays import Array
+from pmca_sdp.problem.options import Options
 
 _MOST_SPECIAL = 12
 # A vector adds a direction if this share of it is new. What is left out is allowed for.

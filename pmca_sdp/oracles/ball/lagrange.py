@@ -8,8 +8,6 @@ import math
 
 import numpy as np
 
-from pmca_sdp.model.arrays import Array
-from pmca_sdp.model.options import Options
 from pmca_sdp.numerics.decomposition import decompose, factor
 from pmca_sdp.numerics.rounding import gamma
 from pmca_sdp.oracles.dinkelbach import dinkelbach
@@ -17,6 +15,8 @@ from pmca_sdp.oracles.local.smooth import Smooth
 from pmca_sdp.oracles.objectives import Goal, Optimum, Score, best_of
 from pmca_sdp.oracles.region.node_bound import LocalObjective, relaxed_bounds
 from pmca_sdp.oracles.region.relaxation import Relaxation
+from pmca_sdp.problem.arrays import Array
+from pmca_sdp.problem.options import Options
 
 
 class Round(Smooth):

@@ -15,11 +15,11 @@ import math
 
 import numpy as np
 
-from pmca_sdp.model.arrays import Array
 from pmca_sdp.numerics import dense
 from pmca_sdp.numerics.compiled import compiled
 from pmca_sdp.numerics.dense import add_to, apply, combine, dot, scaled, with_one
 from pmca_sdp.numerics.rounding import EPS
+from pmca_sdp.problem.arrays import Array
 
 NO_CUT = -2.0
 

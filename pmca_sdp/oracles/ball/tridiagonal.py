@@ -9,9 +9,9 @@ import math
 
 import numpy as np
 
-from pmca_sdp.model.arrays import Array
 from pmca_sdp.numerics.compiled import compiled
 from pmca_sdp.numerics.dense import add_to, dot, scaled
+from pmca_sdp.problem.arrays import Array
 
 #: Outside these dimensions an eigendecomposition is as quick.
 LEAST, MOST = 5, 300

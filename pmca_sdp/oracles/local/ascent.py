@@ -8,12 +8,12 @@ import math
 
 import numpy as np
 
-from pmca_sdp.model.arrays import Array, Indices
 from pmca_sdp.numerics import dense
 from pmca_sdp.numerics.compiled import compiled
 from pmca_sdp.numerics.dense import add_outer, add_to, apply, combine, dot, scaled
 from pmca_sdp.numerics.rounding import EPS
 from pmca_sdp.oracles.local.nearest import linearize, orthogonalize, restore, shortest_step
+from pmca_sdp.problem.arrays import Array, Indices
 
 #: N and the signs of the top, those of the bottom, and the indices.
 Quotient = tuple[Array, Array, Array, Array, Indices]

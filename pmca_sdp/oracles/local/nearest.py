@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
-from pmca_sdp.model.arrays import Array
 from pmca_sdp.numerics.compiled import compiled
 from pmca_sdp.numerics.dense import add_to, apply, dot, scaled, with_one
 from pmca_sdp.numerics.rounding import EPS
+from pmca_sdp.problem.arrays import Array
 
 
 @compiled

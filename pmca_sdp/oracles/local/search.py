@@ -5,15 +5,15 @@ from collections.abc import Callable
 
 import numpy as np
 
-from pmca_sdp.model.algebra.terms import Terms
-from pmca_sdp.model.arrays import Array
-from pmca_sdp.model.options import Options
 from pmca_sdp.numerics.rounding import EPS
 from pmca_sdp.numerics.selection import reached
 from pmca_sdp.oracles.local.ascent import Quotient, ascend_all
 from pmca_sdp.oracles.local.nearest import restore_all
 from pmca_sdp.oracles.objectives import Objective, Ratio, Score, evaluate, gradients, order_of
 from pmca_sdp.oracles.system import System
+from pmca_sdp.problem.algebra.terms import Terms
+from pmca_sdp.problem.arrays import Array
+from pmca_sdp.problem.options import Options
 
 #: Above this dimension one of Newton's steps takes too long to leave uninterrupted.
 LARGEST_NEWTON = 100

@@ -6,9 +6,6 @@ from functools import cached_property
 
 import numpy as np
 
-from pmca_sdp.model.algebra.quadratic import Constraint, Quadratic
-from pmca_sdp.model.arrays import Array
-from pmca_sdp.model.options import Options
 from pmca_sdp.numerics.rounding import gamma, norm2
 from pmca_sdp.oracles.finite import Finite
 from pmca_sdp.oracles.geometry import Geometry
@@ -16,6 +13,9 @@ from pmca_sdp.oracles.monomials import monomials
 from pmca_sdp.oracles.objectives import Goal, Objective, Optimum, Score, best_of, highest
 from pmca_sdp.oracles.pieces.part import Inset, Part, Seen
 from pmca_sdp.oracles.region.boxes import as_simplex
+from pmca_sdp.problem.algebra.quadratic import Constraint, Quadratic
+from pmca_sdp.problem.arrays import Array
+from pmca_sdp.problem.options import Options
 
 _MOST_MIXED = 100
 

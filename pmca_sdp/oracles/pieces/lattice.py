@@ -7,10 +7,6 @@ from functools import cached_property
 
 import numpy as np
 
-from pmca_sdp.model.algebra.quadratic import declared_bounds
-from pmca_sdp.model.arrays import Array, Mask
-from pmca_sdp.model.errors import InputError
-from pmca_sdp.model.options import Options
 from pmca_sdp.numerics.rounding import power_of_two
 from pmca_sdp.numerics.selection import distinct, reached
 from pmca_sdp.oracles.averages import Means, independent
@@ -25,6 +21,10 @@ from pmca_sdp.oracles.pieces.part import Part
 from pmca_sdp.oracles.pieces.slices import Preparer, Slices
 from pmca_sdp.oracles.pieces.splitting import over_levels
 from pmca_sdp.oracles.system import EmptyError
+from pmca_sdp.problem.algebra.quadratic import declared_bounds
+from pmca_sdp.problem.arrays import Array, Mask
+from pmca_sdp.problem.errors import InputError
+from pmca_sdp.problem.options import Options
 
 _MOST_CORNERS = 20_000
 # The most monomials to carry from the factors' own coordinates into the frame.

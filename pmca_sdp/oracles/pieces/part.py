@@ -5,15 +5,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pmca_sdp.model.algebra.terms import Terms
-from pmca_sdp.model.arrays import Array
-from pmca_sdp.model.options import Options
 from pmca_sdp.numerics.rounding import gamma, norm2
 from pmca_sdp.oracles.frame import Frame, homogeneous
 from pmca_sdp.oracles.geometry import Geometry, Loss
 from pmca_sdp.oracles.monomials import reach
 from pmca_sdp.oracles.objectives import Goal, Objective, Optimum, Ratio, Score, best_of, order_of
 from pmca_sdp.oracles.region.node_bound import LocalObjective
+from pmca_sdp.problem.algebra.terms import Terms
+from pmca_sdp.problem.arrays import Array
+from pmca_sdp.problem.options import Options
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,9 +7,6 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from pmca_sdp.model.arrays import Array
-from pmca_sdp.model.errors import InputError
-from pmca_sdp.model.options import Options
 from pmca_sdp.numerics.rounding import EPS
 from pmca_sdp.oracles.finite import maximize_among
 from pmca_sdp.oracles.local.search import feasible_near, local_maxima
@@ -20,6 +17,9 @@ from pmca_sdp.oracles.pieces.slices import Slices
 from pmca_sdp.oracles.region.branching import LARGEST_MOMENTS, branch_and_bound
 from pmca_sdp.oracles.system import EmptyError, box_rows, pull_system
 from pmca_sdp.oracles.typed.equalities import frame_on
+from pmca_sdp.problem.arrays import Array
+from pmca_sdp.problem.errors import InputError
+from pmca_sdp.problem.options import Options
 
 _MOST_SCANNED = 40_000
 

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from pmca_sdp.model.arrays import Array
-from pmca_sdp.model.options import Options
 from pmca_sdp.numerics.selection import distinct
 from pmca_sdp.oracles.local.search import LARGEST_NEWTON, feasible_near, local_maxima
 from pmca_sdp.oracles.monomials import as_gram
 from pmca_sdp.oracles.objectives import Goal, best_of
 from pmca_sdp.oracles.region.branching import branch_and_bound
 from pmca_sdp.oracles.system import EmptyError, System
+from pmca_sdp.problem.arrays import Array
+from pmca_sdp.problem.options import Options
 
 
 def find_anchors(system: System, known: Array, rng: np.random.Generator, options: Options) -> Array:

@@ -11,9 +11,6 @@ import numpy as np
 from pmca_sdp.conic.backends import proposals
 from pmca_sdp.conic.dual_bound import excess
 from pmca_sdp.conic.program import Program
-from pmca_sdp.model.algebra.quadratic import Constraint
-from pmca_sdp.model.arrays import LARGEST, Array, Mask
-from pmca_sdp.model.options import Options
 from pmca_sdp.numerics.rounding import EPS, gamma
 from pmca_sdp.oracles.frame import Box, Frame
 from pmca_sdp.oracles.local.search import feasible_near
@@ -22,6 +19,9 @@ from pmca_sdp.oracles.region.propagation import contract, has_shrunk
 from pmca_sdp.oracles.region.relaxation import Relaxation
 from pmca_sdp.oracles.system import EmptyError, System, box_rows, finite_ends, pull_system
 from pmca_sdp.oracles.typed.units import guess_frame
+from pmca_sdp.problem.algebra.quadratic import Constraint
+from pmca_sdp.problem.arrays import LARGEST, Array, Mask
+from pmca_sdp.problem.options import Options
 
 _MOST_CASES = 200
 # An end this many of the guessed scales away may be a stand-in for no bound at all.

@@ -10,10 +10,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from pmca_sdp.model.algebra.quadratic import Constraint
-from pmca_sdp.model.arrays import Array, Mask
-from pmca_sdp.model.options import Options
-from pmca_sdp.model.tolerances import ROUNDINGS
 from pmca_sdp.numerics.rounding import EPS, gamma
 from pmca_sdp.numerics.selection import distinct
 from pmca_sdp.oracles.finite import Finite
@@ -31,6 +27,10 @@ from pmca_sdp.oracles.typed.deduction import deduced, isolated
 from pmca_sdp.oracles.typed.equalities import frame_on
 from pmca_sdp.oracles.typed.relations import Relations
 from pmca_sdp.oracles.typed.units import guess_frame
+from pmca_sdp.problem.algebra.quadratic import Constraint
+from pmca_sdp.problem.arrays import Array, Mask
+from pmca_sdp.problem.options import Options
+from pmca_sdp.problem.tolerances import ROUNDINGS
 
 _ROUNDS = 100
 # Shares of the frame: a set this thin gets a turned frame, and one this flat a search for a proof.

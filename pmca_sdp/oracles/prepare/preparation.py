@@ -8,12 +8,6 @@ from weakref import WeakKeyDictionary, WeakSet
 
 import numpy as np
 
-from pmca_sdp.model.algebra.quadratic import Constraint
-from pmca_sdp.model.algebra.terms import Terms
-from pmca_sdp.model.errors import InputError
-from pmca_sdp.model.factors import Factor, Factors
-from pmca_sdp.model.options import Options
-from pmca_sdp.model.sets import ArmSet, EmptiedError
 from pmca_sdp.oracles.finite import Finite
 from pmca_sdp.oracles.geometry import Geometry
 from pmca_sdp.oracles.local.smooth import Smooth
@@ -28,6 +22,12 @@ from pmca_sdp.oracles.region.boxes import as_box, as_simplex
 from pmca_sdp.oracles.region.region import Region
 from pmca_sdp.oracles.system import EmptyError
 from pmca_sdp.oracles.typed.units import frame_at
+from pmca_sdp.problem.algebra.quadratic import Constraint
+from pmca_sdp.problem.algebra.terms import Terms
+from pmca_sdp.problem.errors import InputError
+from pmca_sdp.problem.factors import Factor, Factors
+from pmca_sdp.problem.options import Options
+from pmca_sdp.problem.sets import ArmSet, EmptiedError
 
 #: Without a box and a point there is no interval to return, so those get this long in any case.
 LEAST_SECONDS = 1.5

@@ -6,8 +6,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from pmca_sdp.model.algebra.quadratic import Constraint, Quadratic
-from pmca_sdp.model.arrays import Array
 from pmca_sdp.numerics.rounding import EPS, gamma, norm2
 from pmca_sdp.numerics.threads import one_thread
 from pmca_sdp.oracles.ball import secular
@@ -17,6 +15,8 @@ from pmca_sdp.oracles.frame import Frame
 from pmca_sdp.oracles.local.search import feasible_near
 from pmca_sdp.oracles.region.sampling import exits
 from pmca_sdp.oracles.system import EmptyError, finite_ends, pull_system
+from pmca_sdp.problem.algebra.quadratic import Constraint, Quadratic
+from pmca_sdp.problem.arrays import Array
 
 # An ellipsoid that rounding moves by more than this share of its size may be a point, or empty.
 _CLEAR_ELLIPSOID = 1e-2

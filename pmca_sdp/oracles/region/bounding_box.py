@@ -6,8 +6,6 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from pmca_sdp.model.arrays import Array
-from pmca_sdp.model.options import Options
 from pmca_sdp.numerics.rounding import gamma
 from pmca_sdp.oracles.frame import Box
 from pmca_sdp.oracles.local.search import local_maxima
@@ -15,6 +13,8 @@ from pmca_sdp.oracles.monomials import as_gram
 from pmca_sdp.oracles.objectives import Goal, best_of
 from pmca_sdp.oracles.region.branching import branch_and_bound
 from pmca_sdp.oracles.system import EmptyError, System
+from pmca_sdp.problem.arrays import Array
+from pmca_sdp.problem.options import Options
 
 
 def linear_bound(system: System, direction: Array) -> tuple[float, Array]:

@@ -5,9 +5,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from pmca_sdp.model.algebra.quadratic import Constraint, declared_bounds
-from pmca_sdp.model.arrays import Array
-from pmca_sdp.model.options import Options
 from pmca_sdp.numerics.rounding import EPS
 from pmca_sdp.numerics.selection import distinct
 from pmca_sdp.oracles.averages import Means, in_cube
@@ -17,6 +14,9 @@ from pmca_sdp.oracles.objectives import Objective
 from pmca_sdp.oracles.region.region import Region
 from pmca_sdp.oracles.system import System, box_rows, pull_system
 from pmca_sdp.oracles.typed.equalities import frame_on
+from pmca_sdp.problem.algebra.quadratic import Constraint, declared_bounds
+from pmca_sdp.problem.arrays import Array
+from pmca_sdp.problem.options import Options
 
 
 class Cuboid(Region):

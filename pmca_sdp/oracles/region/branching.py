@@ -7,8 +7,6 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from pmca_sdp.conic.backends import exactly
-from pmca_sdp.model.arrays import Array
-from pmca_sdp.model.options import Options
 from pmca_sdp.numerics.decomposition import factor
 from pmca_sdp.numerics.rounding import EPS, gamma
 from pmca_sdp.oracles.frame import homogeneous
@@ -26,6 +24,8 @@ from pmca_sdp.oracles.region.node_bound import LocalObjective, is_empty, relaxed
 from pmca_sdp.oracles.region.propagation import contract
 from pmca_sdp.oracles.region.relaxation import Relaxation
 from pmca_sdp.oracles.system import EmptyError, System, box_rows
+from pmca_sdp.problem.arrays import Array
+from pmca_sdp.problem.options import Options
 
 #: Larger moment matrices outgrow memory, and leave only the crude bound.
 LARGEST_MOMENTS = 140

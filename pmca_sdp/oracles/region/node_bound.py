@@ -10,12 +10,12 @@ import scipy.sparse as sp
 from pmca_sdp.conic.backends import proposals
 from pmca_sdp.conic.dual_bound import excess, proves_empty
 from pmca_sdp.conic.program import Block, Program, Solution, row_norms
-from pmca_sdp.model.algebra.terms import Terms
-from pmca_sdp.model.arrays import Array
-from pmca_sdp.model.options import Options
 from pmca_sdp.numerics.rounding import gamma
 from pmca_sdp.oracles.objectives import Objective, Ratio, Score, order_of
 from pmca_sdp.oracles.region.relaxation import Relaxation
+from pmca_sdp.problem.algebra.terms import Terms
+from pmca_sdp.problem.arrays import Array
+from pmca_sdp.problem.options import Options
 
 # A dense change of basis costs the fourth power of the moment matrix's order. Between these orders
 # it is made only where a bound fails for want of accuracy.

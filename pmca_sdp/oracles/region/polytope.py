@@ -5,13 +5,13 @@ from itertools import combinations
 
 import numpy as np
 
-from pmca_sdp.model.arrays import Array
-from pmca_sdp.model.options import Options
-from pmca_sdp.model.tolerances import SAME_VERTEX
 from pmca_sdp.numerics.rounding import gamma
 from pmca_sdp.numerics.selection import distinct
 from pmca_sdp.oracles.monomials import monomials
 from pmca_sdp.oracles.objectives import Score
+from pmca_sdp.problem.arrays import Array
+from pmca_sdp.problem.options import Options
+from pmca_sdp.problem.tolerances import SAME_VERTEX
 
 _MOST_VERTICES = 300_000
 _MOST_SUBSETS = 60_000

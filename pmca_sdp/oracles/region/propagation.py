@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
-from pmca_sdp.model.arrays import Array
 from pmca_sdp.numerics.compiled import compiled
 from pmca_sdp.numerics.rounding import EPS
 from pmca_sdp.oracles.frame import Box
 from pmca_sdp.oracles.system import EmptyError, System
+from pmca_sdp.problem.arrays import Array
 
 # A quadratic side costs the cube of the dimension for each sweep.
 _LARGEST_QUADRATIC = 100

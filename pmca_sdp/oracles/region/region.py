@@ -8,11 +8,6 @@ from functools import cached_property
 import numpy as np
 
 from pmca_sdp.conic.program import Block
-from pmca_sdp.model.algebra.quadratic import Constraint, declared_bounds
-from pmca_sdp.model.arrays import Array, Mask
-from pmca_sdp.model.lookup import Lookup
-from pmca_sdp.model.options import Options
-from pmca_sdp.model.tolerances import ROUNDINGS, SAME_VERTEX
 from pmca_sdp.numerics.rounding import gamma
 from pmca_sdp.numerics.selection import distinct, reached
 from pmca_sdp.oracles.averages import Means, in_simplices
@@ -42,6 +37,11 @@ from pmca_sdp.oracles.region.triangulation import Triangulation
 from pmca_sdp.oracles.system import System
 from pmca_sdp.oracles.typed import membership
 from pmca_sdp.oracles.typed.membership import CLOSE, NEARBY, clear_point
+from pmca_sdp.problem.algebra.quadratic import Constraint, declared_bounds
+from pmca_sdp.problem.arrays import Array, Mask
+from pmca_sdp.problem.lookup import Lookup
+from pmca_sdp.problem.options import Options
+from pmca_sdp.problem.tolerances import ROUNDINGS, SAME_VERTEX
 
 # The most values of a monomial at a node of a quadrature.
 _MOST_VALUES = 2e8

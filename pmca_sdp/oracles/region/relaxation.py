@@ -15,11 +15,11 @@ import numpy as np
 import scipy.sparse as sp
 
 from pmca_sdp.conic.program import Block
-from pmca_sdp.model.algebra.terms import products
-from pmca_sdp.model.arrays import Array, Indices
 from pmca_sdp.numerics.rounding import gamma
 from pmca_sdp.oracles.monomials import coefficients, hankel
 from pmca_sdp.oracles.system import System
+from pmca_sdp.problem.algebra.terms import products
+from pmca_sdp.problem.arrays import Array, Indices
 
 # Beyond this many entries, products join a relaxation only once they are violated.
 _MOST_ENTRIES = 400_000

@@ -10,14 +10,14 @@ from functools import lru_cache
 
 import numpy as np
 
-from pmca_sdp.model.algebra.terms import Terms, products
-from pmca_sdp.model.arrays import Array, Indices
-from pmca_sdp.model.options import Options
 from pmca_sdp.numerics.rounding import EPS, gamma
 from pmca_sdp.oracles.geometry import Geometry
 from pmca_sdp.oracles.monomials import monomials
 from pmca_sdp.oracles.objectives import Goal, Peak, Ratio, Score, best_of
 from pmca_sdp.oracles.region.triangulation import Triangulation
+from pmca_sdp.problem.algebra.terms import Terms, products
+from pmca_sdp.problem.arrays import Array, Indices
+from pmca_sdp.problem.options import Options
 
 #: The most coefficients of a polynomial on one simplex.
 MOST_COEFFICIENTS = 250

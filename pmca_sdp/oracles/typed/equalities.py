@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from pmca_sdp.model.algebra.quadratic import Constraint
-from pmca_sdp.model.arrays import Array, Indices
 from pmca_sdp.numerics.rounding import EPS
 from pmca_sdp.oracles.frame import Box, Frame
+from pmca_sdp.problem.algebra.quadratic import Constraint
+from pmca_sdp.problem.arrays import Array, Indices
 
 # An equality closer than this to depending on others is left among the sides.
 _INDEPENDENT = 1e-9

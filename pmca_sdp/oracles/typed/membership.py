@@ -10,9 +10,6 @@ from fractions import Fraction
 
 import numpy as np
 
-from pmca_sdp.model.algebra.polynomials import ONE, combined, degree, value_at
-from pmca_sdp.model.algebra.quadratic import Constraint, Polynomial, as_typed
-from pmca_sdp.model.arrays import Array, Indices, Mask
 from pmca_sdp.numerics.rounding import EPS, gamma
 from pmca_sdp.oracles.frame import Frame
 from pmca_sdp.oracles.local.nearest import linearize, restore, shortest_step
@@ -21,6 +18,9 @@ from pmca_sdp.oracles.system import EmptyError, System, pull_system
 from pmca_sdp.oracles.typed.equalities import frame_on
 from pmca_sdp.oracles.typed.rational import typed
 from pmca_sdp.oracles.typed.relations import Relations, Side
+from pmca_sdp.problem.algebra.polynomials import ONE, combined, degree, value_at
+from pmca_sdp.problem.algebra.quadratic import Constraint, Polynomial, as_typed
+from pmca_sdp.problem.arrays import Array, Indices, Mask
 
 #: How far from a point, in u, the set is sought.
 NEARBY = 1e-3

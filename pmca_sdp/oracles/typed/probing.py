@@ -9,11 +9,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pmca_sdp.model.algebra.quadratic import Constraint, Quadratic, declared_bounds
-from pmca_sdp.model.arrays import LARGEST, Array, Mask
-from pmca_sdp.model.options import Options
-from pmca_sdp.model.sets import ArmSet
-from pmca_sdp.model.tolerances import BLUR
 from pmca_sdp.numerics.rounding import gamma
 from pmca_sdp.oracles.frame import Frame
 from pmca_sdp.oracles.local.search import feasible_near
@@ -21,6 +16,11 @@ from pmca_sdp.oracles.system import EmptyError, box_rows, pull_system
 from pmca_sdp.oracles.typed.equalities import frame_on
 from pmca_sdp.oracles.typed.membership import clear_point, meets_exactly
 from pmca_sdp.oracles.typed.units import frame_at
+from pmca_sdp.problem.algebra.quadratic import Constraint, Quadratic, declared_bounds
+from pmca_sdp.problem.arrays import LARGEST, Array, Mask
+from pmca_sdp.problem.options import Options
+from pmca_sdp.problem.sets import ArmSet
+from pmca_sdp.problem.tolerances import BLUR
 
 _SCALES = 10.0 ** np.array([0, 1, -1, 2, -2, 4, -4, 6, 9])
 _STARTS = 48

@@ -5,7 +5,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from pmca_sdp.model.algebra.polynomials import (
+from pmca_sdp.problem.algebra.polynomials import (
     ONE,
     combined,
     degree,
@@ -13,9 +13,9 @@ from pmca_sdp.model.algebra.polynomials import (
     product,
     substituted,
 )
-from pmca_sdp.model.algebra.quadratic import Constraint, Monomial, Polynomial, Typed, as_typed
-from pmca_sdp.model.arrays import Array
-from pmca_sdp.model.options import Options
+from pmca_sdp.problem.algebra.quadratic import Constraint, Monomial, Polynomial, Typed, as_typed
+from pmca_sdp.problem.arrays import Array
+from pmca_sdp.problem.options import Options
 
 
 def typed(constraint: Constraint) -> tuple[Polynomial, Fraction | None, Fraction | None]:

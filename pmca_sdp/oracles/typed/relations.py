@@ -11,7 +11,10 @@ from itertools import combinations_with_replacement
 
 import numpy as np
 
-from pmca_sdp.model.algebra.polynomials import (
+from pmca_sdp.numerics.rounding import EPS
+from pmca_sdp.oracles.system import EmptyError
+from pmca_sdp.oracles.typed.rational import Span, typed
+from pmca_sdp.problem.algebra.polynomials import (
     ONE,
     centre,
     combined,
@@ -20,12 +23,9 @@ from pmca_sdp.model.algebra.polynomials import (
     substituted,
     to_quadratic,
 )
-from pmca_sdp.model.algebra.quadratic import Constraint, Polynomial, Typed
-from pmca_sdp.model.algebra.terms import Terms
-from pmca_sdp.model.arrays import Array
-from pmca_sdp.numerics.rounding import EPS
-from pmca_sdp.oracles.system import EmptyError
-from pmca_sdp.oracles.typed.rational import Span, typed
+from pmca_sdp.problem.algebra.quadratic import Constraint, Polynomial, Typed
+from pmca_sdp.problem.algebra.terms import Terms
+from pmca_sdp.problem.arrays import Array
 
 #: A side that the equalities cancel to this share of each of its terms repeats them in rounded
 #: numbers, as a row of totals worked out in floating point does. It counts as met.

@@ -9,10 +9,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from pmca_sdp.inference.surface import Surface
-from pmca_sdp.model.algebra.quadratic import Monomial
-from pmca_sdp.model.arrays import Array
-from pmca_sdp.model.factors import Tabulated
 from pmca_sdp.oracles.whitening import Coding
+from pmca_sdp.problem.algebra.quadratic import Monomial
+from pmca_sdp.problem.arrays import Array
+from pmca_sdp.problem.factors import Tabulated
 from pmca_sdp.study.analysis.mixtures import mixtures_of
 
 

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pmca_sdp.model.arrays import Array
-from pmca_sdp.model.factors import Categorical
+from pmca_sdp.problem.arrays import Array
+from pmca_sdp.problem.factors import Categorical
 from pmca_sdp.study.analysis.mixtures import Mixture, within_limits
 from pmca_sdp.study.fit import Fit
 

@@ -7,11 +7,11 @@ from scipy.special import stdtr
 
 from pmca_sdp.formats.tables.percents import Percents
 from pmca_sdp.formats.tables.table import Table
-from pmca_sdp.model.arrays import Array
-from pmca_sdp.model.errors import InputError
-from pmca_sdp.model.plain import plain
-from pmca_sdp.model.problem import goal_sign
-from pmca_sdp.model.showing import Drawn, Row
+from pmca_sdp.problem.arrays import Array
+from pmca_sdp.problem.errors import InputError
+from pmca_sdp.problem.plain import plain
+from pmca_sdp.problem.problem import goal_sign
+from pmca_sdp.problem.showing import Drawn, Row
 from pmca_sdp.study.analysis.basis import Basis
 from pmca_sdp.study.fit import Fit, unmeasured
 from pmca_sdp.study.records import name_runs

@@ -13,9 +13,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from pmca_sdp.inference.surface import Surface
-from pmca_sdp.model.arrays import Array, Mask
-from pmca_sdp.model.factors import Tabulated
-from pmca_sdp.model.sets import declared_range, satisfied
+from pmca_sdp.problem.arrays import Array, Mask
+from pmca_sdp.problem.factors import Tabulated
+from pmca_sdp.problem.sets import declared_range, satisfied
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from pmca_sdp.model.algebra.quadratic import Constraint
-from pmca_sdp.model.arrays import Array, Mask
-from pmca_sdp.model.factors import Categorical, Factors, Tabulated
-from pmca_sdp.model.problem import goal_sign
-from pmca_sdp.model.sets import declared_range
+from pmca_sdp.problem.algebra.quadratic import Constraint
+from pmca_sdp.problem.arrays import Array, Mask
+from pmca_sdp.problem.factors import Categorical, Factors, Tabulated
+from pmca_sdp.problem.problem import goal_sign
+from pmca_sdp.problem.sets import declared_range
 from pmca_sdp.study.fit import Fit
 
 # A setting is on a limit within this share of the ranges.

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import fdtrc
 
-from pmca_sdp.model.algebra.quadratic import Monomial
+from pmca_sdp.problem.algebra.quadratic import Monomial
 from pmca_sdp.study.analysis.basis import Basis
 from pmca_sdp.study.checking.residuals import pure_error
 from pmca_sdp.study.fit import Fit, column_basis, without

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from pmca_sdp.model.algebra.terms import Terms
-from pmca_sdp.model.factors import Tabulated
+from pmca_sdp.problem.algebra.terms import Terms
+from pmca_sdp.problem.factors import Tabulated
 from pmca_sdp.study.checking import residuals
 from pmca_sdp.study.checking.adequacy import LEVEL, Adequacy
 from pmca_sdp.study.fit import column_basis, without

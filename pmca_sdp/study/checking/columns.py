@@ -13,7 +13,7 @@ from itertools import pairwise
 import numpy as np
 
 from pmca_sdp.formats.tables import numerals
-from pmca_sdp.model.arrays import Array, Indices
+from pmca_sdp.problem.arrays import Array, Indices
 from pmca_sdp.study.checking import residuals
 from pmca_sdp.study.checking.shapes import MOST_TERMS
 from pmca_sdp.study.fit import Fit

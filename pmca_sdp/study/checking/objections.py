@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from pmca_sdp.formats.wording import shorten
-from pmca_sdp.model.arrays import Array, Mask
-from pmca_sdp.model.tolerances import FAR_OUTSIDE
+from pmca_sdp.problem.arrays import Array, Mask
+from pmca_sdp.problem.tolerances import FAR_OUTSIDE
 from pmca_sdp.rules.stopping import Sharp
 from pmca_sdp.study.checking import residuals
 from pmca_sdp.study.checking.adequacy import DOUBTED, LEVEL, Adequacy

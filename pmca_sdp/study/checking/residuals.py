@@ -5,8 +5,8 @@ import math
 import numpy as np
 from scipy import special
 
-from pmca_sdp.model.arrays import Array, Indices
 from pmca_sdp.numerics.decomposition import squared_lengths
+from pmca_sdp.problem.arrays import Array, Indices
 from pmca_sdp.study.fit import Fit, Layout, without
 
 

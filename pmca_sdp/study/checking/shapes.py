@@ -10,12 +10,12 @@ from functools import cached_property, lru_cache
 import numpy as np
 
 from pmca_sdp.inference.surface import Surface
-from pmca_sdp.model.algebra.terms import Terms
-from pmca_sdp.model.arrays import Array
-from pmca_sdp.model.factors import Factor, Tabulated
-from pmca_sdp.model.problem import costs
 from pmca_sdp.numerics.decomposition import inverse_root, squared_lengths
 from pmca_sdp.numerics.selection import reached
+from pmca_sdp.problem.algebra.terms import Terms
+from pmca_sdp.problem.arrays import Array
+from pmca_sdp.problem.factors import Factor, Tabulated
+from pmca_sdp.problem.problem import costs
 from pmca_sdp.study.fit import Layout, column_basis, model_at, without
 
 MOST_TERMS = 300

@@ -20,8 +20,8 @@ from pmca_sdp.formats.tables.run_sheets import DONE, PENDING, RUN, STATE, WITHDR
 from pmca_sdp.formats.tables.table import Table, read_table
 from pmca_sdp.formats.wording import within
 from pmca_sdp.inference.surface import Surface
-from pmca_sdp.model.errors import InputError
-from pmca_sdp.model.problem import Problem
+from pmca_sdp.problem.errors import InputError
+from pmca_sdp.problem.problem import Problem
 from pmca_sdp.study import records
 from pmca_sdp.study.records import LABEL, Run, folded
 from pmca_sdp.study.telling import spellings

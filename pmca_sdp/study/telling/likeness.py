@@ -7,7 +7,7 @@ import numpy as np
 
 from pmca_sdp.formats import dates
 from pmca_sdp.formats.tables import numerals
-from pmca_sdp.model.arrays import Array
+from pmca_sdp.problem.arrays import Array
 from pmca_sdp.study.records import LABEL, Run, folded
 from pmca_sdp.study.telling.intake import Row
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from pmca_sdp.formats.tables.run_sheets import PENDING
 from pmca_sdp.inference.surface import Surface
-from pmca_sdp.model.errors import InputError
+from pmca_sdp.problem.errors import InputError
 from pmca_sdp.study.records import Run, grouped, name_runs
 from pmca_sdp.study.telling import likeness
 from pmca_sdp.study.telling.intake import Row, Rows

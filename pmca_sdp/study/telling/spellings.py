@@ -10,7 +10,7 @@ from itertools import product
 
 from pmca_sdp.formats import dates
 from pmca_sdp.formats.tables import numerals
-from pmca_sdp.model.errors import InputError
+from pmca_sdp.problem.errors import InputError
 from pmca_sdp.study.records import Run, folded
 
 

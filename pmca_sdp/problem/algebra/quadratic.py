@@ -6,7 +6,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from pmca_sdp.model.arrays import Array
+from pmca_sdp.problem.arrays import Array
 
 #: The sorted indices of a term's variables: () for the constant, (0, 0) for x1².
 Monomial = tuple[int, ...]

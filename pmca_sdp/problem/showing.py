@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, Self
 
-from pmca_sdp.model.arrays import Array
-from pmca_sdp.model.factors import Factors
-from pmca_sdp.model.plain import plain
+from pmca_sdp.problem.arrays import Array
+from pmca_sdp.problem.factors import Factors
+from pmca_sdp.problem.plain import plain
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -7,8 +7,8 @@ from itertools import accumulate, pairwise
 
 import numpy as np
 
-from pmca_sdp.model.arrays import Array, Indices, Mask, frozen, show_point
-from pmca_sdp.model.lookup import Lookup
+from pmca_sdp.problem.arrays import Array, Indices, Mask, frozen, show_point
+from pmca_sdp.problem.lookup import Lookup
 
 
 @dataclass(frozen=True, eq=False)

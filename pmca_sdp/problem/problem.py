@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from pmca_sdp.model.algebra.functions import Formula, PerPoint
-from pmca_sdp.model.arrays import Array
-from pmca_sdp.model.errors import InputError
-from pmca_sdp.model.plain import plain
-from pmca_sdp.model.sets import ArmSet
+from pmca_sdp.problem.algebra.functions import Formula, PerPoint
+from pmca_sdp.problem.arrays import Array
+from pmca_sdp.problem.errors import InputError
+from pmca_sdp.problem.plain import plain
+from pmca_sdp.problem.sets import ArmSet
 
 
 @dataclass(frozen=True, eq=False)

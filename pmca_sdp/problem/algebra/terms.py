@@ -8,8 +8,8 @@ from itertools import chain, combinations_with_replacement, compress, groupby
 
 import numpy as np
 
-from pmca_sdp.model.algebra.quadratic import Monomial, Quadratic
-from pmca_sdp.model.arrays import Array, Indices, Mask
+from pmca_sdp.problem.algebra.quadratic import Monomial, Quadratic
+from pmca_sdp.problem.arrays import Array, Indices, Mask
 
 #: Each preset's degree.
 PRESETS = {"linear": 1, "affine": 1, "interactions": 2, "quadratic": 2, "cubic": 3}

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from pmca_sdp.model.arrays import Array, Indices, Mask
-from pmca_sdp.model.tolerances import LISTED
+from pmca_sdp.problem.arrays import Array, Indices, Mask
+from pmca_sdp.problem.tolerances import LISTED
 
 
 @dataclass(frozen=True, eq=False)

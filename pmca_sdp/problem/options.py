@@ -4,10 +4,10 @@ import math
 from dataclasses import dataclass, replace
 from typing import Any
 
-from pmca_sdp.model import clock
-from pmca_sdp.model.arrays import as_choice, as_number
-from pmca_sdp.model.errors import InputError
-from pmca_sdp.model.monitor import Monitor, current
+from pmca_sdp.problem import clock
+from pmca_sdp.problem.arrays import as_choice, as_number
+from pmca_sdp.problem.errors import InputError
+from pmca_sdp.problem.monitor import Monitor, current
 
 TOL = 1e-6
 TIME_LIMIT = 60.0

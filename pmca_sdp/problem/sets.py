@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from pmca_sdp.model.algebra.quadratic import Constraint, declared_bounds
-from pmca_sdp.model.algebra.terms import Terms
-from pmca_sdp.model.arrays import Array, Indices, Mask, frozen
-from pmca_sdp.model.errors import InputError
-from pmca_sdp.model.factors import Factors
-from pmca_sdp.model.lookup import Lookup
-from pmca_sdp.model.plain import plain
-from pmca_sdp.model.tolerances import LISTED_ROUNDING
+from pmca_sdp.problem.algebra.quadratic import Constraint, declared_bounds
+from pmca_sdp.problem.algebra.terms import Terms
+from pmca_sdp.problem.arrays import Array, Indices, Mask, frozen
+from pmca_sdp.problem.errors import InputError
+from pmca_sdp.problem.factors import Factors
+from pmca_sdp.problem.lookup import Lookup
+from pmca_sdp.problem.plain import plain
+from pmca_sdp.problem.tolerances import LISTED_ROUNDING
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pmca_sdp.model.errors import InputError
+from pmca_sdp.problem.errors import InputError
 
 Array = NDArray[np.float64]
 Indices = NDArray[np.intp]

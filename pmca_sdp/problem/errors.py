@@ -2,7 +2,7 @@
 
 import sys
 
-from pmca_sdp.model.printing import encodable
+from pmca_sdp.problem.printing import encodable
 
 
 class PmcaError(Exception):

@@ -6,9 +6,9 @@ from fractions import Fraction
 
 import numpy as np
 
-from pmca_sdp.model.algebra.quadratic import Constraint, Polynomial, Quadratic, Typed, as_typed
-from pmca_sdp.model.arrays import LARGEST, Array, frozen
-from pmca_sdp.model.errors import InputError
+from pmca_sdp.problem.algebra.quadratic import Constraint, Polynomial, Quadratic, Typed, as_typed
+from pmca_sdp.problem.arrays import LARGEST, Array, frozen
+from pmca_sdp.problem.errors import InputError
 
 ZERO, ONE = Fraction(0), Fraction(1)
 #: A coefficient is exact until it needs this many bits. Then it keeps a quarter of them, which is

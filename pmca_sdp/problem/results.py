@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from pmca_sdp.model.algebra.quadratic import Quadratic
-from pmca_sdp.model.arrays import Array, Indices, show_point
-from pmca_sdp.model.printing import prints_anywhere
-from pmca_sdp.model.sets import ArmSet
-from pmca_sdp.model.showing import Drawn, Row, setting_rows
+from pmca_sdp.problem.algebra.quadratic import Quadratic
+from pmca_sdp.problem.arrays import Array, Indices, show_point
+from pmca_sdp.problem.printing import prints_anywhere
+from pmca_sdp.problem.sets import ArmSet
+from pmca_sdp.problem.showing import Drawn, Row, setting_rows
 
 #: "optimal": the interval is within the tolerance. "bounded": it is valid, but wider.
 Status = Literal["optimal", "bounded"]

@@ -5,11 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
-from pmca_sdp.model.algebra import polynomials
-from pmca_sdp.model.algebra.quadratic import Polynomial, Quadratic
-from pmca_sdp.model.algebra.terms import Terms
-from pmca_sdp.model.arrays import Array
-from pmca_sdp.model.lookup import Lookup
+from pmca_sdp.problem.algebra import polynomials
+from pmca_sdp.problem.algebra.quadratic import Polynomial, Quadratic
+from pmca_sdp.problem.algebra.terms import Terms
+from pmca_sdp.problem.arrays import Array
+from pmca_sdp.problem.lookup import Lookup
 
 
 @dataclass(frozen=True, eq=False)
