@@ -15,7 +15,7 @@ if not __package__:
 
 from pmca_sdp.numerics.rounding import triangle
 from pmca_sdp.oracles.pools import Pool
-from pmca_sdp.oracles.quick import dearest
+from pmca_sdp.oracles.quick import argmax_quadratic
 from pmca_sdp.oracles.whitening import space_of
 from pmca_sdp.plots import style
 from pmca_sdp.problem.arrays import Array
@@ -41,7 +41,7 @@ def errors(
     change = np.array(triangle(space.colour), order="C")
 
     def extreme(prices: Array) -> Array:
-        point = change @ dearest(pool.side, change.T @ prices @ change)[1]
+        point = change @ argmax_quadratic(pool.side, change.T @ prices @ change)[1]
         return np.outer(point, point)
 
     def symmetric() -> Array:

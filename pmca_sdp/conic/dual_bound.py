@@ -7,7 +7,7 @@ import scipy.sparse as sp
 
 from pmca_sdp.conic.backends import proposals
 from pmca_sdp.conic.program import Block, Program, Solution, row_norms
-from pmca_sdp.numerics.rounding import gamma
+from pmca_sdp.numerics.rounding import rounding_bound
 from pmca_sdp.problem.arrays import Array
 from pmca_sdp.problem.options import Options
 
@@ -36,7 +36,7 @@ def excess(program: Program, solution: Solution) -> float:
     )
     left_over = np.linalg.norm(residual - moment.rows.T @ slack.ravel())
     margin += float(np.abs(slack.ravel()) @ moment.error)
-    margin += gamma(longest + moment.order) * float(sizes + np.linalg.norm(slack))
+    margin += rounding_bound(longest + moment.order) * float(sizes + np.linalg.norm(slack))
     return float(max(0.0, -np.linalg.eigvalsh(slack)[0]) + left_over + margin)
 
 
@@ -67,12 +67,12 @@ def _into_dual_cone(block: Block, dual: Array) -> Array:
         return np.maximum(dual, 0.0)
     cones = dual.reshape(block.shape).copy()
     if block.cone == "second-order":
-        reach = np.linalg.norm(cones[:, 1:], axis=1) * (1 + gamma(block.order))
+        reach = np.linalg.norm(cones[:, 1:], axis=1) * (1 + rounding_bound(block.order))
         cones[:, 0] = np.maximum(cones[:, 0], reach)
         return cones.ravel()
     cones = _symmetric(cones)
     values = np.linalg.eigvalsh(cones)
-    lift = np.maximum(0.0, gamma(block.order) * np.abs(values).max(axis=1) - values[:, 0])
+    lift = np.maximum(0.0, rounding_bound(block.order) * np.abs(values).max(axis=1) - values[:, 0])
     raised: Array = cones + lift[:, None, None] * np.eye(block.order)
     return raised.ravel()
 

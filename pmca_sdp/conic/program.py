@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 import scipy.sparse as sp
 
-from pmca_sdp.numerics.rounding import gamma
+from pmca_sdp.numerics.rounding import rounding_bound
 from pmca_sdp.problem.arrays import Array
 
 Cone = Literal["zero", "nonnegative", "second-order", "semidefinite"]
@@ -30,7 +30,7 @@ class Block:
     def of(cone: Cone, rows: Any, order: int = 1, error: Array | float = 0.0) -> "Block":
         """A block whose rows carry the rounding of their own making, and `error` besides."""
         matrix = sp.csr_array(rows)
-        return Block(cone, matrix, order, error + gamma(order) * row_norms(matrix))
+        return Block(cone, matrix, order, error + rounding_bound(order) * row_norms(matrix))
 
     @property
     def shape(self) -> tuple[int, ...]:

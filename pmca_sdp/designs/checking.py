@@ -84,10 +84,10 @@ class Examiner:
         h /= np.abs(h).max(initial=0.0) or 1.0
         return instance.lower(located, witness.nu, h, request, distance)
 
-    def worth(self, instance: Certifiable, witness: Witness) -> float:
-        """The most that a witness can be worth, at the scale of its own h."""
+    def dual_value(self, instance: Certifiable, witness: Witness) -> float:
+        """An upper bound on a witness's dual value, at the scale of its own h."""
         located, h, distance = self._placed(witness)
-        return instance.worth(located, witness.nu, h, distance)[1]
+        return instance.dual_value(located, witness.nu, h, distance)[1]
 
     def _placed(self, witness: Witness) -> tuple[Array, Array, float]:
         geometry = self.space.targets.geometry
@@ -140,7 +140,9 @@ class Checker(Examiner):
         geometry, response = self.space.targets.geometry, self.response
         assert geometry.listed is not None
         values = response(geometry.listed)
-        least = self.best.value - response.epsilon - CLEAR * response.doubt(geometry.tolerance)
+        least = (
+            self.best.value - response.epsilon - CLEAR * response.response_error(geometry.tolerance)
+        )
         kept = np.flatnonzero(values >= (least if response.epsilon else values.max()))
         return geometry.to_user(geometry.listed[kept[np.argsort(-values[kept], kind="stable")]])
 

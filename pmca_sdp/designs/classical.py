@@ -62,26 +62,26 @@ def design(
     options = Options.start(tol, time_limit, solver, sdp=method == "sdp")
     problem = load_model(arms)
     with one_thread_if_small(problem.arms):
-        question = Question.of(problem, Aim.of(criterion, c, problem), options)
+        classical = ClassicalChecker.of(problem, Aim.of(criterion, c, problem), options)
         if existing is not None and (not values.is_list(existing) or len(existing)):  # type: ignore[arg-type]
             existing, counts = given_design(existing, problem, "existing")
             if counts is not None:
                 existing = repeated(existing, counts, "existing[{}]".format)
             existing = frozen(existing.copy())
-            in_hand(problem, question.space, existing)
-            return replace(question.answer(method, options), existing=existing)
-        return question.answer(method, options)
+            in_hand(problem, classical.space, existing)
+            return replace(classical.answer(method, options), existing=existing)
+        return classical.answer(method, options)
 
 
 @dataclass(frozen=True, eq=False)
-class Question(Examiner):
+class ClassicalChecker(Examiner):
     """A problem and an aim that its arms can serve."""
 
     aim: Aim
     criterion: Certifiable
 
     @staticmethod
-    def of(problem: Problem, aim: Aim, options: Options) -> "Question":
+    def of(problem: Problem, aim: Aim, options: Options) -> "ClassicalChecker":
         """Prepare the sets. Raises if no design has a finite value."""
         predicts = aim.name in ("I", "G")
         space = space_of(problem if predicts else on_the_arms(problem), options)
@@ -89,10 +89,10 @@ class Question(Examiner):
             _check_targets(problem, space)
         if aim.name == "I" and aim.moments is None:
             if (exact := Forms.averaged(space.targets)) is not None:
-                return Question(problem, space, aim, Trace(Information.on(space), exact))
+                return ClassicalChecker(problem, space, aim, Trace(Information.on(space), exact))
             _check_uniform(problem.targets)
             aim = replace(aim, moments=sampled_moments(space, 0))
-        return Question(problem, space, aim, _CRITERIA[aim.name](problem, space, aim))
+        return ClassicalChecker(problem, space, aim, _CRITERIA[aim.name](problem, space, aim))
 
     def fits_moments(self) -> bool:
         """Whether any moments that were given are about those of a new sample."""

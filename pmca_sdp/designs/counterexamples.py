@@ -11,7 +11,7 @@ import numpy as np
 
 from pmca_sdp.formats.plans import Plan
 from pmca_sdp.formats.results import Result
-from pmca_sdp.numerics.rounding import gamma, power_of_two
+from pmca_sdp.numerics.rounding import power_of_two, rounding_bound
 from pmca_sdp.oracles.typed.probing import Probe, misses, probes
 from pmca_sdp.problem.algebra.functions import Quartic
 from pmca_sdp.problem.algebra.quadratic import Quadratic
@@ -40,12 +40,12 @@ def counterexamples(result: Result, options: Options) -> Iterator[str]:
         own = [w for w in result.witnesses if np.array_equal(w.zeta, result.zeta) and len(w.nu)]
         if own and result.lower > 0:
             for probe in probes(problem.arms, result.points[0], options):
-                found += plain.bargains(own[-1], probe)
+                found += plain.lower_bound_violations(own[-1], probe)
     yield from found
 
 
-def against_plan(plan: Plan, worth: float, options: Options) -> Iterator[str]:
-    """The same for a plan, whose witness has at most this `worth`."""
+def against_plan(plan: Plan, dual_value: float, options: Options) -> Iterator[str]:
+    """The same for a plan, whose witness has at most this `dual_value`."""
     problem, witness = plan.problem, plan._witness
     found: list[str] = []
     plain = _Plain(plan, witness.challengers)
@@ -55,9 +55,11 @@ def against_plan(plan: Plan, worth: float, options: Options) -> Iterator[str]:
     with np.errstate(all="ignore"):
         for center in witness.challengers[:1]:
             for probe in probes(problem.targets, center, options):
-                found += plain.beyond(plain.lengths(probe.settings, probe.blur, None) ** 2, probe)
+                found += plain.beyond(
+                    plain.lengths(probe.settings, probe.setting_error, None) ** 2, probe
+                )
         for probe in probes(problem.arms, plan.points[0], options) if plan.lower > 0 else ():
-            found += plain.cheap(witness, worth, probe)
+            found += plain.cheap(witness, dual_value, probe)
     yield from found
 
 
@@ -71,9 +73,9 @@ class _Plain:
         every = np.vstack([result.points, targets])
         extent, sizes = np.ptp(every, axis=0), np.abs(every).max(axis=0)
         #: How far the result's own settings may be from those that it means.
-        self.blur = np.zeros(len(extent))
+        self.setting_error = np.zeros(len(extent))
         if problem.arms.points is None or problem.targets.points is None:
-            self.blur = BLUR * extent + 1e-13 * (sizes + extent.max())
+            self.setting_error = BLUR * extent + 1e-13 * (sizes + extent.max())
 
     def strays(self) -> Iterator[str]:
         """The result's own settings that are outside their sets."""
@@ -82,7 +84,9 @@ class _Plain:
             (problem.arms, self.result.points),
             (problem.targets, self.targets),
         ):
-            for point in points[misses(declared, points, self.blur)] if len(points) else ():
+            for point in (
+                points[misses(declared, points, self.setting_error)] if len(points) else ()
+            ):
                 yield f"{self.show(point)} breaks a constraint of the {declared._key}"
 
     def beyond(self, scores: Array, probe: Probe) -> Iterator[str]:
@@ -94,14 +98,14 @@ class _Plain:
                 f"{self.show(probe.settings[row])} scores at least {scores[row]:.6g}"
             )
 
-    def cheap(self, witness: Witness, worth: float, probe: Probe) -> Iterator[str]:
-        """Arms whose price is so high that a witness of this worth cannot prove the lower bound."""
-        arms, errors = self._features(probe.settings, probe.blur)
+    def cheap(self, witness: Witness, dual_value: float, probe: Probe) -> Iterator[str]:
+        """Arms whose price is so high that this dual value cannot prove the lower bound."""
+        arms, errors = self._features(probe.settings, probe.setting_error)
         images = np.maximum(np.abs(arms @ witness.h.T) - errors @ np.abs(witness.h).T, 0.0)
         problem = self.result.problem
         efforts = costs(problem, probe.settings) * noise_scales(problem, probe.settings) ** 2
-        efforts *= 1 + self._slip(probe.settings, probe.blur)
-        proved = worth * efforts / (images**2 @ witness.nu)
+        efforts *= 1 + self._slip(probe.settings, probe.setting_error)
+        proved = dual_value * efforts / (images**2 @ witness.nu)
         row = int(np.argmin(np.nan_to_num(proved, nan=math.inf)))
         if proved[row] * (1 + BLUR) < self.result.lower and probe.holds(row):
             yield (
@@ -109,20 +113,20 @@ class _Plain:
                 f"the arm {self.show(probe.settings[row])} shows"
             )
 
-    def lengths(self, rivals: Array, blur: Array, zeta: Array | None) -> Array:
+    def lengths(self, rivals: Array, setting_error: Array, zeta: Array | None) -> Array:
         """A lower bound on each ‖ζ − ξ‖ in the norm of V⁻¹: |g·(ζ − ξ)| / √(gᵀVg), for a good g.
 
         With no ζ, it is the length of ξ's own features.
         """
         result = self.result
         center = np.where(self.terms.shiftable, result.points[0] if zeta is None else zeta, 0.0)
-        design, design_errors = self._features(result.points, self.blur, center)
+        design, design_errors = self._features(result.points, self.setting_error, center)
         anchor, error = (
-            (0.0, 0.0) if zeta is None else self._features(zeta[None], self.blur, center)
+            (0.0, 0.0) if zeta is None else self._features(zeta[None], self.setting_error, center)
         )
-        rivals, errors = self._features(rivals, blur, center)
+        rivals, errors = self._features(rivals, setting_error, center)
         shares = result.weights / (result.weights @ costs(result.problem, result.points))
-        shares *= 1 + self._slip(result.points, self.blur).max()
+        shares *= 1 + self._slip(result.points, self.setting_error).max()
         differences = anchor - rivals
         root = (np.sqrt(shares) / noise_scales(result.problem, result.points))[:, None]
         scale = power_of_two(np.abs(np.vstack([design, differences])).max(axis=0))
@@ -133,23 +137,27 @@ class _Plain:
         bottoms = root * (np.abs(design @ g.T) + design_errors @ np.abs(g).T)
         return np.asarray(np.maximum(tops, 0.0) / np.linalg.norm(bottoms, axis=0))
 
-    def _slip(self, points: Array, blur: Array) -> Array:
+    def _slip(self, points: Array, setting_error: Array) -> Array:
         """The share by which the cost, and the square of the noise scale, can be off at each."""
         problem, slip = self.result.problem, np.zeros(len(points))
         for function in (problem._cost, problem._noise_scale):
             if isinstance(function, Quadratic | Quartic):
-                rounding = gamma(points.shape[1]) * function.magnitude(points)
-                slip += 4 * (function.change(points, blur) + rounding) / np.abs(function(points))
+                rounding = rounding_bound(points.shape[1]) * function.magnitude(points)
+                slip += (
+                    4
+                    * (function.change(points, setting_error) + rounding)
+                    / np.abs(function(points))
+                )
         return slip
 
     def _features(
-        self, points: Array, blur: Array, center: Array | float = 0.0
+        self, points: Array, setting_error: Array, center: Array | float = 0.0
     ) -> tuple[Array, Array]:
         """φ of each setting less `center`, and how far each entry can be off."""
         shifted = points - center
         sizes = self.terms(np.abs(shifted))
-        widest = self.terms(np.abs(shifted) + blur + gamma(0) * np.abs(points))
-        return self.terms(shifted), widest - sizes + gamma(sizes.shape[1]) * sizes
+        widest = self.terms(np.abs(shifted) + setting_error + rounding_bound(0) * np.abs(points))
+        return self.terms(shifted), widest - sizes + rounding_bound(sizes.shape[1]) * sizes
 
 
 class _Rivalry(_Plain):
@@ -160,31 +168,33 @@ class _Rivalry(_Plain):
     def rivals(self, probe: Probe) -> Iterator[str]:
         """Targets that beat ζ by more than ε, or that score more than the upper bound."""
         result, rivals = self.result, probe.settings
-        roots, doubts = self._denominators(rivals, probe.blur)
+        roots, doubts = self._denominators(rivals, probe.setting_error)
         if roots[row := int(np.argmin(roots + doubts))] < -doubts[row] and probe.holds(row):
             yield f"ζ is not ε-optimal: {self.show(rivals[row])} beats it by more than ε"
-        lengths = self.lengths(rivals, probe.blur, result.zeta)
+        lengths = self.lengths(rivals, probe.setting_error, result.zeta)
         yield from self.beyond((lengths / (roots + doubts)) ** 2, probe)
 
-    def bargains(self, witness: Witness, probe: Probe) -> Iterator[str]:
+    def lower_bound_violations(self, witness: Witness, probe: Probe) -> Iterator[str]:
         """Arms that refute the witness's lower bound."""
-        rivals, errors = self._features(witness.challengers, self.blur)
-        zeta, error = self._features(witness.zeta[None], self.blur)
+        rivals, errors = self._features(witness.challengers, self.setting_error)
+        zeta, error = self._features(witness.zeta[None], self.setting_error)
         tops = np.abs(np.sum(witness.h * (zeta - rivals), axis=1))
         tops += np.sum(np.abs(witness.h) * (errors + error), axis=1)
-        roots, doubts = self._denominators(witness.challengers, self.blur)
+        roots, doubts = self._denominators(witness.challengers, self.setting_error)
         if np.all(roots > doubts):
             yield from self.cheap(witness, (witness.nu @ (tops / (roots - doubts))) ** 2, probe)
 
-    def _denominators(self, rivals: Array, blur: Array) -> tuple[Array, Array]:
+    def _denominators(self, rivals: Array, setting_error: Array) -> tuple[Array, Array]:
         """ε + θ·(ζ − ξ) for each rival, and how far that can be off."""
         problem, reward, zeta = (
             self.result.problem,
             true_reward(self.result.problem),
             self.result.zeta,
         )
-        rounding = gamma(len(zeta)) * (reward.magnitude(rivals) + reward.magnitude(zeta))
+        rounding = rounding_bound(len(zeta)) * (reward.magnitude(rivals) + reward.magnitude(zeta))
         return (
             problem.epsilon + goal_sign(problem) * (reward(zeta) - reward(rivals)),
-            rounding + reward.change(rivals, blur) + reward.change(zeta, self.blur),
+            rounding
+            + reward.change(rivals, setting_error)
+            + reward.change(zeta, self.setting_error),
         )

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from pmca_sdp.designs.certify import is_closed
 from pmca_sdp.designs.checking import Checker
-from pmca_sdp.designs.classical import Question
+from pmca_sdp.designs.classical import ClassicalChecker
 from pmca_sdp.designs.criteria.criterion import Certifiable, Request
 from pmca_sdp.designs.criteria.instance import Instance
 from pmca_sdp.designs.solve import solve_with
@@ -62,11 +62,11 @@ def evaluate(
         best = solve_with(loaded, "auto", options.share(0.6))
         return evaluate_against(best, points, weights, options)._from(loaded, points, weights, c)
     with one_thread_if_small(loaded.arms):
-        question = Question.of(loaded, Aim.of(criterion, c, loaded), options)
-        least = question.answer("auto", options.share(0.6)).lower
-        score = scored(loaded, question.criterion, points, weights, least, options)
-    score = replace(score, criterion=question.aim.name, sampled=question.aim.moments is not None)
-    return score._from(loaded, points, weights, question.aim.c)
+        classical = ClassicalChecker.of(loaded, Aim.of(criterion, c, loaded), options)
+        least = classical.answer("auto", options.share(0.6)).lower
+        score = scored(loaded, classical.criterion, points, weights, least, options)
+    score = replace(score, criterion=classical.aim.name, sampled=classical.aim.moments is not None)
+    return score._from(loaded, points, weights, classical.aim.c)
 
 
 def as_design(problem: Problem, points: Any, weights: Any) -> tuple[Array, Array]:

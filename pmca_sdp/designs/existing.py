@@ -3,7 +3,7 @@
 import numpy as np
 
 from pmca_sdp.designs.criteria.information import Information
-from pmca_sdp.numerics.rounding import gamma, triangle
+from pmca_sdp.numerics.rounding import rounding_bound, triangle
 from pmca_sdp.oracles.forms import only_sums_tie
 from pmca_sdp.oracles.monomials import monomials
 from pmca_sdp.oracles.whitening import Space
@@ -25,7 +25,9 @@ def in_hand(problem: Problem, space: Space, settings: Array) -> tuple[Informatio
 
     located, off_plane, error = geometry.frame.from_user(points)
     outside = ~(geometry.locate(points)[1] <= TYPED_DESIGN + geometry.tolerance)
-    apart = np.abs(off_plane) > TYPED_DESIGN * geometry.frame.widths + 4 * geometry.frame.drift
+    apart = (
+        np.abs(off_plane) > TYPED_DESIGN * geometry.frame.widths + 4 * geometry.frame.plane_error
+    )
     refuse(outside & apart.any(axis=1), "breaks an equality of the arms")
     listed = any(isinstance(f, PerPoint) for f in (problem._cost, problem._noise_scale))
     if outside.any() and (listed or not only_sums_tie(space)):
@@ -35,10 +37,12 @@ def in_hand(problem: Problem, space: Space, settings: Array) -> tuple[Informatio
     rows = arms(located) / noise[:, None]
     # Errors grow with a point's monomials, which may pass those of every arm.
     beyond = np.maximum(np.linalg.norm(monomials(located, arms.degree), axis=1) / arms.size, 1.0)
-    blur = arms.unit_error(error) * float(np.linalg.norm(beyond / noise))
+    base_error = arms.unit_error(error) * float(np.linalg.norm(beyond / noise))
     information = Information.on(space)
-    slip = gamma(space.rank) + information.doubt(error) * float(beyond.max()) * max(
+    slip = rounding_bound(space.rank) + information.effort_error(error) * float(beyond.max()) * max(
         1.0, 1 / information.per_run.unit / noise.min()
     )
-    blur += slip * float(np.linalg.norm(rows))
-    return Information(arms, triangle(rows), effort=space.effort, blur=blur), float(spent.sum())
+    base_error += slip * float(np.linalg.norm(rows))
+    return Information(arms, triangle(rows), effort=space.effort, base_error=base_error), float(
+        spent.sum()
+    )

@@ -6,7 +6,7 @@ import numpy as np
 
 from pmca_sdp.designs.certify import is_closed
 from pmca_sdp.designs.checking import Checker, OutsideError, UnplacedError
-from pmca_sdp.designs.classical import Question
+from pmca_sdp.designs.classical import ClassicalChecker
 from pmca_sdp.designs.counterexamples import against_plan, counterexamples
 from pmca_sdp.designs.criteria.certificate import Proved
 from pmca_sdp.designs.criteria.criterion import Request
@@ -150,15 +150,20 @@ def _check_plan(plan: Plan, options: Options) -> Verification:
     _check_design(plan, "value", plan.value)
     _check_witness(plan, plan._witness, len(plan._witness.nu) * (plan.criterion == "G"))
     plan = plan._converted(plan.problem.arms.factors.encode)
-    question, witness = Question.of(plan.problem, plan._aim, options), plan._witness
-    if not question.fits_moments():
+    classical, witness = ClassicalChecker.of(plan.problem, plan._aim, options), plan._witness
+    if not classical.fits_moments():
         raise _RefutedError("the stored moments are not those of a sample of the targets")
-    criterion, goal, lower, worth = question.criterion, Goal(relative=options.tol / 1000), 0.0, 0.0
+    criterion, goal, lower, dual_value = (
+        classical.criterion,
+        Goal(relative=options.tol / 1000),
+        0.0,
+        0.0,
+    )
     hints = None
     if len(witness.challengers):
-        hints = reached(question.space.targets.geometry.locate(witness.challengers)[0])
+        hints = reached(classical.space.targets.geometry.locate(witness.challengers)[0])
     request = Request(goal, options.share(0.5), hints, plan.upper)
-    above = question.upper(criterion, plan.points, plan.weights, request)
+    above = classical.upper(criterion, plan.points, plan.weights, request)
     if above.lower > plan.upper:
         raise _RefutedError(
             f"the design does not reach {plan.upper:.10g}: its value is at least {above.lower:.10g}"
@@ -166,14 +171,14 @@ def _check_plan(plan: Plan, options: Options) -> Verification:
     if plan.lower > 0:
         if len(witness.nu) == 0:
             raise _RefutedError("no witness proves the lower bound")
-        arms = question.space.arms.geometry.locate(plan.points)[0]
-        below = question.lower(criterion, witness, Request(goal, options, arms, plan.lower))
+        arms = classical.space.arms.geometry.locate(plan.points)[0]
+        below = classical.lower(criterion, witness, Request(goal, options, arms, plan.lower))
         if below.upper < plan.lower:
             raise _RefutedError(
                 f"the witness proves at most {below.upper:.10g}, not {plan.lower:.10g}"
             )
-        lower, worth = below.lower, question.worth(criterion, witness)
-    for reason in against_plan(plan, worth, options.at_least(1.0)):
+        lower, dual_value = below.lower, classical.dual_value(criterion, witness)
+    for reason in against_plan(plan, dual_value, options.at_least(1.0)):
         raise _RefutedError(reason)
     return _verdict(plan, lower, above.upper)
 
@@ -190,7 +195,7 @@ def _verdict(result: Result | Plan, lower: float, upper: float) -> Verification:
 def _check_zeta(result: Result, checker: Checker, instance: Proved) -> None:
     response, given = checker.response, result.problem.recommendation
     shown = result.problem.arms.factors.describe(result.zeta)
-    doubt = CLEAR * response.doubt(instance.distance)
+    doubt = CLEAR * response.response_error(instance.distance)
     short = checker.best.value - float(response(instance.zeta))
     if response.margin(instance.zeta, checker.best.value) < -doubt * bool(response.epsilon):
         raise _RefutedError(f"ζ = {shown} is not ε-optimal: it falls short by {short:.6g}")

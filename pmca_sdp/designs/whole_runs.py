@@ -8,7 +8,7 @@ import numpy as np
 
 from pmca_sdp.designs.certify import minimize
 from pmca_sdp.designs.checking import Checker, Examiner
-from pmca_sdp.designs.classical import Question
+from pmca_sdp.designs.classical import ClassicalChecker
 from pmca_sdp.designs.criteria.criterion import Certifiable
 from pmca_sdp.designs.evaluate import scored
 from pmca_sdp.designs.exchange import Exchange
@@ -79,27 +79,27 @@ def _of_result(result: Result, count: int, options: Options) -> "_Rounding":
 
 def _of_plan(plan: Plan, count: int, options: Options) -> tuple["_Rounding", str]:
     problem, name = plan.problem, plan.criterion
-    question, inner = (
-        Question.of(problem, plan._aim, options),
+    classical, inner = (
+        ClassicalChecker.of(problem, plan._aim, options),
         plan._converted(problem.arms.factors.encode),
     )
-    design = _located(question, inner.points, plan.weights, inner._witness.challengers)
+    design = _located(classical, inner.points, plan.weights, inner._witness.challengers)
     rounding, lacking = (
-        _Rounding(question, question.criterion, design, plan.lower, options),
-        question.space.rank,
+        _Rounding(classical, classical.criterion, design, plan.lower, options),
+        classical.space.rank,
     )
     task = "estimate c·θ" if name == "c" else "predict the response at every target"
     whole = name in ("D", "A") or (name != "c" and problem.targets is problem.arms)
     if whole:
         task = f"estimate the model's {lacking} independent coefficients"
     if plan.existing is not None and len(plan.existing):
-        information, sunk = in_hand(problem, question.space, plan.existing)
-        criterion = replace(question.criterion, information=information)
+        information, sunk = in_hand(problem, classical.space, plan.existing)
+        criterion = replace(classical.criterion, information=information)
         rounding, task = (
             replace(rounding, criterion=criterion, sunk=sunk),
             f"{task} with the existing runs",
         )
-        lacking = len(inverse_root(information.in_hand, information.blur)[1])
+        lacking = len(inverse_root(information.in_hand, information.base_error)[1])
     _check_least(count, lacking * whole, task)
     return rounding, task
 
@@ -157,7 +157,7 @@ class _Rounding:
         held, total = self.criterion.information, self.sunk + outlay
         root = math.sqrt(total)
         scaled = replace(
-            held, base=held.in_hand / root, blur=held.blur / root, share=outlay / total
+            held, base=held.in_hand / root, base_error=held.base_error / root, share=outlay / total
         )
         return replace(self.criterion, information=scaled)
 

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import gammaln, lambertw
 
 from pmca_sdp.designs.criteria.information import Information
-from pmca_sdp.designs.even import yardstick
+from pmca_sdp.designs.d_optimal import exploration_design
 from pmca_sdp.numerics.decomposition import inverse_root
 from pmca_sdp.numerics.rounding import triangle
 from pmca_sdp.oracles.whitening import Space
@@ -57,7 +57,7 @@ class ConfidenceSequence:
 
     def __init__(self, space: Space, whole: bool) -> None:
         seen = np.eye(space.rank) if whole else _differences(space)
-        information, design = Information.on(space).per_run, yardstick(space)
+        information, design = Information.on(space).per_run, exploration_design(space)
         rows = information.uniform() if design is None else information.of(*design)
         spread = triangle(inverse_root(rows)[0] @ seen.T) if len(seen) else np.empty((0, 0))
         self._axes, self._duals = np.linalg.solve(spread.T, seen), spread @ seen

@@ -178,5 +178,5 @@ def _log_beaten(belief: Belief, zeta: Array, best: Optimum) -> float:
     spread = belief.noise_sd * np.linalg.norm(rows @ (targets(zeta) - targets(best.point)))
     if len(null) or spread == 0:
         return -math.inf
-    lead = belief.epsilon + float(response(zeta)) - best.value + response.doubt(0.0)
+    lead = belief.epsilon + float(response(zeta)) - best.value + response.response_error(0.0)
     return float(log_beyond_plane(np.array([lead / spread]), belief.dof, -1)[0])

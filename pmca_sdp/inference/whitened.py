@@ -112,7 +112,7 @@ class Whitened:
 
     def greedy(self) -> Pick:
         """The posterior mean's best target."""
-        return quick.greediest(self.surface.targets.side, self.solved[0])
+        return quick.argmax_mean(self.surface.targets.side, self.solved[0])
 
     @property
     def aim(self) -> Pick:
@@ -125,13 +125,13 @@ class Whitened:
 
     def challenger(self, zeta: Array) -> Pick:
         """The worst challenger to the features `zeta`, under the posterior."""
-        return quick.hardest(
+        return quick.argmax_score(
             self.surface.targets.side, self.root, zeta, self.solved[0], self.epsilon
         )
 
-    def dearest(self, prices: Array) -> Pick:
+    def argmax_quadratic(self, prices: Array) -> Pick:
         """The arm with the largest ψᵀ·prices·ψ, for its cost and its noise."""
-        return quick.dearest(self.surface.arms.side, prices)
+        return quick.argmax_quadratic(self.surface.arms.side, prices)
 
     # Polished
 
@@ -254,7 +254,7 @@ class Whitened:
         instance = proved_instance(belief, zeta, best, self._distance)
         return instance.upper(rows, request).upper <= 1 / size
 
-    def may_convince(self, passes: Callable[[Evidence], bool], singly: bool = False) -> bool:
+    def could_stop(self, passes: Callable[[Evidence], bool], singly: bool = False) -> bool:
         """Whether the best evidence that the searches leave possible passes a test.
 
         With `singly`, that is the chance of the one worst challenger.

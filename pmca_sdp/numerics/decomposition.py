@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from pmca_sdp.numerics.rounding import EPS, gamma
+from pmca_sdp.numerics.rounding import EPS, rounding_bound
 from pmca_sdp.numerics.threads import one_thread
 from pmca_sdp.problem.arrays import Array
 from pmca_sdp.problem.tolerances import CLEAR
@@ -88,18 +88,18 @@ def inverse_root(information: Array, noise: float = 0.0) -> tuple[Array, Array]:
                 inverse = lapack.dtrtri(root, lower=True)[0]
                 return np.ascontiguousarray(inverse), np.empty((0, rank))
     _, values, vectors = np.linalg.svd(information, full_matrices=len(information) < rank)
-    kept = int(np.sum(values > CLEAR * (noise + gamma(rank) * values.max(initial=0.0))))
+    kept = int(np.sum(values > CLEAR * (noise + rounding_bound(rank) * values.max(initial=0.0))))
     return vectors[:kept] / values[:kept, None], vectors[kept:]
 
 
 def mean_square(rows: Array) -> tuple[float, float]:
     """Bounds on det(rowsᵀ·rows)^(1/p), for p columns."""
     values = np.linalg.svd(rows, compute_uv=False)
-    blur = gamma(len(values)) * values[0]
-    ends = np.log(np.maximum([values - blur, values + blur], 1e-150))
+    error = rounding_bound(len(values)) * values[0]
+    ends = np.log(np.maximum([values - error, values + error], 1e-150))
     least, most = np.exp(2 * ends.mean(axis=1))
-    rounding = gamma(len(values)) * (1 + float(np.abs(ends[1]).max()))
-    return float(least * (1 - rounding) * (values[-1] > blur)), float(most * (1 + rounding))
+    rounding = rounding_bound(len(values)) * (1 + float(np.abs(ends[1]).max()))
+    return float(least * (1 - rounding) * (values[-1] > error)), float(most * (1 + rounding))
 
 
 def squared_lengths(rows: Array) -> Array:

@@ -10,7 +10,7 @@ from pmca_sdp.problem.arrays import Array
 EPS = float(np.finfo(np.float64).eps)
 
 
-def gamma(size: int) -> float:
+def rounding_bound(size: int) -> float:
     """The relative, normwise error allowed for a product or factorisation of order `size`."""
     return (size + 16) * EPS / 2
 

@@ -231,7 +231,7 @@ class _Trace:
         pool = self.model.surface.targets
         if pool.is_ball and self.truth.floor > 0 and len(rows := _root(total / self.spent)):
             known = rows, self._zeta, self._theta, self.truth.response.epsilon
-            return quick.score_of(*known, quick.hardest(pool.side, *known)[1])
+            return quick.score_of(*known, quick.argmax_score(pool.side, *known)[1])
         rows, null, top = *inverse_root(factor(total / self.spent)), pool.top
         if self.truth.floor <= 0 or (len(null) and top(self.truth.score(null)).value > 1e-12):
             return math.inf

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pmca_sdp.numerics.rounding import gamma
+from pmca_sdp.numerics.rounding import rounding_bound
 from pmca_sdp.oracles.monomials import monomials
 from pmca_sdp.problem.algebra.terms import Terms, products
 from pmca_sdp.problem.arrays import Array
@@ -35,7 +35,7 @@ class Means:
             np.ascontiguousarray(monomials(points[k], degree).T * weights[k]).sum(1) for k in parts
         ]
         size = max(1.0, float(np.abs(points).max(initial=0.0))) ** degree
-        error = gamma(32 + degree + len(parts)) * size * float(np.abs(weights).sum())
+        error = rounding_bound(32 + degree + len(parts)) * size * float(np.abs(weights).sum())
         return Means(dim, degree, np.sum(sums, axis=0), 2 * error)
 
     def square(self) -> Array:
@@ -47,7 +47,7 @@ class Means:
         """The means of w, where (1, w) = chart·(1, u)."""
         terms = Terms.complete(len(chart) - 1, self.degree)
         size = float(np.abs(chart).sum(axis=1).max()) ** self.degree
-        rounding = gamma(self.degree * self.dim) * float(np.abs(self.values).max())
+        rounding = rounding_bound(self.degree * self.dim) * float(np.abs(self.values).max())
         values = terms.substitution(chart) @ self.values
         return Means(terms.dim, self.degree, values, size * (self.error + rounding))
 
@@ -64,7 +64,7 @@ def independent(parts: Sequence[Means]) -> Means:
         start += part.dim
     # A monomial has at most `degree` factors that are not 1.
     size = max(float(np.abs(part.values).max()) for part in parts) ** degree
-    error = degree * size * (max(part.error for part in parts) + gamma(0))
+    error = degree * size * (max(part.error for part in parts) + rounding_bound(0))
     return Means(dim, degree, values, error)
 
 
@@ -84,7 +84,7 @@ def in_shell(dim: int, inner: float, degree: int) -> Means:
         radii *= np.expm1(logs) / np.expm1(logs[0]) * dim / sizes
     orders = np.count_nonzero(Terms.complete(dim, degree).indices, axis=1)
     values = independent([Means(1, degree, normal, 0.0)] * dim).values * radii[orders]
-    return Means(dim, degree, values, gamma(degree))
+    return Means(dim, degree, values, rounding_bound(degree))
 
 
 def in_simplices(corners: Array, degree: int) -> Means:

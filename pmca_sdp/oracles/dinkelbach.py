@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from pmca_sdp.numerics.rounding import gamma
+from pmca_sdp.numerics.rounding import rounding_bound
 from pmca_sdp.oracles.geometry import Geometry
 from pmca_sdp.oracles.objectives import Goal, Optimum, Ratio, best_of, evaluate
 from pmca_sdp.problem.arrays import Array
@@ -40,7 +40,9 @@ def dinkelbach(
     for _ in range(100):
         value = iterates[-1]
         level, gap = value + lead, goal.gap(value)
-        rounding = gamma(2) * float(np.linalg.norm(top) + abs(level) * np.linalg.norm(bottom))
+        rounding = rounding_bound(2) * float(
+            np.linalg.norm(top) + abs(level) * np.linalg.norm(bottom)
+        )
         wanted = Goal(relative=1e-3, absolute=gap * floor / 4, below=-rounding)
         step = oracle(top - level * bottom, wanted, best)
         bound = min(bound, level + max(0.0, step.bound + rounding * (1 + len(best))) / floor)

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from pmca_sdp.formats import limits
-from pmca_sdp.numerics.rounding import gamma
+from pmca_sdp.numerics.rounding import rounding_bound
 from pmca_sdp.oracles.finite import Finite
 from pmca_sdp.oracles.geometry import Geometry
 from pmca_sdp.oracles.monomials import as_gram, monomials, pulled, raised, reach, times
@@ -44,8 +44,8 @@ class Positive:
             return 0.0
         geometry, varying = self.geometry, float(np.linalg.norm(self.vector[1:]))
         size, lipschitz = reach(geometry.dim, self.degree, geometry.radius)
-        rounding = gamma(len(self.vector)) * (abs(float(self.vector[0])) + varying * size)
-        return self.error + rounding + varying * lipschitz * (distance + geometry.slack)
+        rounding = rounding_bound(len(self.vector)) * (abs(float(self.vector[0])) + varying * size)
+        return self.error + rounding + varying * lipschitz * (distance + geometry.set_error)
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,10 +76,10 @@ class Effort:
         """The same, if every run cost 1."""
         return Effort(_one(self.cost.geometry), self.noise)
 
-    def doubt(self, distance: float) -> float:
+    def effort_error(self, distance: float) -> float:
         """The share by which the effort can be off, for a point this far from the prepared set."""
         cost, noise = (part.miss(distance) / part.floor for part in (self.cost, self.noise))
-        return (1 + cost) * (1 + noise) ** 2 - 1 + gamma(0) + self._rounding
+        return (1 + cost) * (1 + noise) ** 2 - 1 + rounding_bound(0) + self._rounding
 
     def divided(self, score: Score) -> Objective:
         """A score of the form ‖rows·m‖², divided by the effort."""
@@ -119,7 +119,7 @@ class Effort:
         ones = np.full(geometry.dim, geometry.radius)
         sizes = (float(monomials(ones, part.degree) @ np.abs(part.vector)) for part in parts)
         return (
-            gamma(len(self.cost.vector) + 2 * len(self.noise.vector))
+            rounding_bound(len(self.cost.vector) + 2 * len(self.noise.vector))
             * math.prod(sizes)
             / self.floor
         )
@@ -141,7 +141,7 @@ def _proved(
         floor = least
     else:
         vector, degree, error = pulled(given, geometry.frame, geometry.radius)
-        error += gamma(len(vector)) * float(given.magnitude(geometry.frame.origin))
+        error += rounding_bound(len(vector)) * float(given.magnitude(geometry.frame.origin))
         part, falling = (
             Positive(geometry, vector, degree, error),
             as_objective(-vector, geometry.dim, degree),

@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from pmca_sdp.numerics.rounding import EPS, gamma, power_of_two, triangle
+from pmca_sdp.numerics.rounding import EPS, power_of_two, rounding_bound, triangle
 from pmca_sdp.numerics.selection import pivots
 from pmca_sdp.oracles.frame import Frame
 from pmca_sdp.oracles.geometry import Geometry
@@ -24,31 +24,31 @@ def maximize_among(objective: Objective, points: Array, radius: float) -> Optimu
     if isinstance(objective, Ratio):
         terms = float(np.linalg.norm(objective.top) + abs(value) * np.linalg.norm(objective.bottom))
         terms *= (1 + radius**2) ** objective.degree / objective.floor
-        return Optimum(point, value, value + 2 * gamma(len(objective.top)) * terms)
+        return Optimum(point, value, value + 2 * rounding_bound(len(objective.top)) * terms)
     if not isinstance(objective, Score):
         terms = float(np.linalg.norm(objective)) * (1 + radius**2)
-        return Optimum(point, value, value + gamma(len(objective)) * terms)
+        return Optimum(point, value, value + rounding_bound(len(objective)) * terms)
     # The certificate allows for the rounding of each difference δ, and so of what depends on it.
-    return Optimum(point, value, value * (1 + 4 * gamma(len(objective.rows))))
+    return Optimum(point, value, value * (1 + 4 * rounding_bound(len(objective.rows))))
 
 
 class Finite(Geometry):
     """A list of distinct settings, in coordinates where they are centred and white."""
 
-    def __init__(self, settings: Array, slack: float = 0.0) -> None:
+    def __init__(self, settings: Array, set_error: float = 0.0) -> None:
         order, repeats = _sorted_with_repeats(settings)
         self.settings = settings[np.sort(order[~repeats])] if repeats.any() else settings
         frame = _white_frame(self.settings)
         self.listed = self.points = np.empty((len(self.settings), frame.dim))
-        drift = np.zeros_like(frame.origin)
+        plane_error = np.zeros_like(frame.origin)
         for first in range(0, len(self.settings), _CHUNK):
             chunk = slice(first, first + _CHUNK)
             self.points[chunk], off_plane, error = frame.from_user(self.settings[chunk])
-            if frame.dim < len(drift):
-                drift = np.maximum(drift, np.abs(off_plane).max(axis=0))
-        self.frame = Frame(frame.origin, frame.axes, frame.inverse, drift)
+            if frame.dim < len(plane_error):
+                plane_error = np.maximum(plane_error, np.abs(off_plane).max(axis=0))
+        self.frame = Frame(frame.origin, frame.axes, frame.inverse, plane_error)
         self.radius = float(np.sqrt(np.einsum("ij,ij->i", self.points, self.points).max()))
-        self.slack = error * self.radius + slack * float(np.linalg.norm(frame.inverse))
+        self.set_error = error * self.radius + set_error * float(np.linalg.norm(frame.inverse))
 
     def maximize(
         self, objective: Objective, goal: Goal, options: Options, hints: Array | None = None
@@ -155,7 +155,7 @@ def _white_frame(settings: Array) -> Frame:
     origin[varies] += offset * scale
     _, spreads, directions = np.linalg.svd(triangle(centred), full_matrices=False)
     spreads /= np.sqrt(len(settings))
-    noise = 8 * EPS * (np.abs(directions) @ (sizes[varies] / scale)) + gamma(len(scale))
+    noise = 8 * EPS * (np.abs(directions) @ (sizes[varies] / scale)) + rounding_bound(len(scale))
     keep = spreads > noise
     lengths = spreads[keep] * np.sqrt(keep.sum())
     axes, inverse = np.zeros((len(origin), keep.sum())), np.zeros((keep.sum(), len(origin)))

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.linalg import qr
 
 from pmca_sdp.numerics.decomposition import mean_square
-from pmca_sdp.numerics.rounding import gamma, norm2, power_of_two, triangle
+from pmca_sdp.numerics.rounding import norm2, power_of_two, rounding_bound, triangle
 from pmca_sdp.oracles.averages import MOST_MEANS
 from pmca_sdp.oracles.frame import homogeneous
 from pmca_sdp.oracles.whitening import Embedding, Space
@@ -22,10 +22,10 @@ _MOST_EXACT = 100_000
 
 @dataclass(frozen=True, eq=False)
 class Forms:
-    """A matrix L with YᵀY ⪯ L ⪯ YᵀY + rest·I, for some Y within `blur` of `rows` (Frobenius)."""
+    """A matrix L with YᵀY ⪯ L ⪯ YᵀY + rest·I, for some Y with ‖Y − rows‖_F ≤ `row_error`."""
 
     rows: Array
-    blur: float
+    row_error: float
     rest: float = 0.0
 
     @staticmethod
@@ -35,10 +35,10 @@ class Forms:
         cancels = np.linalg.norm(error) > 1e-12 * np.linalg.norm(coded)
         if cancels and forms.size * forms.shape[1] <= _MOST_EXACT:
             coded = _coded_exactly(space, forms)
-            error = 2 * gamma(forms.shape[1]) * np.abs(coded)
+            error = 2 * rounding_bound(forms.shape[1]) * np.abs(coded)
         rows = coded @ space.coded_whiten.T
-        blur = float(np.linalg.norm(error @ np.abs(space.coded_whiten).T))
-        return Forms(rows, blur + _misfit(space) * float(np.linalg.norm(rows)))
+        row_error = float(np.linalg.norm(error @ np.abs(space.coded_whiten).T))
+        return Forms(rows, row_error + _misfit(space) * float(np.linalg.norm(rows)))
 
     @staticmethod
     def averaged(targets: Embedding) -> "Forms | None":
@@ -46,7 +46,9 @@ class Forms:
         geometry, degree, matrix = targets.geometry, targets.degree, targets.matrix
         if geometry.listed is not None:
             rows = geometry.uniform_factor(degree)
-            blur = gamma(rows.shape[1] + math.isqrt(len(geometry.listed))) * np.linalg.norm(rows)
+            row_error = rounding_bound(
+                rows.shape[1] + math.isqrt(len(geometry.listed))
+            ) * np.linalg.norm(rows)
             rest = 0.0
         elif math.comb(geometry.dim + 2 * degree, 2 * degree) > MOST_MEANS or (
             (means := geometry.means(2 * degree)) is None
@@ -54,18 +56,23 @@ class Forms:
             return None
         else:
             values, vectors = np.linalg.eigh(means.square())
-            error = len(values) * means.error + gamma(len(values)) * np.linalg.norm(values)
+            error = len(values) * means.error + rounding_bound(len(values)) * np.linalg.norm(values)
             kept = values > 1e3 * error
             rows = (vectors[:, kept] * np.sqrt(values[kept])).T
             # The partial Cholesky factor of the true matrix is this near, and leaves this much.
-            blur = 3 * error / math.sqrt(values[kept].min())
+            row_error = 3 * error / math.sqrt(values[kept].min())
             rest = 0.0 if kept.all() else np.abs(values[~kept]).max() + error
         size = norm2(matrix)
-        blur = size * (blur + gamma(rows.shape[1]) * np.linalg.norm(rows)) + targets.unit_error(0.0)
+        row_error = size * (
+            row_error + rounding_bound(rows.shape[1]) * np.linalg.norm(rows)
+        ) + targets.unit_error(0.0)
         rows = rows @ matrix.T
         if len(rows) > len(matrix):
-            blur, rows = blur + gamma(len(rows)) * np.linalg.norm(rows), triangle(rows)
-        return Forms(rows, float(blur), float(rest) * size**2)
+            row_error, rows = (
+                row_error + rounding_bound(len(rows)) * np.linalg.norm(rows),
+                triangle(rows),
+            )
+        return Forms(rows, float(row_error), float(rest) * size**2)
 
 
 def estimable(space: Space, forms: Array) -> Mask:
@@ -114,7 +121,7 @@ def volume(space: Space) -> tuple[float, float]:
         scale = power_of_two(np.linalg.norm(whiten, axis=1))
         powers = np.append(0.0, np.log2(coding.scale))[coding.terms.indices].sum()
         factor = 2 ** (2 * (np.log2(scale).sum() - powers) / space.rank)
-        slip = 3 * _misfit(space) + gamma(0) * (1 + abs(math.log2(factor)))
+        slip = 3 * _misfit(space) + rounding_bound(0) * (1 + abs(math.log2(factor)))
         least, most = mean_square(whiten / scale[:, None])
         return least * factor * (1 - slip), most * factor * (1 + slip)
     (spread, error), back = _spread(space), coding.conversion(inverse=True)
@@ -124,12 +131,14 @@ def volume(space: Space) -> tuple[float, float]:
     order = np.argsort(-np.linalg.norm(colour / scale, axis=1))
     q, r, columns = qr((colour / scale)[order], mode="economic", pivoting=True)
     inverse = np.linalg.solve(r, q.T)
-    sizes = np.outer(np.abs(back).sum(axis=1), (gamma(len(back)) * norm2(spread) + error) / scale)
+    sizes = np.outer(
+        np.abs(back).sum(axis=1), (rounding_bound(len(back)) * norm2(spread) + error) / scale
+    )
     sizes = sizes[np.ix_(order, columns)]
     # A change δ of the matrix C moves the determinant by C⁺·δ, and then to second order.
     slip = norm2(np.abs(inverse) @ sizes) + norm2(sizes @ np.abs(np.linalg.inv(r))) ** 2
     value = math.exp(-2 * (np.log(np.abs(np.diag(r))) + np.log(scale)).mean())
-    slip = 3 * slip + gamma(len(back)) * (1 + abs(math.log(value)))
+    slip = 3 * slip + rounding_bound(len(back)) * (1 + abs(math.log(value)))
     return (value * (1 - slip), value * (1 + slip)) if slip < 0.5 else (0.0, math.inf)
 
 
@@ -141,14 +150,14 @@ def _spread(space: Space) -> tuple[Array, float]:
         np.asarray(np.linalg.pinv(matrix), dtype=np.float64),
     )
     spread = coded @ inverse
-    noise = gamma(len(coded)) * norm2(coded) + space.arms.blur * norm2(spread)
+    noise = rounding_bound(len(coded)) * norm2(coded) + space.arms.feature_error * norm2(spread)
     return spread, (norm2(coded - spread @ matrix) + noise) * norm2(inverse)
 
 
 def _coded(space: Space, forms: Array) -> tuple[Array, Array]:
     """The forms in φ̂, and how far each entry, or a product with it, can be off."""
     change = space.coding.conversion()
-    return forms @ change.T, 2 * gamma(len(change)) * np.abs(forms) @ np.abs(change).T
+    return forms @ change.T, 2 * rounding_bound(len(change)) * np.abs(forms) @ np.abs(change).T
 
 
 def _coded_exactly(space: Space, forms: Array) -> Array:
@@ -163,4 +172,4 @@ def _coded_exactly(space: Space, forms: Array) -> Array:
 def _misfit(space: Space) -> float:
     """The share by which whitening can be off, where it stands for the inverse of the frame."""
     frame = space.arms.geometry.frame
-    return gamma(frame.dim) * frame.condition if space.coding.terms.are_variables else 0.0
+    return rounding_bound(frame.dim) * frame.condition if space.coding.terms.are_variables else 0.0

@@ -7,9 +7,9 @@ import numpy as np
 
 from pmca_sdp.numerics.rounding import (
     EPS,
-    gamma,
     norm2,
     power_of_two,
+    rounding_bound,
     split_gain,
     split_product,
     two_sum,
@@ -31,13 +31,13 @@ class Frame:
     """x = origin + axes·u, with u of order one on the set.
 
     `inverse` is a left inverse of `axes`. Where equalities were eliminated, u is shorter than x,
-    and each coordinate of x may lie off the frame's plane by its entry of `drift`.
+    and each coordinate of x may lie off the frame's plane by its entry of `plane_error`.
     """
 
     origin: Array
     axes: Array
     inverse: Array
-    drift: Array
+    plane_error: Array
 
     @staticmethod
     def diagonal(origin: Array, scale: Array) -> "Frame":
@@ -76,8 +76,8 @@ class Frame:
     def hull(self, box: Box) -> Box:
         """A box in the user's units that holds the set's part of a box in u."""
         center = self.to_user((box[0] + box[1]) / 2)
-        half = np.abs(self.axes) @ (box[1] - box[0]) / 2 + self.drift
-        half += gamma(self.dim) * self.reach + 2 * EPS * np.abs(self.origin)
+        half = np.abs(self.axes) @ (box[1] - box[0]) / 2 + self.plane_error
+        half += rounding_bound(self.dim) * self.reach + 2 * EPS * np.abs(self.origin)
         return center - half, center + half
 
     @cached_property
@@ -89,20 +89,22 @@ class Frame:
     @cached_property
     def resolution(self) -> float:
         """How far u can move when x is rounded to floating point."""
-        sizes = EPS * (np.abs(self.origin) + self.widths) + self.drift
-        return gamma(self.dim) + 2 * float(np.linalg.norm(self.inverse * sizes))
+        sizes = EPS * (np.abs(self.origin) + self.widths) + self.plane_error
+        return rounding_bound(self.dim) + 2 * float(np.linalg.norm(self.inverse * sizes))
 
     def then(self, shift: Array, axes: Array, inverse: Array) -> "Frame":
         """The frame of w, where u = shift + axes·w."""
-        origin, drift = self.origin + self.axes @ shift, self.drift
+        origin, plane_error = self.origin + self.axes @ shift, self.plane_error
         if axes.shape[1] < len(self.origin):
             sizes = np.abs(self.origin) + np.abs(self.axes) @ (np.abs(shift) + np.abs(axes).sum(1))
-            drift = drift + 2 * EPS * sizes
+            plane_error = plane_error + 2 * EPS * sizes
         scale = np.diag(self.axes)
         if np.count_nonzero(self.axes) == np.count_nonzero(scale) == len(origin):
             # A first frame is diagonal, and in many dimensions two full products are dear.
-            return Frame(origin, scale[:, None] * axes, inverse * np.diag(self.inverse), drift)
-        return Frame(origin, self.axes @ axes, inverse @ self.inverse, drift)
+            return Frame(
+                origin, scale[:, None] * axes, inverse * np.diag(self.inverse), plane_error
+            )
+        return Frame(origin, self.axes @ axes, inverse @ self.inverse, plane_error)
 
     def to_user(self, points: Array) -> Array:
         """x for a point u, or for each row."""
@@ -112,7 +114,7 @@ class Frame:
         """u for each row x, the part of each x off the plane, and the rounding error in u."""
         if self.dim == len(self.origin) and self.condition <= _WELL_CONDITIONED:
             u = (points - self.origin) @ self.inverse.T
-            return u, np.zeros((len(u), 1)), gamma(self.dim) * self.condition
+            return u, np.zeros((len(u), 1)), rounding_bound(self.dim) * self.condition
         shifted, lost = two_sum(points, -self.origin)
         u = shifted @ self.inverse.T
         for _ in range(2):
@@ -122,7 +124,7 @@ class Frame:
             u += step
             if np.abs(step).max(initial=0.0) < 1e-8:
                 break
-        error = gamma(self.dim) * (1 + self.condition * split_gain(self.dim))
+        error = rounding_bound(self.dim) * (1 + self.condition * split_gain(self.dim))
         return u, residual - step @ self.axes.T, error
 
     def pull_linear(self, slopes: Array, constants: Array, origins: Array) -> tuple[Array, Array]:
@@ -137,8 +139,10 @@ class Frame:
         rows = head + rest
         terms = np.einsum("ij,ij->i", np.abs(slopes), np.abs(shift) + self.widths)
         size = len(self.origin)
-        errors = 2 * EPS * np.linalg.norm(rows, axis=1) + gamma(size) * split_gain(size) * terms
-        return rows, errors + np.abs(slopes) @ self.drift
+        errors = (
+            2 * EPS * np.linalg.norm(rows, axis=1) + rounding_bound(size) * split_gain(size) * terms
+        )
+        return rows, errors + np.abs(slopes) @ self.plane_error
 
     def pull(self, function: Quadratic) -> tuple[Array, float]:
         """The symmetric G with zᵀGz = function(x) for z = (1, u), and its error per ‖z‖²."""
@@ -158,7 +162,7 @@ class Frame:
         matrix = np.block([[function.c, function.b / 2], [function.b[:, None] / 2, function.A]])
         matrix *= scale * scale[:, None]
         slope = np.abs(function.b) + 2 * np.abs(function.A) @ (np.abs(shift) + self.widths)
-        error = float(slope @ self.drift)
+        error = float(slope @ self.plane_error)
         terms = norm2(matrix) * norm2(chart) ** 2
         if size > 400:
             from scipy.sparse import csr_array
@@ -166,7 +170,7 @@ class Frame:
             moves = csr_array(chart.T) if np.count_nonzero(chart) <= 2 * size else chart.T
             gram = moves @ (moves @ matrix).T
             if terms <= _WELL_CONDITIONED**3 * float(np.abs(gram).max()):
-                return (gram + gram.T) / 2, error + gamma(size) * terms
+                return (gram + gram.T) / 2, error + rounding_bound(size) * terms
 
         head, rest = split_product(matrix, chart)
         correction = np.append(0.0, lost) / scale
@@ -175,7 +179,9 @@ class Frame:
         small += chart.T @ rest
         small[0] += correction @ head
         gram += small
-        error += 2 * EPS * float(np.linalg.norm(gram)) + gamma(size) * split_gain(size) * terms
+        error += (
+            2 * EPS * float(np.linalg.norm(gram)) + rounding_bound(size) * split_gain(size) * terms
+        )
         return (gram + gram.T) / 2, error
 
 

@@ -35,7 +35,7 @@ class Geometry(ABC):
 
     frame: Frame
     #: How far, in u, rounding may have put this set from the one that was declared.
-    slack: float
+    set_error: float
     #: A bound on ‖u‖.
     radius: float
     #: The set exactly, in the user's units, with every equality that was proved. A list has none.
@@ -153,7 +153,7 @@ class Geometry(ABC):
         distances = np.linalg.norm(points - given, axis=1) + error
         if off_plane.shape[1] == len(self.frame.origin):
             sizes = np.where(self.frame.widths > 0, self.frame.widths, np.abs(self.frame.origin))
-            allowed = 2 * self.frame.drift + 4 * np.spacing(np.abs(settings))
+            allowed = 2 * self.frame.plane_error + 4 * np.spacing(np.abs(settings))
             beyond = np.maximum(np.abs(off_plane) - allowed, 0.0)
             distances += np.linalg.norm(beyond / np.where(sizes > 0, sizes, 1.0), axis=1)
         return points, np.nan_to_num(distances, nan=np.inf)
@@ -162,7 +162,7 @@ class Geometry(ABC):
         return self.project(given)
 
     def uncertainty(self, points: Array, settings: Array) -> float:
-        """How much further than `slack` from the declared set these located points can be.
+        """How much further than `set_error` from the declared set these located points can be.
 
         It is infinite if rounding alone may be what puts one of them in the set.
         """
@@ -171,7 +171,7 @@ class Geometry(ABC):
     @property
     def tolerance(self) -> float:
         """The distance up to which a point counts as lying in the set."""
-        return ON_THE_SET + ROUNDINGS * (self.frame.resolution + self.slack)
+        return ON_THE_SET + ROUNDINGS * (self.frame.resolution + self.set_error)
 
     def uniform_factor(self, degree: int) -> Array:
         """Rows f with Σ f·fᵀ = E[m·mᵀ] under `sample`; here, estimated from a fixed draw."""

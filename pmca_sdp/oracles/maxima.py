@@ -11,7 +11,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from pmca_sdp.numerics.rounding import gamma
+from pmca_sdp.numerics.rounding import rounding_bound
 from pmca_sdp.oracles.dinkelbach import dinkelbach
 from pmca_sdp.oracles.geometry import Geometry
 from pmca_sdp.oracles.objectives import Goal, Objective, evaluate
@@ -67,7 +67,7 @@ def highest_ratio(
     least = float(bottom(where))
     level = _ZOOM * float(np.abs(bottom_gram).sum())
     last = zooms == 0 or 4 * least > level
-    rounding = gamma(0) * float(bottom.magnitude(where))
+    rounding = rounding_bound(0) * float(bottom.magnitude(where))
     if least <= rounding + last * error:
         shown = "0, to within rounding," if 0 < abs(least) <= rounding + error else f"{least + 0:g}"
         raise InputError(
@@ -112,10 +112,12 @@ def _part(arms: ArmSet, function: Quadratic, level: float) -> ArmSet:
         pieces = (_part(piece, function, level) for piece in arms.pieces)
         return replace(arms, pieces=tuple(p for p in pieces if p.points is None or len(p.points)))
     if arms.points is None:
-        side = Constraint(function, -math.inf, level + gamma(0) * abs(level), "the objective")
+        side = Constraint(
+            function, -math.inf, level + rounding_bound(0) * abs(level), "the objective"
+        )
         return replace(cut(arms, [side]), kind="region") if arms.constraints else arms
     points = arms.factors.encode(arms.points)
-    rounding = gamma(arms.dim) * function.magnitude(points)
+    rounding = rounding_bound(arms.dim) * function.magnitude(points)
     return replace(arms, points=arms.points[function(points) <= level + rounding])
 
 
@@ -140,8 +142,8 @@ def _pull(geometry: Geometry, function: Quadratic) -> tuple[Array, float]:
     length = math.hypot(1.0, geometry.radius)
     slope = 2 * float(np.linalg.norm(gram[1:])) * length
     return gram, (
-        error + gamma(0) * float(np.linalg.norm(gram))
-    ) * length**2 + slope * geometry.slack
+        error + rounding_bound(0) * float(np.linalg.norm(gram))
+    ) * length**2 + slope * geometry.set_error
 
 
 def _probes(geometry: Geometry) -> Array:

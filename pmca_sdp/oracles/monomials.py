@@ -7,7 +7,7 @@ from functools import lru_cache
 import numpy as np
 import scipy.sparse as sp
 
-from pmca_sdp.numerics.rounding import gamma
+from pmca_sdp.numerics.rounding import rounding_bound
 from pmca_sdp.oracles.frame import Frame, homogeneous
 from pmca_sdp.problem.algebra.functions import Formula, Quartic
 from pmca_sdp.problem.algebra.quadratic import Quadratic
@@ -93,5 +93,9 @@ def pulled(function: Formula, frame: Frame, radius: float) -> tuple[Array, int, 
     (terms, values), furthest = moved.expansion, radius * frame.widths
     vector = values @ terms.substitution(homogeneous(0 * frame.origin, frame.axes))
     sizes = terms(radius * frame.reach) * terms.indices.any(axis=1)
-    error = gamma(len(values) + terms.degree * frame.dim) * float(sizes @ np.abs(values))
-    return vector, terms.degree, error + float(moved.change(frame.origin + furthest, frame.drift))
+    error = rounding_bound(len(values) + terms.degree * frame.dim) * float(sizes @ np.abs(values))
+    return (
+        vector,
+        terms.degree,
+        error + float(moved.change(frame.origin + furthest, frame.plane_error)),
+    )

@@ -17,7 +17,7 @@ _FRESH = 150
 class Pool:
     """A set's `side`. Unless that is `exact`, it is a sample, with room for the latest peaks.
 
-    With an `effort`, the side's features are divided by its root, so that scans find bargains.
+    With an `effort`, the side's features are divided by its root, so that scans allow for it.
     """
 
     def __init__(self, embedding: Embedding, effort: Effort | None = None) -> None:
@@ -86,13 +86,13 @@ class SdpRoute:
     def __init__(self, embedding: Embedding, solver: str) -> None:
         self.embedding, self.solver = embedding, solver
 
-    def dearest(self, prices: Array) -> Pick:
-        """See `quick.dearest`."""
+    def argmax_quadratic(self, prices: Array) -> Pick:
+        """See `quick.argmax_quadratic`."""
         gram = self.embedding.matrix.T @ prices @ self.embedding.matrix
         return self._pick((gram + gram.T) / 2, Goal(absolute=1e-6 * float(np.linalg.norm(gram))))
 
-    def hardest(self, rows: Array, zeta: Array, mean: Array, epsilon: float) -> Pick:
-        """See `quick.hardest`. The round's ζ has a positive margin, which is found again here."""
+    def argmax_score(self, rows: Array, zeta: Array, mean: Array, epsilon: float) -> Pick:
+        """See `quick.argmax_score`. The round's ζ has a positive margin, found again here."""
         matrix = self.embedding.matrix
         anchor = np.append(1.0, np.linalg.lstsq(matrix[:, 1:], zeta - matrix[:, 0])[0])
         slope = mean @ matrix

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from pmca_sdp.formats import labels
 from pmca_sdp.formats.problem.loading import SetSource, arm_set
-from pmca_sdp.numerics.rounding import gamma
+from pmca_sdp.numerics.rounding import rounding_bound
 from pmca_sdp.oracles.ball import secular
 from pmca_sdp.oracles.ball.ball import Ball
 from pmca_sdp.oracles.maxima import highest_ratio, maximum
@@ -116,7 +116,9 @@ def _in_one_call(arms: ArmSet, ball: Ball, A: Any, b: Any, c: Any, tol: float) -
         square, linear, chart, ball.inner, ball.normal, ball.level
     )
     constant = 0.0 if c is None else as_number(c, "c")
-    error = 4 * gamma(d) * terms + ball.slack * slope + gamma(0) * abs(constant)
+    error = (
+        4 * rounding_bound(d) * terms + ball.set_error * slope + rounding_bound(0) * abs(constant)
+    )
     if not bound + error - value <= tol * max(abs(value), abs(value + constant)):
         return None
     found = Maximum(frozen(point), value + constant, bound + constant + error, "optimal")

@@ -35,10 +35,10 @@ class QuickSet(NamedTuple):
 class Route(Protocol):
     """A side whose oracles are written in Python."""
 
-    def dearest(self, prices: Array) -> Pick:
+    def argmax_quadratic(self, prices: Array) -> Pick:
         """See the function of this name."""
 
-    def hardest(self, rows: Array, zeta: Array, mean: Array, epsilon: float) -> Pick:
+    def argmax_score(self, rows: Array, zeta: Array, mean: Array, epsilon: float) -> Pick:
         """See the function of this name."""
 
 
@@ -54,7 +54,7 @@ def _needs_no_eigenvectors(side: QuickSet) -> bool:
 
 
 @compiled
-def greediest(side: QuickSet, mean: Array) -> Pick:
+def argmax_mean(side: QuickSet, mean: Array) -> Pick:
     """The point with the largest mean·ψ."""
     settings, features, normal, level = side
     if len(normal):
@@ -68,7 +68,7 @@ def greediest(side: QuickSet, mean: Array) -> Pick:
 
 
 @compiled
-def _dearest(side: QuickSet, prices: Array) -> Pick:
+def _argmax_quadratic(side: QuickSet, prices: Array) -> Pick:
     settings, features, normal, level = side
     if len(normal):
         gram = dense.congruence(prices, features)
@@ -102,7 +102,7 @@ def score_of(rows: Array, zeta: Array, mean: Array, epsilon: float, challenger: 
 
 
 @compiled
-def _hardest(side: QuickSet, rows: Array, zeta: Array, mean: Array, epsilon: float) -> Pick:
+def _argmax_score(side: QuickSet, rows: Array, zeta: Array, mean: Array, epsilon: float) -> Pick:
     settings, features, normal, level = side
     if len(normal):
         differences = np.zeros(features.shape)
@@ -129,16 +129,22 @@ def _hardest(side: QuickSet, rows: Array, zeta: Array, mean: Array, epsilon: flo
     return settings[best].copy(), features[best].copy()
 
 
-def dearest(side: QuickSet | Route, prices: Array) -> Pick:
+def argmax_quadratic(side: QuickSet | Route, prices: Array) -> Pick:
     """The point with the largest ψᵀ·prices·ψ, among those where convex functions peak."""
-    return _dearest(side, prices) if isinstance(side, tuple) else side.dearest(prices)
+    return (
+        _argmax_quadratic(side, prices)
+        if isinstance(side, tuple)
+        else side.argmax_quadratic(prices)
+    )
 
 
-def hardest(side: QuickSet | Route, rows: Array, zeta: Array, mean: Array, epsilon: float) -> Pick:
+def argmax_score(
+    side: QuickSet | Route, rows: Array, zeta: Array, mean: Array, epsilon: float
+) -> Pick:
     """The challenger with the largest `score_of`."""
     if isinstance(side, tuple):
-        return _hardest(side, rows, zeta, mean, epsilon)
-    return side.hardest(rows, zeta, mean, epsilon)
+        return _argmax_score(side, rows, zeta, mean, epsilon)
+    return side.argmax_score(rows, zeta, mean, epsilon)
 
 
 def _compile_as(function: Any, kernel: Any) -> None:
@@ -146,8 +152,8 @@ def _compile_as(function: Any, kernel: Any) -> None:
     overload(function, strict=False)(lambda *types: lambda *arguments: kernel(*arguments))
 
 
-_compile_as(dearest, _dearest)
-_compile_as(hardest, _hardest)
+_compile_as(argmax_quadratic, _argmax_quadratic)
+_compile_as(argmax_score, _argmax_score)
 
 
 @compiled

@@ -42,7 +42,7 @@ def principal_directions(
     degree = terms.degree
     points, rank = geometry.spanning(degree), -1
     # Points that miss a curved equality by the set's slack seem to span a direction more.
-    seeming = noise + 8 * geometry.slack * (degree > 1)
+    seeming = noise + 8 * geometry.set_error * (degree > 1)
     while not geometry.in_doubt:
         rows = triangle(monomials(points, degree) / np.sqrt(len(points)))
         directions, spreads, _ = np.linalg.svd(coded @ rows.T)

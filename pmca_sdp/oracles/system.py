@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from pmca_sdp.numerics.rounding import EPS, gamma
+from pmca_sdp.numerics.rounding import EPS, rounding_bound
 from pmca_sdp.oracles.frame import Frame
 from pmca_sdp.problem.algebra.quadratic import Constraint, Quadratic
 from pmca_sdp.problem.arrays import Array, Indices, Mask
@@ -105,7 +105,7 @@ class System:
 
     def within(self, chart: Array) -> "System":
         """The sides in w, where (1, u) = chart·(1, w) maps the unit box into the unit box."""
-        rounding = gamma(self.dim)
+        rounding = rounding_bound(self.dim)
         return System(
             self.rows @ chart,
             chart.T @ self.grams @ chart,

@@ -6,7 +6,14 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from pmca_sdp.numerics.rounding import EPS, gamma, norm2, power_of_two, split_gain, split_product
+from pmca_sdp.numerics.rounding import (
+    EPS,
+    norm2,
+    power_of_two,
+    rounding_bound,
+    split_gain,
+    split_product,
+)
 from pmca_sdp.numerics.selection import pivots
 from pmca_sdp.oracles.effort import Effort
 from pmca_sdp.oracles.frame import Frame, homogeneous
@@ -26,12 +33,12 @@ _LARGEST_WHITENED = 100
 
 @dataclass(frozen=True, eq=False)
 class Embedding:
-    """A set with its features ψ(u) = matrix·m(u). `blur` bounds the matrix's rounding error."""
+    """A set with its features ψ(u) = matrix·m(u). `feature_error` bounds the matrix's error."""
 
     geometry: Geometry
     degree: int
     matrix: Array
-    blur: float
+    feature_error: float
 
     def __call__(self, points: Array) -> Array:
         """ψ for a point, or for each row."""
@@ -73,13 +80,18 @@ class Embedding:
         """How far m can be off, for a point within `distance` of the prepared set."""
         geometry = self.geometry
         lipschitz = reach(geometry.dim, self.degree, geometry.radius)[1]
-        return lipschitz * (distance + geometry.slack) + gamma(self.matrix.shape[1]) * self.size
+        return (
+            lipschitz * (distance + geometry.set_error)
+            + rounding_bound(self.matrix.shape[1]) * self.size
+        )
 
     def unit_error(self, distance: float) -> float:
         """How far ψ can be off, for a point within `distance` of the prepared set."""
         # The constant monomial never moves, so a far-off centre adds only its own rounding.
-        centre = gamma(self.matrix.shape[1]) * float(np.linalg.norm(self.matrix[:, 0]))
-        return self._stretch * self.monomial_error(distance) + centre + self.blur * self.size
+        centre = rounding_bound(self.matrix.shape[1]) * float(np.linalg.norm(self.matrix[:, 0]))
+        return (
+            self._stretch * self.monomial_error(distance) + centre + self.feature_error * self.size
+        )
 
     def error(self, rows: Array, distance: float) -> float:
         """How far rows·ψ can be off, for a point within `distance` of the prepared set."""
@@ -138,8 +150,10 @@ class Coding:
         """The coding for a set."""
         center = np.where(terms.shiftable, frame.origin, 0.0)
         sizes = np.abs(frame.origin - center) + frame.widths
-        fixed = np.maximum(np.abs(frame.origin), frame.drift / EPS)
-        return Coding(terms, center, power_of_two(np.where(sizes > 4 * frame.drift, sizes, fixed)))
+        fixed = np.maximum(np.abs(frame.origin), frame.plane_error / EPS)
+        return Coding(
+            terms, center, power_of_two(np.where(sizes > 4 * frame.plane_error, sizes, fixed))
+        )
 
     def features(self, settings: Array) -> Array:
         """φ̂ for each row x."""
@@ -159,8 +173,8 @@ class Coding:
 
     def noise(self, frame: Frame) -> float:
         """The size of the singular values that rounding alone can give φ̂ on a frame's plane."""
-        moved = (EPS * (np.abs(frame.origin) + frame.widths) + frame.drift) / self.scale
-        return 8 * (gamma(len(moved)) + float(np.linalg.norm(moved)))
+        moved = (EPS * (np.abs(frame.origin) + frame.widths) + frame.plane_error) / self.scale
+        return 8 * (rounding_bound(len(moved)) + float(np.linalg.norm(moved)))
 
 
 _spaces: WeakKeyDictionary[ArmSet, Space] = WeakKeyDictionary()
@@ -194,11 +208,11 @@ def _arms_space(geometry: Geometry, terms: Terms, options: Options) -> Space:
     coded = coding.of_monomials(frame)
     directions, spreads = principal_directions(geometry, terms, coded, coding.noise(frame), options)
     whiten = directions.T / spreads[:, None]
-    matrix, blur = _product(whiten, coded)
+    matrix, feature_error = _product(whiten, coded)
     if degree > 1 and len(terms) < len(Terms.complete(terms.dim, degree)):
         # Complete terms span every monomial, so rounding in `coded` cannot move their span.
-        blur += 4 * EPS * norm2(whiten) * norm2(coded)
-    arms = Embedding(geometry, degree, matrix, blur)
+        feature_error += 4 * EPS * norm2(whiten) * norm2(coded)
+    arms = Embedding(geometry, degree, matrix, feature_error)
     colour = coding.conversion(inverse=True) @ (directions * spreads)
     return Space(arms, arms, whiten @ coding.conversion(), colour, coding, whiten)
 
@@ -208,21 +222,24 @@ def _own_space(geometry: Geometry, terms: Terms) -> Space:
     frame, n = geometry.frame, geometry.dim
     coding = Coding.of(terms, frame)
     if terms.has_constant:
-        matrix, blur, colour = np.eye(n + 1), 0.0, frame.chart
+        matrix, feature_error, colour = np.eye(n + 1), 0.0, frame.chart
         whiten = homogeneous(-frame.inverse @ frame.origin, frame.inverse)
         coded = homogeneous(np.zeros(n), frame.inverse * coding.scale)
     else:
         zero, _, error = frame.from_user(np.zeros((1, n)))
-        matrix, blur = np.column_stack([-zero[0], np.eye(n)]), error * float(np.linalg.norm(zero))
+        matrix, feature_error = (
+            np.column_stack([-zero[0], np.eye(n)]),
+            error * float(np.linalg.norm(zero)),
+        )
         whiten, colour, coded = frame.inverse, frame.axes, frame.inverse * coding.scale
-    arms = Embedding(geometry, 1, matrix, blur)
+    arms = Embedding(geometry, 1, matrix, feature_error)
     return Space(arms, arms, whiten, colour, coding, coded)
 
 
 def _product(whiten: Array, coded: Array) -> tuple[Array, float]:
     head, rest = split_product(whiten, coded)
     matrix, size = head + rest, len(coded)
-    lost = gamma(size) * split_gain(size) * norm2(whiten) * norm2(coded)
+    lost = rounding_bound(size) * split_gain(size) * norm2(whiten) * norm2(coded)
     return matrix, EPS * float(np.linalg.norm(matrix)) + lost
 
 
@@ -248,8 +265,10 @@ def _with_targets(space: Space, geometry: Geometry, options: Options) -> Space:
                     "targets: they differ in a direction that no run on the arms can measure, "
                     "so no design can compare them"
                 )
-    matrix, blur = _product(space.coded_whiten, coded)
+    matrix, feature_error = _product(space.coded_whiten, coded)
     arms_frame = space.arms.geometry.frame
-    blur += gamma(space.rank) * (norm2(space.coded_whiten) + arms_frame.condition) * scale
-    targets = Embedding(geometry, degree, matrix, blur)
+    feature_error += (
+        rounding_bound(space.rank) * (norm2(space.coded_whiten) + arms_frame.condition) * scale
+    )
+    targets = Embedding(geometry, degree, matrix, feature_error)
     return Space(space.arms, targets, space.whiten, space.colour, coding, space.coded_whiten)

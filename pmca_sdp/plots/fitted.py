@@ -88,5 +88,5 @@ class Fitted:
     def exist(self, settings: Array, targets_only: bool = False) -> Mask:
         """Which settings lie in the targets, or else in the arms."""
         sets = {self.problem.targets, self.problem.targets if targets_only else self.problem.arms}
-        blur = 1e-7 * self.surface.ranges
-        return np.asarray(np.any([scales.exist(one, settings, blur) for one in sets], axis=0))
+        error = 1e-7 * self.surface.ranges
+        return np.asarray(np.any([scales.exist(one, settings, error) for one in sets], axis=0))

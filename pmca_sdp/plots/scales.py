@@ -54,11 +54,11 @@ def scale(axes: Axes, *factors: Factor) -> None:
             axis.set_minor_formatter(NullFormatter())
 
 
-def exist(declared: ArmSet, settings: Array, blur: Array) -> Mask:
-    """Which settings a set holds, if each encoded variable may move by its `blur`."""
+def exist(declared: ArmSet, settings: Array, error: Array) -> Mask:
+    """Which settings a set holds, if each encoded variable may move by its `error`."""
     if declared.pieces:
         return np.asarray(
-            np.any([exist(piece, settings, blur) for piece in declared.pieces], axis=0)
+            np.any([exist(piece, settings, error) for piece in declared.pieces], axis=0)
         )
     if declared.points is not None:
         return ~Lookup(declared.points).unlisted(settings)
@@ -66,7 +66,7 @@ def exist(declared: ArmSet, settings: Array, blur: Array) -> Mask:
         # A hull that is known by its vertices alone.
         geometry = prepare(declared)
         return np.asarray(geometry.locate(settings)[1] <= geometry.tolerance)
-    return ~misses(declared, declared.factors.encode(settings), blur)
+    return ~misses(declared, declared.factors.encode(settings), error)
 
 
 def numbers(factors: Factors) -> list[int]:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pmca_sdp.designs.checking import Checker
-from pmca_sdp.designs.classical import Question
+from pmca_sdp.designs.classical import ClassicalChecker
 from pmca_sdp.designs.criteria.criterion import Criterion
 from pmca_sdp.designs.criteria.instance import Instance
 from pmca_sdp.designs.criteria.smooth import Formulaic
@@ -52,8 +52,10 @@ class Raster:
         ]
         settings = np.tile(cloud[0], (_PIXELS, _PIXELS, 1))
         settings[..., list(pair)] = np.stack(np.meshgrid(*axes), axis=-1)
-        blur = 1e-9 * np.ptp(factors.encode(cloud), axis=0)
-        inside = scales.exist(declared, settings.reshape(_PIXELS**2, -1), blur).reshape(_PIXELS, -1)
+        error = 1e-9 * np.ptp(factors.encode(cloud), axis=0)
+        inside = scales.exist(declared, settings.reshape(_PIXELS**2, -1), error).reshape(
+            _PIXELS, -1
+        )
         return Raster(settings, inside) if inside.mean() > 0.03 else None
 
 
@@ -127,7 +129,7 @@ class Gains(Scene):
         super().__init__(shown, points, weights, points[:0])
         with one_thread_if_small(problem.arms):
             question, rng = (
-                Question.of(problem, aim, Options.start(time_limit=10)),
+                ClassicalChecker.of(problem, aim, Options.start(time_limit=10)),
                 np.random.default_rng(0),
             )
             criterion, space = question.criterion, question.space

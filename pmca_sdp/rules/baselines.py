@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from pmca_sdp.designs.criteria.information import Information
-from pmca_sdp.designs.even import even_design
+from pmca_sdp.designs.d_optimal import d_optimal_design
 from pmca_sdp.designs.solve import solve_with
 from pmca_sdp.inference.state import State
 from pmca_sdp.numerics.rounding import triangle
@@ -35,7 +35,7 @@ class MaximumVariance(Sampler):
 
     def propose(self, state: State) -> Array:
         known = state.whitened
-        return known.dearest(known.root.T @ known.root)[0]
+        return known.argmax_quadratic(known.root.T @ known.root)[0]
 
 
 class Greedy(Sampler):
@@ -45,7 +45,7 @@ class Greedy(Sampler):
         known = state.whitened
         zeta = known.aim[1]
         direction = known.root.T @ (known.root @ (zeta - known.challenger(zeta)[1]))
-        return known.dearest(np.outer(direction, direction))[0]
+        return known.argmax_quadratic(np.outer(direction, direction))[0]
 
 
 class Track(Sampler):
@@ -122,5 +122,5 @@ class GOptimal(Static):
 
     def __init__(self, problem: Problem, rng: np.random.Generator) -> None:
         super().__init__(problem, rng)
-        points, weights = even_design(self.space, 1e-3)
+        points, weights = d_optimal_design(self.space, 1e-3)
         self.follow(self.space.arms.geometry.to_user(points), weights)

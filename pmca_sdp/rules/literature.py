@@ -84,11 +84,11 @@ class TopTwo(MaximumVariance):
         belief, side = known.belief, known.surface.targets.side
         normals = self.rng.standard_normal((1 + _REDRAWS, self.space.rank))
         first, *others = belief.mean + belief.noise_sd * normals @ known.root
-        leader, runnable = quick.greediest(side, first), self.space.targets is self.space.arms
+        leader, runnable = quick.argmax_mean(side, first), self.space.targets is self.space.arms
         if runnable and self.rng.random() < 0.5:
             return leader[0]
         for theta in others:
-            challenger = quick.greediest(side, theta)
+            challenger = quick.argmax_mean(side, theta)
             if theta @ (challenger[1] - leader[1]) > known.epsilon:
                 break
         else:
@@ -96,7 +96,7 @@ class TopTwo(MaximumVariance):
         if runnable:
             return challenger[0]
         direction = known.root.T @ (known.root @ (leader[1] - challenger[1]))
-        return known.dearest(np.outer(direction, direction))[0]
+        return known.argmax_quadratic(np.outer(direction, direction))[0]
 
     @staticmethod
     def _likeliest(known: Whitened, leader: Array) -> quick.Pick:
@@ -177,9 +177,9 @@ def _design_for_pairs(arms: Array, targets: Array) -> tuple[Indices, Array, floa
         ends = np.argsort(-squared_lengths(white - white.mean(axis=0)))[:_CHUNK]
         apart = _apart(white[ends], white)
         longest = np.argsort(-apart.max(axis=1))[: 2 * rank]
-        prices, worth = problem.worth(plan)
+        prices, dual_value = problem.dual_value(plan)
         costs, value = np.sum(arms @ prices * arms, axis=1), float(apart.max())
-        if value * costs.max() <= 1.02 * worth:
+        if value * costs.max() <= 1.02 * dual_value:
             break
         pairs = differences[ends[longest]] - differences[apart[longest].argmax(axis=1)]
         directions = np.unique(np.vstack([directions, pairs]), axis=0)

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from pmca_sdp.designs.d_optimal import exploration_design
 from pmca_sdp.designs.evaluate import as_design
-from pmca_sdp.designs.even import yardstick
 from pmca_sdp.inference.state import State
 from pmca_sdp.numerics.caratheodory import reduce_support
 from pmca_sdp.numerics.rounding import triangle
@@ -113,7 +113,7 @@ def _at(schedule: Schedule, t: int, key: str) -> float:
 
 def _exploration(problem: Problem, space: Space, given: Any) -> tuple[Array, Array] | None:
     if given is None:
-        return yardstick(space)
+        return exploration_design(space)
     if isinstance(given, str) and given == "uniform":
         return None
     if not isinstance(given, tuple | list) or len(given) != 2:

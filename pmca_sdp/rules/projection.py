@@ -13,7 +13,7 @@ from pmca_sdp.inference.posterior import covariance_root
 from pmca_sdp.numerics import dense
 from pmca_sdp.numerics.compiled import compiled
 from pmca_sdp.numerics.dense import add_outer, add_to, apply, combine, dot, scaled
-from pmca_sdp.oracles.quick import QuickSet, Route, dearest, hardest
+from pmca_sdp.oracles.quick import QuickSet, Route, argmax_quadratic, argmax_score
 from pmca_sdp.problem.arrays import Array
 
 Atoms = tuple[Array, Array, Array, Array]
@@ -37,7 +37,7 @@ def subgradient_step(
     step, share, regularization, least = rates
     root = covariance_root(dense.cholesky(mixed), len(mixed))
     rows = dense.inner_product(root.T.copy(), change)
-    difference = scaled(-1.0, hardest(targets, rows, zeta, mean, epsilon)[1])
+    difference = scaled(-1.0, argmax_score(targets, rows, zeta, mean, epsilon)[1])
     add_to(difference, 1.0, zeta)
     v = combine(apply(rows, difference), root)
     gradient = np.zeros(mixed.shape)
@@ -88,7 +88,7 @@ def project(
     for i in range(steps[0], steps[1]):
         if count == len(weights):
             return count, i
-        setting, point = dearest(arms, dense.congruence(pull, change))
+        setting, point = argmax_quadratic(arms, dense.congruence(pull, change))
         point = apply(change, point)
         score = dense.form(pull, point)
         gap = score - dot(pull.ravel(), current.ravel())

@@ -77,7 +77,9 @@ class ProvedRule(Stopping):
             root = covariance_root(belief.information, len(belief.mean))
 
         def quickly(rows: Array) -> Array:
-            difference = zeta - quick.hardest(pool.side, rows, zeta, belief.mean, belief.epsilon)[1]
+            difference = (
+                zeta - quick.argmax_score(pool.side, rows, zeta, belief.mean, belief.epsilon)[1]
+            )
             margin = max(belief.epsilon + float(belief.mean @ difference), 1e-50)
             return np.asarray(difference / (margin * math.sqrt(known.allowance)))
 

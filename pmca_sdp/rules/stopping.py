@@ -68,13 +68,13 @@ class Stopping:
 
     def promising(self, state: State, delta: float) -> bool:
         """Whether the rule may be met, as far as searches without a certificate can tell."""
-        return state.whitened.may_convince(lambda evidence: self.passes(evidence, delta))
+        return state.whitened.could_stop(lambda evidence: self.passes(evidence, delta))
 
     def should_stop(self, state: State, delta: float) -> bool:
         """Whether certified evidence is enough. The certificate is sought only when it might be."""
         known = state.whitened
-        worth = known.decisive and (known.is_certified or self.promising(state, delta))
-        return worth and self.passes(known.evidence, delta)
+        possible = known.decisive and (known.is_certified or self.promising(state, delta))
+        return possible and self.passes(known.evidence, delta)
 
     @property
     def forecasts(self) -> bool:
@@ -154,7 +154,7 @@ class Sharp(Guarded):
 
     def promising(self, state: State, delta: float) -> bool:
         known, guard = state.whitened, Guarded()
-        if not known.may_convince(lambda evidence: guard.passes(evidence, delta), singly=True):
+        if not known.could_stop(lambda evidence: guard.passes(evidence, delta), singly=True):
             return False
         if guard.promising(state, delta):
             return True

@@ -14,7 +14,7 @@ from pmca_sdp.rules.stopping import SPARE_RUNS, Sharp, Stopping
 from pmca_sdp.study import budget, sheets
 from pmca_sdp.study.assessment import fit_done
 from pmca_sdp.study.batches import Planner
-from pmca_sdp.study.budget import Purse
+from pmca_sdp.study.budget import Budget
 from pmca_sdp.study.checking.adequacy import SEEN, Adequacy
 from pmca_sdp.study.fit import Fit, Layout, unmeasured
 from pmca_sdp.study.records import Run, block_names, layout_of, name_runs, settings_of
@@ -73,20 +73,20 @@ class Chooser:
 
     def afford(self, count: int | None, wasted: float) -> tuple[Array, str, bool]:
         """`choose` within the budget, and whether that cut the batch short."""
-        purse, cut = Purse(self.fit.surface, self.planner.layout.settings, wasted), False
-        if purse.empty:
-            raise purse.refusal()
-        if count is not None and math.isfinite(purse.left):
-            most = int(purse.left / purse.cheapest[1])
+        allowance, cut = Budget(self.fit.surface, self.planner.layout.settings, wasted), False
+        if allowance.empty:
+            raise allowance.refusal()
+        if count is not None and math.isfinite(allowance.left):
+            most = int(allowance.left / allowance.cheapest[1])
             count, cut = min(count, most), count > most
         while True:
             settings, purpose = self.choose(count)
-            if (paid := purse.affordable(settings)) == len(settings):
+            if (paid := allowance.affordable(settings)) == len(settings):
                 return settings, purpose, cut
             if len(settings) == 1:
                 geometry = self.fit.surface.space.arms.geometry
                 return (
-                    geometry.to_user(purse.cheapest[0][None]),
+                    geometry.to_user(allowance.cheapest[0][None]),
                     "to use the last of the budget",
                     True,
                 )

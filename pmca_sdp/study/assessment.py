@@ -20,7 +20,7 @@ from pmca_sdp.rules.stopping import Anytime, Sharp, Stopping, StoppingRule
 from pmca_sdp.study import diagnostics
 from pmca_sdp.study.analysis.optimum import Limit, binding_limits
 from pmca_sdp.study.batches import Planner
-from pmca_sdp.study.budget import Purse, wasted
+from pmca_sdp.study.budget import Budget, wasted
 from pmca_sdp.study.checking.adequacy import Adequacy
 from pmca_sdp.study.checking.advice import remedies
 from pmca_sdp.study.checking.columns import Column, unused_columns
@@ -117,7 +117,10 @@ def decide(
             return decision(STOP)
     elif met:
         verdict = STOP if adequacy.tested else CONFIRM
-    if verdict != STOP and Purse(fit.surface, fit.layout.settings, wasted(fit.surface, runs)).empty:
+    if (
+        verdict != STOP
+        and Budget(fit.surface, fit.layout.settings, wasted(fit.surface, runs)).empty
+    ):
         verdict = SPENT
     return decision(verdict, reason=reason)
 
@@ -172,7 +175,7 @@ def assess(
         withdrawn=states.count(WITHDRAWN),
         sizes=_sizes(surface, best),
         units=tuple(factor.unit for factor in factors),
-        spent=Purse(surface, fit.layout.settings, wasted(surface, runs)).spent,
+        spent=Budget(surface, fit.layout.settings, wasted(surface, runs)).spent,
         priced=problem._cost is not None,
         budget=problem.budget,
         predicted=", in an average block" * (len(block_names(done)) > 1),

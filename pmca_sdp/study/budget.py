@@ -20,7 +20,7 @@ def wasted(surface: Surface, runs: Sequence[Run]) -> float:
     if problem._cost is None or not made:
         return float(len(made))
     # An amendment may leave a run where the cost is not known. It was at least the cheapest.
-    least = Purse(surface, np.empty((0, problem.arms.terms.dim))).cheapest[1]
+    least = Budget(surface, np.empty((0, problem.arms.terms.dim))).cheapest[1]
     return sum(
         least
         if factors.fault(setting)
@@ -29,7 +29,7 @@ def wasted(surface: Surface, runs: Sequence[Run]) -> float:
     )
 
 
-class Purse:
+class Budget:
     """The budget less these encoded settings, and what was `wasted`. It may be endless."""
 
     def __init__(self, surface: Surface, settings: Array, wasted: float = 0.0) -> None:

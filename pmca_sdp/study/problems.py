@@ -21,7 +21,7 @@ from pmca_sdp.problem.factors import Categorical
 from pmca_sdp.problem.options import Options
 from pmca_sdp.problem.problem import Problem
 from pmca_sdp.rules.registry import stopping_of
-from pmca_sdp.study.budget import Purse
+from pmca_sdp.study.budget import Budget
 from pmca_sdp.study.diagnostics import VOIDED
 from pmca_sdp.study.records import LABEL, Run, extra_columns, folded, name_runs, settings_of
 from pmca_sdp.study.reports import Amendment
@@ -52,7 +52,7 @@ def check_problem(surface: Surface) -> None:
     check_learnable(problem, surface.space)
     stopping_of(None, problem)
     if problem.budget is not None and surface.prior is None:
-        purse = Purse(surface, np.empty((0, problem.arms.terms.dim)))
+        purse = Budget(surface, np.empty((0, problem.arms.terms.dim)))
         if purse.left < surface.space.rank * purse.cheapest[1]:
             raise InputError(
                 f"budget: {problem.budget:g} is too small to determine the model, which takes at "

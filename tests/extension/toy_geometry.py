@@ -8,7 +8,7 @@ from pmca_sdp.oracles.objectives import best_of
 
 
 class Segment(Geometry):
-    slack, radius = 1e-16, 1.0
+    set_error, radius = 1e-16, 1.0
 
     def __init__(self, lower, upper):
         self.frame = Frame.diagonal(np.array([upper + lower]) / 2, np.array([upper - lower]) / 2)

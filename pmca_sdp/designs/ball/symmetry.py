@@ -120,7 +120,7 @@ def reduction(instance: Instance) -> Reduction | None:
         small = ball.folded(basis[: k + 1])
     else:
         cut = None if ball.cut is None else (down(ball.normal), ball.level)
-        small = Ball(Frame.diagonal(np.zeros(k + 1), np.ones(k + 1)), ball.slack, 1.0, cut)
+        small = Ball(Frame.diagonal(np.zeros(k + 1), np.ones(k + 1)), ball.set_error, 1.0, cut)
     matrix = np.eye(k + 2) if affine else np.column_stack([down(center), np.eye(k + 1)])
     stretched = matrix.copy()
     stretched[-1] *= math.sqrt(n - k)

@@ -20,7 +20,7 @@ from pmca_sdp.designs.criteria.information import Information
 from pmca_sdp.designs.criteria.instance import Instance
 from pmca_sdp.designs.criteria.response import Response
 from pmca_sdp.numerics.decomposition import inverse_root
-from pmca_sdp.numerics.rounding import gamma, norm2
+from pmca_sdp.numerics.rounding import norm2, rounding_bound
 from pmca_sdp.oracles.objectives import Optimum
 from pmca_sdp.problem.arrays import Array
 from pmca_sdp.problem.options import Options
@@ -46,7 +46,7 @@ class Proved(Instance, Certifiable):
     ) -> "Proved":
         """The instance for ζ, given a bound on the best response."""
         margin = response.margin(zeta, best.bound)
-        clear = margin > CLEAR / 2 * response.doubt(distance)
+        clear = margin > CLEAR / 2 * response.response_error(distance)
         return Proved(information, response, zeta, margin if clear else 0.0, distance)
 
     def upper(
@@ -71,23 +71,30 @@ class Proved(Instance, Certifiable):
         score = self.score(root)
         if not score.homogeneous[0].any():
             return Interval(0.0, 0.0, self.zeta)
-        # For B = root, B·V·Bᵀ is within `skew` of I, so yᵀV⁻¹y is within that share of ‖B·y‖².
-        skew = information.skew(rows, root, distance)
+        # For B = root, B·V·Bᵀ is within this of I, so yᵀV⁻¹y is within that share of ‖B·y‖².
+        whitening_error = information.whitening_error(rows, root, distance)
         # Both ζ and ξ may be off. That adds to ‖B·y‖ through its numerator, and stretches it
         # through its denominator, which is at least the floor.
         added = 2 * targets.error(root, self.distance) / self.floor
-        stretch = self.response.doubt(self.distance) / self.floor
+        stretch = self.response.response_error(self.distance) / self.floor
         if claim is not None:
-            below = max(0.0, math.sqrt(claim * max(0.0, 1 - skew)) * (1 - stretch) - added) ** 2
-            above = (math.sqrt(claim * (1 + skew)) * (1 + stretch) + added) ** 2
-            goal = replace(goal, below=below * (1 - gamma(0)), above=above * (1 + gamma(0)))
+            below = (
+                max(0.0, math.sqrt(claim * max(0.0, 1 - whitening_error)) * (1 - stretch) - added)
+                ** 2
+            )
+            above = (math.sqrt(claim * (1 + whitening_error)) * (1 + stretch) + added) ** 2
+            goal = replace(
+                goal, below=below * (1 - rounding_bound(0)), above=above * (1 + rounding_bound(0))
+            )
         if self.response.corners is not None:
             # The floor may then hold at the corners alone, which is not enough for a relaxation.
             options = replace(options, sdp=False)
         found = targets.geometry.maximize(score, goal, options, request.hints)
-        lower = (max(0.0, math.sqrt(found.value) - added) / (1 + stretch)) ** 2 / (1 + skew)
-        upper = ((math.sqrt(found.bound) + added) / (1 - stretch)) ** 2 / (1 - skew)
-        return Interval(lower, upper if skew < 0.5 else math.inf, found.point)
+        lower = (max(0.0, math.sqrt(found.value) - added) / (1 + stretch)) ** 2 / (
+            1 + whitening_error
+        )
+        upper = ((math.sqrt(found.bound) + added) / (1 - stretch)) ** 2 / (1 - whitening_error)
+        return Interval(lower, upper if whitening_error < 0.5 else math.inf, found.point)
 
     def _blind_spot(self, null: Array, options: Options) -> Array | None:
         """A challenger with a part in V's null space, or None if provably none has."""
@@ -104,7 +111,7 @@ class Proved(Instance, Certifiable):
                 return worst
         return None
 
-    def worth(
+    def dual_value(
         self, challengers: Array, nu: Array, h: Array, distance: float
     ) -> tuple[float, float]:
         """(Σ νⱼ hⱼ·y(ξⱼ))², by Cauchy–Schwarz, for any ν ≥ 0 that sums to 1 and any h.
@@ -112,7 +119,7 @@ class Proved(Instance, Certifiable):
         If ζ's margin is not positive, τ* is infinite and the bound holds all the more.
         """
         # Each hⱼ·y(ξⱼ) is a ratio. Its top is off by `errors`, and its bottom by `doubt`.
-        doubt = self.response.doubt(self.distance + distance)
+        doubt = self.response.response_error(self.distance + distance)
         safe = replace(self, floor=max(doubt, 1e-300))
         roots = safe.denominators(challengers)
         terms = np.einsum("ij,ij->i", h, safe.directions(challengers)) * roots
@@ -121,9 +128,9 @@ class Proved(Instance, Certifiable):
         def total(sign: float) -> float:
             tops = terms + sign * errors
             bottoms = np.where(sign * tops > 0, np.maximum(roots - doubt, 1e-150), roots + doubt)
-            return float(nu @ (tops / bottoms)) * (1 + sign * gamma(len(nu)))
+            return float(nu @ (tops / bottoms)) * (1 + sign * rounding_bound(len(nu)))
 
         least, most = max(0.0, total(-1.0), -total(1.0)), max(total(1.0), -total(-1.0))
         # The sum of ν need not be exactly 1.
-        mass = float(nu.sum()) * (1 + 2 * gamma(len(nu)))
+        mass = float(nu.sum()) * (1 + 2 * rounding_bound(len(nu)))
         return least**2 / mass, most * most

@@ -9,7 +9,7 @@ import numpy as np
 
 from pmca_sdp.designs.criteria.information import Information
 from pmca_sdp.designs.weights.restricted import Draft
-from pmca_sdp.numerics.rounding import gamma
+from pmca_sdp.numerics.rounding import rounding_bound
 from pmca_sdp.oracles.objectives import Goal, Objective, Ratio, evaluate
 from pmca_sdp.oracles.whitening import Embedding
 from pmca_sdp.problem.arrays import Array
@@ -90,7 +90,7 @@ class Criterion(ABC):
 
     @abstractmethod
     def prices(self, draft: Draft) -> tuple[Array, float]:
-        """Rows of a price matrix W, and a worth. No V has a value below worth/trace(W·V)."""
+        """Rows of a price matrix W, and a dual value c, with f(V)·tr(WV) ≥ c for every V ≻ 0."""
 
     @abstractmethod
     def evidence(self, draft: Draft) -> tuple[Array, Array, Array]:
@@ -98,10 +98,10 @@ class Criterion(ABC):
 
     def estimate_lower(self, draft: Draft, starts: Array, options: Options) -> Estimate:
         """The draft's lower bound, and the arms whose price holds it down."""
-        rows, worth = self.prices(draft)
+        rows, dual_value = self.prices(draft)
         found = Estimate.of(self.information.price(rows), self.arms, starts, options)
         earned = max(self.information.earned(rows, found.value), 1e-300)
-        return Estimate(worth / earned, found.peaks, found.excess)
+        return Estimate(dual_value / earned, found.peaks, found.excess)
 
 
 @dataclass(frozen=True, eq=False)
@@ -127,10 +127,10 @@ class Certifiable(Criterion):
         """Bounds on the value of V = rowsᵀ·rows. `support` has the design's unweighted rows."""
 
     @abstractmethod
-    def worth(
+    def dual_value(
         self, challengers: Array, nu: Array, h: Array, distance: float
     ) -> tuple[float, float]:
-        """Bounds on a number that no V's value times trace(W·V) is below, for W = Σ νⱼhⱼhⱼᵀ."""
+        """Bounds on a c with f(V)·tr(WV) ≥ c for every V ≻ 0, where W = Σ νⱼhⱼhⱼᵀ."""
 
     def lower(
         self, challengers: Array, nu: Array, h: Array, request: Request, distance: float = 0.0
@@ -140,15 +140,23 @@ class Certifiable(Criterion):
         rows = h * np.sqrt(nu)[:, None]
         if not self.arms.forms(rows).any():
             return Interval(0.0, 0.0, self.arms.geometry.sample(1, np.random.default_rng(0))[0])
-        (least, most), score = self.worth(challengers, nu, h, distance), information.price(rows)
+        (least, most), score = (
+            self.dual_value(challengers, nu, h, distance),
+            information.price(rows),
+        )
         # A true arm's ψ is off from the prepared one's, which adds this to the root of its price.
         added = self.arms.error(rows, 0.0) * information.unit
         # A ratio holds the rows multiplied out, which rounds at the size of its largest terms.
         lost = 0.0
         if isinstance(score, Ratio):
-            lost = gamma(len(rows)) * float(np.trace(score.top)) * self.arms.size**2 / score.floor
+            lost = (
+                rounding_bound(len(rows))
+                * float(np.trace(score.top))
+                * self.arms.size**2
+                / score.floor
+            )
         # Forming W rounds too.
-        rounding = 1 + 2 * gamma(len(rows)) + 2 * information.doubt(0.0)
+        rounding = 1 + 2 * rounding_bound(len(rows)) + 2 * information.effort_error(0.0)
         if 0 < (wanted := claim or request.enough) < math.inf:
             room = least / (wanted * rounding**2) - information.earned(rows, 0.0, 1.0)
             below = max(0.0, math.sqrt(max(0.0, room) / information.share) - added) ** 2 - lost

@@ -31,14 +31,14 @@ class Determinant(Formulaic):
     def value_within(self, root: Array, null: Array, noise: float) -> tuple[float, float]:
         return (math.inf, math.inf) if len(null) else self._scaled(root, 1.0)
 
-    def worth_within(self, rows: Array) -> tuple[float, float]:
+    def dual_value_of_rows(self, rows: Array) -> tuple[float, float]:
         # The arithmetic mean of the eigenvalues of W·V is at least their geometric mean.
         rank = self.information.rank
         return (0.0, 0.0) if len(rows) < rank else self._scaled(rows, rank)
 
     def prices(self, draft: Draft) -> tuple[Array, float]:
         rows = factor(draft.dual, 0.0)
-        return rows, self.worth_within(rows)[0]
+        return rows, self.dual_value_of_rows(rows)[0]
 
     def _scaled(self, rows: Array, times: float) -> tuple[float, float]:
         least, most = mean_square(rows)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pmca_sdp.numerics.rounding import gamma, norm2, triangle
+from pmca_sdp.numerics.rounding import norm2, rounding_bound, triangle
 from pmca_sdp.oracles.effort import Effort
 from pmca_sdp.oracles.geometry import Weighted
 from pmca_sdp.oracles.objectives import Objective, Score
@@ -25,7 +25,7 @@ class Information:
     share: float = 1.0
     effort: Effort | None = None
     #: How far `base` may be from the true rows, in the Frobenius norm.
-    blur: float = 0.0
+    base_error: float = 0.0
 
     @staticmethod
     def on(space: Space) -> "Information":
@@ -53,9 +53,9 @@ class Information:
         """The same with weights that are shares of the runs, whatever those cost."""
         return replace(self, effort=self.effort and self.effort.per_run)
 
-    def doubt(self, distance: float) -> float:
+    def effort_error(self, distance: float) -> float:
         """The share by which the effort can be off, at points this far from the prepared set."""
-        return 0.0 if self.effort is None else self.effort.doubt(distance)
+        return 0.0 if self.effort is None else self.effort.effort_error(distance)
 
     def costs(self, points: Array) -> Array:
         """What a run costs at each point u."""
@@ -122,17 +122,21 @@ class Information:
     def earned(self, rows: Array, price: float, doubt: float = 0.0) -> float:
         """trace(W·V), if the design's arms all have this price. `doubt` ±1 gives its two ends."""
         held = float(np.linalg.norm(rows @ self.in_hand.T))
-        if doubt and self.blur:
-            held = max(0.0, held + doubt * norm2(rows) * self.blur)
+        if doubt and self.base_error:
+            held = max(0.0, held + doubt * norm2(rows) * self.base_error)
         return self.share * price + held**2
 
     def noise(self, distance: float) -> float:
         """How far F can be off in the spectral norm, apart from the effort."""
-        return self.arms.unit_error(distance) * math.sqrt(self.share) * self.unit + self.blur
+        return self.arms.unit_error(distance) * math.sqrt(self.share) * self.unit + self.base_error
 
-    def skew(self, rows: Array, root: Array, distance: float) -> float:
+    def whitening_error(self, rows: Array, root: Array, distance: float) -> float:
         """How far root·V·rootᵀ can be from I, for the true V that `rows` stand for."""
         white = rows @ root.T
-        skew = float(np.linalg.norm(white.T @ white - np.eye(len(root)))) + gamma(len(white))
+        whitening_error = float(
+            np.linalg.norm(white.T @ white - np.eye(len(root)))
+        ) + rounding_bound(len(white))
         # Rows that are off by e ≤ 1/2 after whitening move it by at most 2e + e² < 3e.
-        return skew + 3 * (norm2(root) * self.noise(distance) + self.doubt(distance))
+        return whitening_error + 3 * (
+            norm2(root) * self.noise(distance) + self.effort_error(distance)
+        )

@@ -37,7 +37,7 @@ class Instance(Criterion):
     def near(information: Information, response: Response, zeta: Array, best: Peak) -> "Instance":
         """The instance for ζ, if no target is better than `best`."""
         margin = response.margin(zeta, best.value)
-        clear = margin > CLEAR / 2 * response.doubt(0.0)
+        clear = margin > CLEAR / 2 * response.response_error(0.0)
         return Instance(information, response, zeta, margin if clear else 0.0)
 
     @property

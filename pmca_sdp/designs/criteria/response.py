@@ -45,7 +45,7 @@ class Response:
         """The response mean·ψ."""
         slope = mean @ space.targets.matrix
         slope[0] = 0.0
-        error = float(np.linalg.norm(mean)) * space.targets.blur * space.targets.size
+        error = float(np.linalg.norm(mean)) * space.targets.feature_error * space.targets.size
         return Response(space.targets, epsilon, slope, error)
 
     @cached_property
@@ -57,10 +57,10 @@ class Response:
         """The response at a point, or at each row, less the constant."""
         return monomials(points, self.targets.degree) @ self.slope
 
-    def doubt(self, distance: float) -> float:
+    def response_error(self, distance: float) -> float:
         """How far a difference of two responses can be off, for points this far from the set."""
         return 2 * self.error + float(np.linalg.norm(self.slope)) * (
-            self.targets.monomial_error(distance) + self.targets.geometry.slack
+            self.targets.monomial_error(distance) + self.targets.geometry.set_error
         )
 
     @cached_property
@@ -69,7 +69,7 @@ class Response:
 
         The challenger ξ = ζ scores nothing, but its denominator ε would multiply every margin.
         """
-        if self.epsilon > SMALL_EPSILON * self.doubt(0.0):
+        if self.epsilon > SMALL_EPSILON * self.response_error(0.0):
             return None
         return self.targets.geometry.corners(self.targets.degree)
 
@@ -160,7 +160,7 @@ def recommended(problem: Problem, response: Response, best: Peak) -> Array:
     if not isinstance(given, str) and distance <= geometry.tolerance:
         setting = problem.arms.factors.encode(given).copy()
     zeta, distance = response.locate(setting)
-    found, doubt = response.margin(zeta, best.value), CLEAR * response.doubt(distance)
+    found, doubt = response.margin(zeta, best.value), CLEAR * response.response_error(distance)
     if found > doubt:
         if not 1 / LARGEST <= found <= 2 * LARGEST:
             raise InputError(

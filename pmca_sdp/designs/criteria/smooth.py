@@ -41,7 +41,7 @@ class Formulaic(Certifiable):
         """Bounds on `value_at`, given V's null space and the `noise` in its factor."""
 
     @abstractmethod
-    def worth_within(self, rows: Array) -> tuple[float, float]:
+    def dual_value_of_rows(self, rows: Array) -> tuple[float, float]:
         """Bounds on the least value times trace(W·V), over all V, for W = rowsᵀ·rows."""
 
     def value(self, rows: Array) -> float:
@@ -96,11 +96,11 @@ class Formulaic(Certifiable):
                 lower = 0.0
             return Interval(lower, upper, nowhere)
         # The true V is within this share of the inverse of rootᵀ·root, and so is its value.
-        skew = self.information.skew(rows, root, distance)
-        upper = upper / (1 - skew) if skew < 0.5 else math.inf
-        return Interval(float(lower / (1 + skew)), float(upper), nowhere)
+        whitening_error = self.information.whitening_error(rows, root, distance)
+        upper = upper / (1 - whitening_error) if whitening_error < 0.5 else math.inf
+        return Interval(float(lower / (1 + whitening_error)), float(upper), nowhere)
 
-    def worth(
+    def dual_value(
         self, challengers: Array, nu: Array, h: Array, distance: float
     ) -> tuple[float, float]:
-        return self.worth_within(h * np.sqrt(nu)[:, None])
+        return self.dual_value_of_rows(h * np.sqrt(nu)[:, None])

@@ -7,7 +7,7 @@ import numpy as np
 
 from pmca_sdp.designs.criteria.smooth import Formulaic
 from pmca_sdp.designs.weights.restricted import Draft, Summed
-from pmca_sdp.numerics.rounding import gamma, norm2
+from pmca_sdp.numerics.rounding import norm2, rounding_bound
 from pmca_sdp.oracles.forms import Forms
 from pmca_sdp.oracles.monomials import slopes
 from pmca_sdp.problem.arrays import Array
@@ -38,21 +38,23 @@ class Trace(Formulaic):
 
     def value_within(self, root: Array, null: Array, noise: float) -> tuple[float, float]:
         forms, length = self.forms, math.sqrt(self.value_at(root))
-        blur = forms.blur + gamma(root.shape[1]) * float(np.linalg.norm(forms.rows))
+        row_error = forms.row_error + rounding_bound(root.shape[1]) * float(
+            np.linalg.norm(forms.rows)
+        )
         # Directions in V's range are sums of its rows, with coefficients of size `length`.
-        if np.linalg.norm(forms.rows @ null.T) > ROUNDINGS * (blur + noise * length):
+        if np.linalg.norm(forms.rows @ null.T) > ROUNDINGS * (row_error + noise * length):
             return math.inf, math.inf
-        off = blur * norm2(root) + gamma(forms.rows.size) * length
+        off = row_error * norm2(root) + rounding_bound(forms.rows.size) * length
         return max(0.0, length - off) ** 2, (length + off) ** 2 + forms.rest * float(
             np.sum(root**2)
         )
 
-    def worth_within(self, rows: Array) -> tuple[float, float]:
+    def dual_value_of_rows(self, rows: Array) -> tuple[float, float]:
         # By Cauchy–Schwarz it is (Σ hⱼ·yⱼ)², for the best rotation of the rows h.
         forms, size = self.forms, float(np.linalg.norm(rows))
         total = float(np.linalg.norm(rows @ forms.rows.T, "nuc"))
-        rounding = gamma(rows.shape[1]) * math.sqrt(min(len(rows), len(forms.rows)))
-        off = size * (forms.blur + 2 * rounding * float(np.linalg.norm(forms.rows)))
+        rounding = rounding_bound(rows.shape[1]) * math.sqrt(min(len(rows), len(forms.rows)))
+        off = size * (forms.row_error + 2 * rounding * float(np.linalg.norm(forms.rows)))
         rest = size * math.sqrt(forms.rest * len(rows))
         return max(0.0, total - off) ** 2, (total + off + rest) ** 2
 

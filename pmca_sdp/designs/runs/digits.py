@@ -34,8 +34,8 @@ def clean_settings(geometry: Geometry, factors: Factors, points: Array, digits: 
     if geometry.listed is not None:
         return settings
     frame, form = geometry.frame, _Form.of(factors)
-    fixed = frame.widths <= 4 * frame.drift
-    sizes = np.where(fixed, 1e-9 * np.abs(frame.origin) + 1e3 * frame.drift, frame.widths)
+    fixed = frame.widths <= 4 * frame.plane_error
+    sizes = np.where(fixed, 1e-9 * np.abs(frame.origin) + 1e3 * frame.plane_error, frame.widths)
     leading = np.floor(np.log10(np.where(sizes > 0, sizes, 1.0)) + 1e-9).astype(int)
     # A solver's near-zeros go first, since on a curved surface the rounding would keep them.
     zeroed = np.where(

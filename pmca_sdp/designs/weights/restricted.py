@@ -48,8 +48,8 @@ class Restricted:
         """The plan whose witness makes the most of a price matrix."""
         return Weighting(weights, nu, dual_from_prices(prices, self.directions, nu))
 
-    def worth(self, plan: "Weighting") -> tuple[Array, float]:
-        """The plan's price matrix W, and what no V's value times trace(W·V) is below."""
+    def dual_value(self, plan: "Weighting") -> tuple[Array, float]:
+        """The plan's price matrix W, and a c with f(V)·tr(WV) ≥ c for every V ≻ 0."""
         h, nu = self.directions @ plan.dual, np.broadcast_to(plan.nu, len(self.directions))
         return (h.T * nu) @ h, float(nu @ np.sum(h * self.directions, axis=1)) ** 2
 
@@ -59,9 +59,9 @@ class Restricted:
         if values[0] <= 0:
             return np.inf
         upper = self.expansion((vectors / np.sqrt(values)).T).scores.max()
-        prices, worth = self.worth(plan)
+        prices, dual_value = self.dual_value(plan)
         highest = np.sum(self.arms @ prices * self.arms, axis=1).max() + np.sum(prices * self.base)
-        return float(1 - worth / max(highest, 1e-300) / upper)
+        return float(1 - dual_value / max(highest, 1e-300) / upper)
 
 
 class Summed(Restricted):
@@ -91,7 +91,7 @@ class Volume(Restricted):
     def weighting(self, weights: Array, nu: Array, prices: Array) -> "Weighting":
         return Weighting(weights, nu, (prices + prices.T) / 2)
 
-    def worth(self, plan: "Weighting") -> tuple[Array, float]:
+    def dual_value(self, plan: "Weighting") -> tuple[Array, float]:
         values = np.maximum(np.linalg.eigvalsh(plan.dual), 1e-300)
         return plan.dual, len(values) * float(np.exp(np.log(values).mean()))
 

@@ -40,9 +40,9 @@ class Ball(Round):
     radius = 1.0
 
     def __init__(
-        self, frame: Frame, slack: float, inner: float, cut: tuple[Array, float] | None = None
+        self, frame: Frame, set_error: float, inner: float, cut: tuple[Array, float] | None = None
     ) -> None:
-        self.frame, self.slack, self.inner = frame, slack, inner
+        self.frame, self.set_error, self.inner = frame, set_error, inner
         self.normal: Array = np.eye(1, frame.dim)[0] if cut is None else cut[0]
         self.level = secular.NO_CUT if cut is None else cut[1]
 
@@ -60,7 +60,7 @@ class Ball(Round):
     def general(self) -> Geometry:
         """The same set with the general oracles, which quadratic features need."""
         anchors = self.outline(20 + 4 * self.dim, np.random.default_rng(0))
-        return Region(self.frame, self.system, anchors, self.slack)
+        return Region(self.frame, self.system, anchors, self.set_error)
 
     def maximize(
         self, objective: Objective, goal: Goal, options: Options, hints: Array | None = None
@@ -84,7 +84,7 @@ class Ball(Round):
             # A linear objective needs no eigenvalues.
             point = self._highest(objective[0, 1:])
             found = best_of(objective, point[None])
-            return found.bounded_by(found.value + self.slack * float(np.linalg.norm(objective)))
+            return found.bounded_by(found.value + self.set_error * float(np.linalg.norm(objective)))
         return Optimum(*secular.maximize(objective, self.inner, self.normal, self.level))
 
     def _highest(self, direction: Array) -> Array:

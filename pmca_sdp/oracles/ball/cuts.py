@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pmca_sdp.numerics.rounding import gamma, norm2
+from pmca_sdp.numerics.rounding import norm2, rounding_bound
 from pmca_sdp.oracles.frame import Frame, homogeneous
 from pmca_sdp.oracles.local.search import feasible_near
 from pmca_sdp.oracles.objectives import Goal, Objective, Optimum, Score, best_of
@@ -44,12 +44,14 @@ class CutBall(Region):
         system, chart, size = self.system, homogeneous(0 * basis[0], basis.T), len(basis)
         rounding, gram = _rounding(basis), system.grams[0]
         curvature = float(np.trace(gram[1:, 1:])) / self.dim
-        skew = norm2(gram[1:, 1:] - curvature * np.eye(self.dim)) + 2 * np.linalg.norm(gram[0, 1:])
+        basis_error = norm2(gram[1:, 1:] - curvature * np.eye(self.dim)) + 2 * np.linalg.norm(
+            gram[0, 1:]
+        )
         small = System(
             system.rows @ chart,
             np.diag(np.append(gram[0, 0], np.full(size, curvature)))[None],
             system.row_errors + _lost(self.normals, basis, rounding),
-            system.gram_errors + skew + rounding * abs(curvature),
+            system.gram_errors + basis_error + rounding * abs(curvature),
         )
         starts = np.vstack(
             [self.anchors[:1] @ basis.T, np.random.default_rng(0).normal(size=(40, size))]
@@ -115,7 +117,7 @@ class _Fold:
         if not lost < floor / 100:
             return None
         small = Score(-rows @ chart, -ell @ chart, 0.0, np.zeros(len(basis) + 1), floor - lost, 1)
-        return _Fold(basis, small, 3 * lost / floor + gamma(0), error / floor**2)
+        return _Fold(basis, small, 3 * lost / floor + rounding_bound(0), error / floor**2)
 
 
 def _joined(basis: Array, vectors: Array) -> Array:
@@ -128,8 +130,8 @@ def _joined(basis: Array, vectors: Array) -> Array:
 
 def _rounding(basis: Array) -> float:
     """The relative error of a product with the basis, which is orthonormal only to rounding."""
-    skew = float(np.linalg.norm(basis @ basis.T - np.eye(len(basis))))
-    return 4 * (skew + math.sqrt(len(basis)) * gamma(basis.shape[1]))
+    basis_error = float(np.linalg.norm(basis @ basis.T - np.eye(len(basis))))
+    return 4 * (basis_error + math.sqrt(len(basis)) * rounding_bound(basis.shape[1]))
 
 
 def _lost(slopes: Array, basis: Array, rounding: float) -> Array:

@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from pmca_sdp.numerics.decomposition import decompose, factor
-from pmca_sdp.numerics.rounding import gamma
+from pmca_sdp.numerics.rounding import rounding_bound
 from pmca_sdp.oracles.dinkelbach import dinkelbach
 from pmca_sdp.oracles.local.smooth import Smooth
 from pmca_sdp.oracles.objectives import Goal, Optimum, Score, best_of
@@ -48,7 +48,7 @@ def by_relaxation(
         goal,
         options,
     )
-    rounding = gamma(len(ell)) * float(np.sum(rows**2)) / objective.floor**2
+    rounding = rounding_bound(len(ell)) * float(np.sum(rows**2)) / objective.floor**2
     return best_of(objective, found.point[None]).bounded_by(found.bound + rounding)
 
 

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from pmca_sdp.numerics.rounding import gamma, norm2
+from pmca_sdp.numerics.rounding import norm2, rounding_bound
 from pmca_sdp.oracles.finite import Finite
 from pmca_sdp.oracles.geometry import Geometry
 from pmca_sdp.oracles.monomials import monomials
@@ -26,7 +26,7 @@ class Hull(Geometry):
     def __init__(self, vertices: Array) -> None:
         self.vertices = own = Finite(vertices)
         self.frame, self.radius = own.frame, own.radius
-        self.slack = own.slack + own.frame.resolution
+        self.set_error = own.set_error + own.frame.resolution
 
     def maximize(
         self, objective: Objective, goal: Goal, options: Options, hints: Array | None = None
@@ -66,8 +66,10 @@ class Hull(Geometry):
             [*sides, Constraint(Quadratic(None, zero + 1, 0.0, zero), 1.0, 1.0, "")], count
         )
         own, axes = simplex.frame, points.T @ simplex.frame.axes
-        blur = norm2(points) * (simplex.slack + own.resolution + gamma(count) * simplex.radius)
-        return Part(simplex, Inset(own.origin @ points, axes, blur, simplex.radius))
+        position_error = norm2(points) * (
+            simplex.set_error + own.resolution + rounding_bound(count) * simplex.radius
+        )
+        return Part(simplex, Inset(own.origin @ points, axes, position_error, simplex.radius))
 
     def corners(self, degree: int) -> Array | None:
         return self.vertices.points if degree == 1 else None
@@ -86,7 +88,7 @@ class Hull(Geometry):
 
     def to_user(self, points: Array) -> Array:
         nearest = self.vertices.nearest(points)
-        at_vertex = np.linalg.norm(self.vertices.points[nearest] - points, axis=1) <= self.slack
+        at_vertex = np.linalg.norm(self.vertices.points[nearest] - points, axis=1) <= self.set_error
         return np.where(
             at_vertex[:, None], self.vertices.settings[nearest], self.frame.to_user(points)
         )
@@ -105,6 +107,6 @@ def _is_convex(objective: Objective) -> bool:
     if isinstance(objective, np.ndarray):
         square = objective[1:, 1:]
         return not square.any() or bool(
-            np.linalg.eigvalsh(square)[0] > gamma(len(square)) * np.linalg.norm(square)
+            np.linalg.eigvalsh(square)[0] > rounding_bound(len(square)) * np.linalg.norm(square)
         )
     return isinstance(objective, Score) and objective.is_convex

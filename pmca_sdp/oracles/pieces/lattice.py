@@ -39,7 +39,10 @@ class Lattice(Geometry):
     ) -> None:
         self.levels, self.relaxed, self._multilinear = levels, relaxed, multilinear
         self.frame, self.radius, self.in_doubt = relaxed.frame, relaxed.radius, relaxed.in_doubt
-        self.constraints, self.slack = relaxed.constraints, relaxed.slack + relaxed.frame.resolution
+        self.constraints, self.set_error = (
+            relaxed.constraints,
+            relaxed.set_error + relaxed.frame.resolution,
+        )
         self.slices, self.moves = Slices(levels, self.frame, prepare), Moves(levels, relaxed)
         self.anchors = distinct(
             reached(self.project(relaxed.outline(60, np.random.default_rng(0)))), 1e-9
@@ -184,7 +187,10 @@ class Lattice(Geometry):
                 part.inset.stretch or 1.0
             )
             worst = max(
-                worst, own + part.inset.blur + float(np.linalg.norm(part.inset(w) - points[row]))
+                worst,
+                own
+                + part.inset.position_error
+                + float(np.linalg.norm(part.inset(w) - points[row])),
             )
         return worst if len(found) == len(points) or not free.any() else math.inf
 

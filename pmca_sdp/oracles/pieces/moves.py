@@ -30,7 +30,7 @@ class Moves:
         self._sizes = np.abs(self.frame.origin) + self.frame.reach
         self._bounds = declared_bounds(levels.constraints, levels.dim)
         self._dialled = ~levels.free & (self.frame.widths > 0)
-        self._give = 2 * self.frame.resolution + relaxed.slack
+        self._give = 2 * self.frame.resolution + relaxed.set_error
 
     def holds(self, settings: Array) -> Mask:
         """Which settings at levels meet the constraints."""

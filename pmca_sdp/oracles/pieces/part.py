@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pmca_sdp.numerics.rounding import gamma, norm2
+from pmca_sdp.numerics.rounding import norm2, rounding_bound
 from pmca_sdp.oracles.frame import Frame, homogeneous
 from pmca_sdp.oracles.geometry import Geometry, Loss
 from pmca_sdp.oracles.monomials import reach
@@ -18,23 +18,27 @@ from pmca_sdp.problem.options import Options
 
 @dataclass(frozen=True, eq=False)
 class Inset:
-    """u = shift + axes·w, to within `blur`, for the points w of a set with ‖w‖ ≤ `radius`."""
+    """u = shift + axes·w, to within `position_error`, for a set's points ‖w‖ ≤ `radius`."""
 
     shift: Array
     axes: Array
-    blur: float
+    position_error: float
     radius: float
 
     @staticmethod
-    def of(inner: Frame, outer: Frame, radius: float, slack: float = 0.0) -> "Inset":
-        """The map from one frame's coordinates to another's. `slack` is in the inner ones."""
+    def of(inner: Frame, outer: Frame, radius: float, set_error: float = 0.0) -> "Inset":
+        """The map from one frame's coordinates to another's. `set_error` is in the inner ones."""
         (shift,), _, error = outer.from_user(inner.origin[None])
         axes, scales = outer.inverse @ inner.axes, np.abs(outer.inverse)
-        rounding = gamma(len(inner.origin)) * outer.condition * norm2(scales @ np.abs(inner.axes))
-        blur = error * (1 + float(np.linalg.norm(shift))) + float(
-            np.linalg.norm(scales @ inner.drift)
+        rounding = (
+            rounding_bound(len(inner.origin)) * outer.condition * norm2(scales @ np.abs(inner.axes))
         )
-        return Inset(shift, axes, blur + rounding * radius + slack * norm2(axes), radius)
+        position_error = error * (1 + float(np.linalg.norm(shift))) + float(
+            np.linalg.norm(scales @ inner.plane_error)
+        )
+        return Inset(
+            shift, axes, position_error + rounding * radius + set_error * norm2(axes), radius
+        )
 
     def __call__(self, points: Array) -> Array:
         """u for each row w."""
@@ -48,7 +52,7 @@ class Inset:
     @property
     def furthest(self) -> float:
         """A bound on ‖u‖."""
-        return float(np.linalg.norm(self.shift)) + self.stretch * self.radius + self.blur
+        return float(np.linalg.norm(self.shift)) + self.stretch * self.radius + self.position_error
 
 
 class Seen:
@@ -59,7 +63,10 @@ class Seen:
         change = Terms.complete(dim, order).substitution(homogeneous(inset.shift, inset.axes))
         size = float(np.linalg.norm(change)) * reach(inset.axes.shape[1], order, inset.radius)[0]
         # The true monomials are within `miss` of change·m(w), and both are within `size` of 0.
-        miss = reach(dim, order, inset.furthest)[1] * inset.blur + 2 * gamma(len(change)) * size
+        miss = (
+            reach(dim, order, inset.furthest)[1] * inset.position_error
+            + 2 * rounding_bound(len(change)) * size
+        )
         spread, self._roots = miss * (2 * size + miss), isinstance(objective, Score)
         self._dim = inset.axes.shape[1]
         self.objective: Objective

@@ -31,11 +31,15 @@ class Slices:
         if (geometry := self._geometry(point)) is None:
             return None
         free, own = self.levels.free, geometry.frame
-        origin, axes, drift = point.copy(), np.zeros((len(point), own.dim)), np.zeros(len(point))
-        origin[free], axes[free], drift[free] = own.origin, own.axes, own.drift
+        origin, axes, plane_error = (
+            point.copy(),
+            np.zeros((len(point), own.dim)),
+            np.zeros(len(point)),
+        )
+        origin[free], axes[free], plane_error[free] = own.origin, own.axes, own.plane_error
         # An inset reads no inverse.
-        inner = Frame(origin, axes, np.empty((0, len(point))), drift)
-        return Part(geometry, Inset.of(inner, self.frame, geometry.radius, geometry.slack))
+        inner = Frame(origin, axes, np.empty((0, len(point))), plane_error)
+        return Part(geometry, Inset.of(inner, self.frame, geometry.radius, geometry.set_error))
 
     def _geometry(self, point: Array) -> Geometry | None:
         try:

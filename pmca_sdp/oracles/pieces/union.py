@@ -39,15 +39,16 @@ class Union(Geometry):
             for p in pieces
         ]
         frame = Finite(np.vstack(tips)).frame
-        drift = (
-            np.max([p.frame.drift + 2 * p.dim * frame.drift for p in pieces], axis=0) + frame.drift
+        plane_error = (
+            np.max([p.frame.plane_error + 2 * p.dim * frame.plane_error for p in pieces], axis=0)
+            + frame.plane_error
         )
         self.frame = Frame(
-            frame.origin, frame.axes, frame.inverse, drift * (frame.dim < len(drift))
+            frame.origin, frame.axes, frame.inverse, plane_error * (frame.dim < len(plane_error))
         )
-        self.parts = [Part(p, Inset.of(p.frame, self.frame, p.radius, p.slack)) for p in pieces]
+        self.parts = [Part(p, Inset.of(p.frame, self.frame, p.radius, p.set_error)) for p in pieces]
         self.radius = max(part.inset.furthest for part in self.parts)
-        self.slack = max(part.inset.blur for part in self.parts)
+        self.set_error = max(part.inset.position_error for part in self.parts)
         self.in_doubt = any(piece.in_doubt for piece in pieces)
 
     @cached_property
@@ -143,7 +144,7 @@ class Union(Geometry):
         finite = np.flatnonzero(np.isfinite(points).all(axis=1))
 
         def visit(k: int, rows: Indices) -> None:
-            if len(rows := rows[least[rows] > 2 * self.slack]):
+            if len(rows := rows[least[rows] > 2 * self.set_error]):
                 part = self.parts[k]
                 w = part.geometry.locate(settings[rows])[0]
                 apart = np.linalg.norm(part.inset(w) - points[rows], axis=1)

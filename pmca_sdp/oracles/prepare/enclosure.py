@@ -11,7 +11,7 @@ import numpy as np
 from pmca_sdp.conic.backends import proposals
 from pmca_sdp.conic.dual_bound import excess
 from pmca_sdp.conic.program import Program
-from pmca_sdp.numerics.rounding import EPS, gamma
+from pmca_sdp.numerics.rounding import EPS, rounding_bound
 from pmca_sdp.oracles.frame import Box, Frame
 from pmca_sdp.oracles.local.search import feasible_near
 from pmca_sdp.oracles.region.bounding_box import tight_box
@@ -85,7 +85,7 @@ class Enclosure:
             scale = 1 / np.sqrt(-np.diag(gram)[used + 1])
             matrix = -gram[np.ix_(used + 1, used + 1)] * scale * scale[:, None]
             values, vectors = np.linalg.eigh(matrix)
-            if values[0] <= 1e4 * gamma(len(used)) * values[-1]:
+            if values[0] <= 1e4 * rounding_bound(len(used)) * values[-1]:
                 continue
             # The inverse is good to four digits, and each result below is widened by more.
             inverse, slope = vectors / values @ vectors.T, gram[0, used + 1] * scale
@@ -201,9 +201,9 @@ def _convex_sides(constraints: Sequence[Constraint]) -> Iterator[Constraint]:
             continue
         used = np.flatnonzero(sizes)
         values = np.linalg.eigvalsh(square[np.ix_(used, used)] / sizes[used] / sizes[used, None])
-        if values[0] >= -gamma(len(used)) and math.isfinite(constraint.upper):
+        if values[0] >= -rounding_bound(len(used)) and math.isfinite(constraint.upper):
             yield replace(constraint, lower=-math.inf, typed=None)
-        elif values[-1] <= gamma(len(used)) and math.isfinite(constraint.lower):
+        elif values[-1] <= rounding_bound(len(used)) and math.isfinite(constraint.lower):
             yield replace(constraint, upper=math.inf, typed=None)
 
 

@@ -10,7 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from pmca_sdp.numerics.rounding import EPS, gamma
+from pmca_sdp.numerics.rounding import EPS, rounding_bound
 from pmca_sdp.numerics.selection import distinct
 from pmca_sdp.oracles.finite import Finite
 from pmca_sdp.oracles.frame import NARROWEST, Box, Frame
@@ -89,7 +89,9 @@ class Fitting:
         if self.fresh and not self.flattened:
             self.fresh, ball = False, as_ball(self.sides, frame)
             # A ball keeps the rounding of the frame that it came from, where that has a plane.
-            if ball is not None and np.all(frame.drift <= _NARROWED * self._rounding(ball.frame)):
+            if ball is not None and np.all(
+                frame.plane_error <= _NARROWED * self._rounding(ball.frame)
+            ):
                 return ball
         if self._fit(contract(system, -np.ones(n), np.ones(n))):
             return None
@@ -151,19 +153,19 @@ class Fitting:
 
     @staticmethod
     def _rounding(frame: Frame) -> Array:
-        return gamma(frame.dim) * (np.abs(frame.origin) + frame.reach) + NARROWEST
+        return rounding_bound(frame.dim) * (np.abs(frame.origin) + frame.reach) + NARROWEST
 
     def _unresolved(self) -> Mask:
         frame = self.frame
-        rounding = EPS * (np.abs(frame.origin) + frame.reach) + frame.drift + NARROWEST
+        rounding = EPS * (np.abs(frame.origin) + frame.reach) + frame.plane_error + NARROWEST
         unresolved: Mask = np.all(np.abs(frame.axes) <= ROUNDINGS * rounding[:, None], axis=0)
         return unresolved
 
     def _flatten(self, axes: Mask) -> None:
         """Give up directions that floats cannot resolve. The drift keeps the set in the frame."""
         frame = self.frame
-        drift = frame.drift + np.abs(frame.axes[:, axes]).sum(axis=1)
-        self.frame = Frame(frame.origin, frame.axes[:, ~axes], frame.inverse[~axes], drift)
+        plane_error = frame.plane_error + np.abs(frame.axes[:, axes]).sum(axis=1)
+        self.frame = Frame(frame.origin, frame.axes[:, ~axes], frame.inverse[~axes], plane_error)
         self.flattened = True
 
     def _fit(self, box: Box) -> bool:
@@ -192,7 +194,9 @@ class Fitting:
         """Take as the unit box the one with these half-widths along the rotation's columns."""
         frame = self.frame
         # Rounding shifts the new frame a little, and the box must still hold the set.
-        slip = gamma(frame.dim) * (np.abs(frame.origin) * 2 / (frame.dim + 16) + frame.reach)
+        slip = rounding_bound(frame.dim) * (
+            np.abs(frame.origin) * 2 / (frame.dim + 16) + frame.reach
+        )
         half = half + np.abs(rotation.T @ frame.inverse) @ slip
         self.frame = frame.then(center, rotation * half, rotation.T / half[:, None])
 
@@ -219,7 +223,7 @@ def _roots(region: Region) -> Geometry:
     if len(points) < 2:
         return region
     settings = region.members(points)[0]
-    doubt = region.slack + region.uncertainty(points, settings) + region.frame.resolution
+    doubt = region.set_error + region.uncertainty(points, settings) + region.frame.resolution
     if not math.isfinite(doubt):
         return region
     return Finite(settings, doubt * float(np.linalg.norm(region.frame.axes)))

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from pmca_sdp.numerics.rounding import EPS, gamma, norm2
+from pmca_sdp.numerics.rounding import EPS, norm2, rounding_bound
 from pmca_sdp.numerics.threads import one_thread
 from pmca_sdp.oracles.ball import secular
 from pmca_sdp.oracles.ball.ball import Ball
@@ -35,7 +35,7 @@ def as_ball(constraints: Sequence[Constraint], frame: Frame) -> Ball | None:
     fitted = _fit_smallest(constraints, frame) if frame.dim >= 2 else None
     if fitted is None:
         return None
-    frame, slack, rest = fitted
+    frame, set_error, rest = fitted
     system = pull_system(rest, frame, 1.0)
     constants, moves, errors = system.ranges()
     system = system.without(constants > moves + errors)
@@ -43,37 +43,37 @@ def as_ball(constraints: Sequence[Constraint], frame: Frame) -> Ball | None:
     if np.any(moves <= 1e6 * errors):
         return None
     system = system.normalized()
-    noise = 8 * (frame.resolution + gamma(frame.dim) * frame.condition)
+    noise = 8 * (frame.resolution + rounding_bound(frame.dim) * frame.condition)
     # By less than this, the rounding of the typed numbers could be what parts two sides.
     clear = 1e-9 + noise * frame.condition
 
     inner, others = 0.0, []
     for gram, gram_error in zip(system.grams, system.gram_errors, strict=True):
-        sign, square, skew = _concentric(gram)
-        error = skew + float(gram_error)
-        if skew > noise or (sign < 0 and square < 1 - error - slack):
+        sign, square, basis_error = _concentric(gram)
+        error = basis_error + float(gram_error)
+        if basis_error > noise or (sign < 0 and square < 1 - error - set_error):
             others.append(gram)
         elif sign > 0 and square > error:
-            if square > 1 + error + slack + clear:
+            if square > 1 + error + set_error + clear:
                 raise EmptyError
-            closed = square >= 1 - error - slack
+            closed = square >= 1 - error - set_error
             inner = max(inner, 1.0 if closed else math.sqrt(square))
-            slack = max(slack, error / math.sqrt(square) + abs(1 - square) * closed)
+            set_error = max(set_error, error / math.sqrt(square) + abs(1 - square) * closed)
 
     lengths = np.linalg.norm(system.rows[:, 1:], axis=1)
-    levels, doubts = -system.rows[:, 0] / lengths, system.row_errors / lengths + slack
+    levels, doubts = -system.rows[:, 0] / lengths, system.row_errors / lengths + set_error
     if np.any(levels > 1 + doubts + clear):
         raise EmptyError
     cuts = [(system.rows[k, 1:] / lengths[k], float(levels[k])) for k in np.argsort(-levels)]
-    cuts = [(normal, level) for normal, level in cuts if level > -1 + slack]
-    ball = Ball(frame, slack, inner, cuts[0] if cuts else None)
+    cuts = [(normal, level) for normal, level in cuts if level > -1 + set_error]
+    ball = Ball(frame, set_error, inner, cuts[0] if cuts else None)
     if cuts:
         doubt = float(doubts[np.argmax(levels)])
         if ball.level >= 1 - doubt - clear or 0 < inner < 1:
             return None
-        ball.slack = slack + doubt / math.sqrt((1 - ball.level) * (1 + ball.level))
+        ball.set_error = set_error + doubt / math.sqrt((1 - ball.level) * (1 + ball.level))
     for normal, level in cuts[1:]:
-        if secular.onto_surface(-normal, ball.normal, ball.level) @ normal < level - slack:
+        if secular.onto_surface(-normal, ball.normal, ball.level) @ normal < level - set_error:
             return None
     for gram in others:
         if secular.maximize(-gram, inner, ball.normal, ball.level)[2] > 0:
@@ -90,13 +90,13 @@ def as_cut_ball(constraints: Sequence[Constraint], frame: Frame) -> CutBall | No
         or not (fitted := _fit_smallest(constraints, frame))
     ):
         return None
-    (frame, slack, _), dim = fitted, frame.dim
+    (frame, set_error, _), dim = fitted, frame.dim
     # The margin keeps the set within the unit ball, and its folded images within the unit box.
-    grown = 1 + 1e-6 + 8 * slack
+    grown = 1 + 1e-6 + 8 * set_error
     frame = frame.then(np.zeros(dim), grown * np.eye(dim), np.eye(dim) / grown)
     system = pull_system(constraints, frame, 1.0)
     constants, moves, errors = system.ranges()
-    if len(system.grams) != 1 or slack > 1e-9 or np.any(moves <= 1e9 * errors):
+    if len(system.grams) != 1 or set_error > 1e-9 or np.any(moves <= 1e9 * errors):
         return None
     system = system.without(constants > moves + errors).normalized()
     middle = feasible_near(system.tightened(_ROOM), np.zeros((1, dim)))
@@ -127,17 +127,20 @@ def _fit_smallest(
     for _ in range(4):
         frame = frame.then(*change)
         gram, error = frame.pull(function)
-        _, square, skew = _concentric(gram)
-        misfit = abs(square - 1) + skew
-        if misfit <= 8 * (frame.resolution + gamma(frame.dim) * frame.condition):
+        _, square, basis_error = _concentric(gram)
+        misfit = abs(square - 1) + basis_error
+        if misfit <= 8 * (frame.resolution + rounding_bound(frame.dim) * frame.condition):
             error = 2 * error + EPS * abs(function.c) * bool(source.function.c)
-            slack = (
-                misfit + float(error) / float(np.abs(gram[1:]).max()) + 2 * EPS + gamma(frame.dim)
+            set_error = (
+                misfit
+                + float(error) / float(np.abs(gram[1:]).max())
+                + 2 * EPS
+                + rounding_bound(frame.dim)
             )
             ends = (-math.inf, source.upper) if sign > 0 else (source.lower, math.inf)
             other = replace(source, lower=ends[0], upper=ends[1])
             rest = [other if c is source else c for c in constraints]
-            return (frame, slack, rest) if slack < _CLEAR_ELLIPSOID else None
+            return (frame, set_error, rest) if set_error < _CLEAR_ELLIPSOID else None
         if (found := _ellipsoid(sign * gram)) is None:
             break
         change = found[1]
@@ -150,7 +153,9 @@ def _ellipsoid(gram: Array) -> tuple[float, _Change] | None:
 
     with one_thread():
         root, failed = lapack.dpotrf(-gram[1:, 1:], lower=False)
-        if failed or np.min(np.diag(root) ** 2 / -np.diag(gram)[1:]) < 100 * gamma(len(root)):
+        if failed or np.min(np.diag(root) ** 2 / -np.diag(gram)[1:]) < 100 * rounding_bound(
+            len(root)
+        ):
             return None
         axes = np.asarray(lapack.dtrtri(root)[0], dtype=np.float64)
     middle = gram[0, 1:] @ axes

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from pmca_sdp.numerics.rounding import gamma
+from pmca_sdp.numerics.rounding import rounding_bound
 from pmca_sdp.oracles.frame import Box
 from pmca_sdp.oracles.local.search import local_maxima
 from pmca_sdp.oracles.monomials import as_gram
@@ -42,7 +42,9 @@ def linear_bound(system: System, direction: Array) -> tuple[float, Array]:
         return size, nowhere
     weights = np.maximum(-answer.ineqlin.marginals, 0.0)
     bound = weights @ constants + np.abs(target + weights @ slopes).sum()
-    bound += gamma(int(np.count_nonzero(weights))) * (1 + weights @ np.abs(system.rows).sum(axis=1))
+    bound += rounding_bound(int(np.count_nonzero(weights))) * (
+        1 + weights @ np.abs(system.rows).sum(axis=1)
+    )
     if not target.any():
         return -math.inf if bound < 0 else size, nowhere
     return min(size, size * float(bound)), np.array([answer.x])

@@ -8,7 +8,7 @@ import numpy as np
 
 from pmca_sdp.conic.backends import exactly
 from pmca_sdp.numerics.decomposition import factor
-from pmca_sdp.numerics.rounding import EPS, gamma
+from pmca_sdp.numerics.rounding import EPS, rounding_bound
 from pmca_sdp.oracles.frame import homogeneous
 from pmca_sdp.oracles.local.search import feasible_near, local_maxima
 from pmca_sdp.oracles.objectives import (
@@ -199,9 +199,11 @@ def _most_trace(system: System, order: int) -> float:
     """A bound on ‖m‖² in the unit box. An ellipsoid among the sides may give a far lower one."""
     square, grams, errors = float(system.dim), system.grams, system.gram_errors
     # The sum of the sides is a side too, and is often rounder than any of them.
-    together = grams.sum(axis=0), errors.sum() + gamma(len(grams)) * np.abs(grams).sum()
+    together = grams.sum(axis=0), errors.sum() + rounding_bound(len(grams)) * np.abs(grams).sum()
     for gram, error in [*zip(grams, errors, strict=True), together]:
-        least = np.linalg.eigvalsh(-gram[1:, 1:])[0] - gamma(system.dim) * np.linalg.norm(gram)
+        least = np.linalg.eigvalsh(-gram[1:, 1:])[0] - rounding_bound(system.dim) * np.linalg.norm(
+            gram
+        )
         if least > 1e-6:
             slope, height = np.linalg.norm(gram[0, 1:]), max(gram[0, 0] + error, 0.0)
             radius = (slope + math.sqrt(slope**2 + least * height)) / least

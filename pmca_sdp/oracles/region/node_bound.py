@@ -10,7 +10,7 @@ import scipy.sparse as sp
 from pmca_sdp.conic.backends import proposals
 from pmca_sdp.conic.dual_bound import excess, proves_empty
 from pmca_sdp.conic.program import Block, Program, Solution, row_norms
-from pmca_sdp.numerics.rounding import gamma
+from pmca_sdp.numerics.rounding import rounding_bound
 from pmca_sdp.oracles.objectives import Objective, Ratio, Score, order_of
 from pmca_sdp.oracles.region.relaxation import Relaxation
 from pmca_sdp.problem.algebra.terms import Terms
@@ -36,7 +36,7 @@ class LocalObjective:
         change = Terms.complete(len(chart) - 1, order_of(objective)).substitution(chart)
         if isinstance(objective, Score):
             rows, ell = objective.homogeneous
-            rounding = gamma(len(ell))
+            rounding = rounding_bound(len(ell))
             self.rows, self.ell = rows @ change, ell @ change
             self.gram, self.constant = self.rows.T @ self.rows, 0.0
             self._rows_error = rounding * float(np.linalg.norm(np.abs(rows).sum(axis=1)))
@@ -47,7 +47,8 @@ class LocalObjective:
         elif isinstance(objective, Ratio):
             top, self.bottom = (change.T @ g @ change for g in (objective.top, objective.bottom))
             errors = [
-                2 * gamma(len(top)) * np.abs(g).sum() for g in (objective.top, objective.bottom)
+                2 * rounding_bound(len(top)) * np.abs(g).sum()
+                for g in (objective.top, objective.bottom)
             ]
             on_box = 2 * self.bottom[0, 0] - np.abs(self.bottom).sum()
             least = float(max(objective.floor, on_box) - 2 * errors[1])
@@ -60,7 +61,7 @@ class LocalObjective:
             self.gram = chart.T @ objective @ chart
             self.constant, self.gram[0, 0] = float(self.gram[0, 0]), 0.0
             self.bottom, self.floor = np.diag(np.eye(1, len(self.gram))[0]), 1.0
-            self._error = gamma(len(objective)) * float(np.abs(objective).sum())
+            self._error = rounding_bound(len(objective)) * float(np.abs(objective).sum())
 
     def widen(self, bound: float) -> float:
         """The bound on the objective that a bound on the form gives."""
@@ -139,7 +140,7 @@ def _preconditioned_bounds(
     stretched = np.kron(whitening, whitening) @ moments
     basis = np.linalg.inv(np.linalg.qr(stretched, mode="r"))
     lengths = np.linalg.norm(basis, axis=1)
-    rounding = gamma(size)
+    rounding = rounding_bound(size)
 
     def moved(block: Block) -> Block:
         # A row's own rounding is relative to each entry. Only an equality has an absolute error,
@@ -157,8 +158,10 @@ def _preconditioned_bounds(
     error = rounding * (np.kron(np.abs(whitening), np.abs(whitening)) @ (moments @ lengths))
     first = Block("semidefinite", sp.csr_array(stretched @ basis), size, error)
     # ‖v‖ may exceed the trace by as much as the first block's columns fail to be orthonormal.
-    skew = float(np.linalg.norm(error) + np.abs(row_norms(sp.csr_array(first.rows.T)) - 1).max())
-    if skew > 0.1:
+    basis_error = float(
+        np.linalg.norm(error) + np.abs(row_norms(sp.csr_array(first.rows.T)) - 1).max()
+    )
+    if basis_error > 0.1:
         return
     (objective, objective_error), (normal, normal_error) = pulled(rows), pulled(local.ell[None])
     program = Program(objective, normal, (first, *map(moved, relaxation.blocks[1:])))

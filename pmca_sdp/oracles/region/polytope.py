@@ -5,7 +5,7 @@ from itertools import combinations
 
 import numpy as np
 
-from pmca_sdp.numerics.rounding import gamma
+from pmca_sdp.numerics.rounding import rounding_bound
 from pmca_sdp.numerics.selection import distinct
 from pmca_sdp.oracles.monomials import monomials
 from pmca_sdp.oracles.objectives import Score
@@ -95,7 +95,7 @@ def face_maxima(rows: Array, gram: Array) -> Array | None:
 
 def face_margin(gram: Array) -> float:
     """What `face_maxima` can lose on faces that it takes as flat, per unit of squared distance."""
-    return 1e3 * gamma(len(gram)) * float(np.linalg.norm(gram[1:]))
+    return 1e3 * rounding_bound(len(gram)) * float(np.linalg.norm(gram[1:]))
 
 
 def _face_points(rows: Array, size: int, gram: Array | None) -> Array | None:

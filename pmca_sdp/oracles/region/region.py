@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from pmca_sdp.conic.program import Block
-from pmca_sdp.numerics.rounding import gamma
+from pmca_sdp.numerics.rounding import rounding_bound
 from pmca_sdp.numerics.selection import distinct, reached
 from pmca_sdp.oracles.averages import Means, in_simplices
 from pmca_sdp.oracles.dinkelbach import through_quadratics
@@ -55,7 +55,7 @@ class Region(Smooth):
         frame: Frame,
         system: System,
         anchors: Array,
-        slack: float = 0.0,
+        set_error: float = 0.0,
         constraints: Sequence[Constraint] = (),
         multilinear: bool = False,
     ) -> None:
@@ -68,14 +68,14 @@ class Region(Smooth):
         self.radius = math.sqrt(frame.dim)
         some = anchors[: 60 if frame.dim <= LARGEST_NEWTON else 2]
         self._sensitivity = max(membership.sensitivity(system, point) for point in some)
-        self.slack = max(slack, float(membership.side_errors(system).max()))
+        self.set_error = max(set_error, float(membership.side_errors(system).max()))
         if self.is_polytope:
             # Relaxations allow for the sides' errors themselves. A list of vertices does not.
-            self.slack = max(self.slack, self._sensitivity)
+            self.set_error = max(self.set_error, self._sensitivity)
 
     @property
     def tolerance(self) -> float:
-        return super().tolerance + ROUNDINGS * max(0.0, self._sensitivity - self.slack)
+        return super().tolerance + ROUNDINGS * max(0.0, self._sensitivity - self.set_error)
 
     def uncertainty(self, points: Array, settings: Array) -> float:
         if self.is_polytope or self.in_doubt:
@@ -83,7 +83,7 @@ class Region(Smooth):
         worst = 0.0
         for point, setting in zip(points, settings, strict=True):
             distance = clear_point(self.system, point)[1]
-            if distance > CLOSE * self.slack and self.constraints:
+            if distance > CLOSE * self.set_error and self.constraints:
                 if membership.meets_exactly(self.constraints, setting):
                     continue
                 if (
@@ -91,7 +91,7 @@ class Region(Smooth):
                 ) is not None:
                     apart = np.linalg.norm(self.frame.inverse @ (found[0] - setting))
                     distance = min(distance, found[1] + float(apart))
-            worst = max(worst, distance - self.slack)
+            worst = max(worst, distance - self.set_error)
         return float(worst)
 
     def members(self, points: Array) -> tuple[Array, Mask]:
@@ -102,7 +102,7 @@ class Region(Smooth):
             moved, distance = clear_point(self.system, points[k])
             # Where rounding hid a side, the system is wider than the set.
             distance = math.inf if self.in_doubt else distance
-            plain = distance <= CLOSE * self.slack and not fine
+            plain = distance <= CLOSE * self.set_error and not fine
             if plain or membership.meets_exactly(self.constraints, settings[k]):
                 continue
             found = (
@@ -175,7 +175,7 @@ class Region(Smooth):
             starts = np.vstack([feasible_near(self.system, proposed), starts, self.anchors[:1]])
             best, bound = best_of(objective, starts), objective[0, 0] + bound
             if goal.met(best.value, bound):
-                return best.bounded_by(bound + gamma(1) * abs(objective[0, 0]))
+                return best.bounded_by(bound + rounding_bound(1) * abs(objective[0, 0]))
         best = best_of(objective, self.peaks(objective, starts, options))
         if not isinstance(objective, np.ndarray) and objective.degree > 1 and not options.sdp:
             small = math.comb(self.dim + 2 * objective.degree, self.dim) <= MOST_COEFFICIENTS
@@ -264,7 +264,7 @@ class Region(Smooth):
 
     def _placed(self, points: Array) -> Array:
         """The points, moved into the set where rounding lets them stray, or left out."""
-        if self._sensitivity <= CLOSE * self.slack or self.is_polytope:
+        if self._sensitivity <= CLOSE * self.set_error or self.is_polytope:
             return points
         points = distinct(points, 1e-7)
         settings, known = self.members(points)
@@ -291,7 +291,10 @@ class Region(Smooth):
         ends = list(self._bounds)
         if self._given is not None:
             ends.append(self._given.rows[self._given.nearest(np.nan_to_num(settings))])
-        near = self.frame.widths * (self.slack + gamma(self.dim)) * 4 + self.frame.drift
+        near = (
+            self.frame.widths * (self.set_error + rounding_bound(self.dim)) * 4
+            + self.frame.plane_error
+        )
         near = near + 2 * np.spacing(np.abs(self.frame.origin))
         for end in ends:
             # A point on a declared bound or vertex should print as that, and never fall outside.
@@ -309,7 +312,8 @@ class Region(Smooth):
         means = in_simplices(mesh.corners, degree)
         # Moving every side by e changes the volume by a share of about dim·e/inradius.
         return replace(
-            means, error=means.error + 4 * (dim * self.slack / mesh.inradius + mesh.blur)
+            means,
+            error=means.error + 4 * (dim * self.set_error / mesh.inradius + mesh.position_error),
         )
 
     @cached_property

@@ -15,7 +15,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from pmca_sdp.conic.program import Block
-from pmca_sdp.numerics.rounding import gamma
+from pmca_sdp.numerics.rounding import rounding_bound
 from pmca_sdp.oracles.monomials import coefficients, hankel
 from pmca_sdp.oracles.system import System
 from pmca_sdp.problem.algebra.terms import products
@@ -168,7 +168,7 @@ class Relaxation:
         if len(chosen):
             rows = factors[left[chosen], :, None] * factors[right[chosen], None, :]
             # No monomial exceeds 1, so this covers the rounding of the products.
-            rows[:, 0, 0] += gamma(0)
+            rows[:, 0, 0] += rounding_bound(0)
             self._add(Block.of("nonnegative", rows.reshape(len(rows), -1) @ self.moments[corner]))
 
     def _products(self, chosen: tuple[Indices, Indices]) -> Array:
@@ -206,7 +206,7 @@ def convex_cone(gram: Array) -> Array | None:
     """K such that K·z is in the second-order cone where zᵀGz ≥ 0 on the box, if G is concave."""
     size = len(gram)
     values, vectors = np.linalg.eigh(-gram[1:, 1:])
-    rounding = gamma(size) * np.abs(values).max()
+    rounding = rounding_bound(size) * np.abs(values).max()
     if values[0] < -rounding:
         return None
     # ‖L·u‖² ≤ t(u) is the cone ‖(2L·u, t − 1)‖ ≤ t + 1.

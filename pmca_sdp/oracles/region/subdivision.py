@@ -10,7 +10,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from pmca_sdp.numerics.rounding import EPS, gamma
+from pmca_sdp.numerics.rounding import EPS, rounding_bound
 from pmca_sdp.oracles.geometry import Geometry
 from pmca_sdp.oracles.monomials import monomials
 from pmca_sdp.oracles.objectives import Goal, Peak, Ratio, Score, best_of
@@ -38,7 +38,9 @@ def subdivided(
     (top, bottom), sizes, floor = _parts(objective, dim)
     # No monomial exceeds 1, nor does any coefficient of one, nor its slope `degree`.
     rounding = (
-        gamma(len(top)) + _DEEPEST * (degree + 3) * EPS / 2 + degree * math.sqrt(dim) * mesh.blur
+        rounding_bound(len(top))
+        + _DEEPEST * (degree + 3) * EPS / 2
+        + degree * math.sqrt(dim) * mesh.position_error
     )
     for _ in range(20):
         wanted = max(goal.below, best.value + goal.gap(best.value) / 2)

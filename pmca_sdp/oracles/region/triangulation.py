@@ -19,10 +19,10 @@ class _TooManyError(Exception):
 
 @dataclass(frozen=True, eq=False)
 class Triangulation:
-    """The `corners` of simplices that fill a polytope, to within a distance `blur`."""
+    """The `corners` of simplices that fill a polytope, to within a distance `position_error`."""
 
     corners: Array
-    blur: float
+    position_error: float
     #: The radius of a ball inside the polytope.
     inradius: float
 
@@ -51,8 +51,8 @@ class Triangulation:
             volumes.append(np.abs(np.linalg.det(found[-1][:, 1:] - found[-1][:, :1])).sum())
         if not abs(volumes[0] / volumes[1] - 1) <= _ON_A_SIDE:
             return None
-        blur = dim * float(np.abs(room[on]).max()) / inradius
-        return Triangulation(min(found, key=len), blur, inradius)
+        position_error = dim * float(np.abs(room[on]).max()) / inradius
+        return Triangulation(min(found, key=len), position_error, inradius)
 
 
 def _pulled(facets: set[frozenset[int]], count: int, dim: int) -> list[tuple[int, ...]]:

@@ -35,18 +35,18 @@ def frame_on(box: Box, constraints: Sequence[Constraint]) -> tuple[Frame, list[C
 
     origins = np.array([c.function.origin for c in stated])
     constants = np.array([c.function.c - c.lower for c in stated])
-    chart, drift = whole.chart[1:, np.append(0, free + 1)], np.zeros(whole.dim)
+    chart, plane_error = whole.chart[1:, np.append(0, free + 1)], np.zeros(whole.dim)
     chart[fixed] = 0.0
     for _ in range(3):
-        frame = Frame(chart[:, 0].copy(), chart[:, 1:].copy(), whole.inverse[free], drift)
+        frame = Frame(chart[:, 0].copy(), chart[:, 1:].copy(), whole.inverse[free], plane_error)
         misses, errors = frame.pull_linear(slopes, constants, origins)
         chart[fixed] -= solve @ misses
     # The plane is off by what the equalities still miss, and by the rounding of their numbers.
     reach = np.abs(frame.origin - origins) + frame.reach
     terms = np.einsum("ij,ij->i", np.abs(slopes), reach) + np.abs(constants)
     errors = errors * np.hypot(1.0, np.sqrt(len(free))) + np.abs(misses).sum(axis=1) + EPS * terms
-    drift[fixed] = 1.01 * np.abs(solve) @ errors
-    frame = Frame(frame.origin, frame.axes, frame.inverse, drift)
+    plane_error[fixed] = 1.01 * np.abs(solve) @ errors
+    frame = Frame(frame.origin, frame.axes, frame.inverse, plane_error)
     return frame, [c for c in constraints if c not in stated]
 
 

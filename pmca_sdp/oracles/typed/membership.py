@@ -10,7 +10,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from pmca_sdp.numerics.rounding import EPS, gamma
+from pmca_sdp.numerics.rounding import EPS, rounding_bound
 from pmca_sdp.oracles.frame import Frame
 from pmca_sdp.oracles.local.nearest import linearize, restore, shortest_step
 from pmca_sdp.oracles.local.search import LARGEST_NEWTON
@@ -32,7 +32,7 @@ _FINE = 1e-6
 
 def side_errors(system: System) -> Array:
     """How far each side's value can be off at a point, the linear sides first."""
-    return np.append(system.row_errors, system.gram_errors) + gamma(system.dim)
+    return np.append(system.row_errors, system.gram_errors) + rounding_bound(system.dim)
 
 
 def sensitivity(system: System, point: Array) -> float:

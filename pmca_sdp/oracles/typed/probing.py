@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pmca_sdp.numerics.rounding import gamma
+from pmca_sdp.numerics.rounding import rounding_bound
 from pmca_sdp.oracles.frame import Frame
 from pmca_sdp.oracles.local.search import feasible_near
 from pmca_sdp.oracles.system import EmptyError, box_rows, pull_system
@@ -30,10 +30,10 @@ _MOST_LISTED = 20_000
 
 @dataclass(frozen=True, eq=False)
 class Probe:
-    """Settings in the set, to rounding. If `holds` for a row, a true member is within `blur`."""
+    """Settings about in the set. If `holds` for a row, a member is within `setting_error`."""
 
     settings: Array
-    blur: Array
+    setting_error: Array
     holds: Callable[[int], bool]
 
 
@@ -60,20 +60,22 @@ def probes(declared: ArmSet, center: Array, options: Options) -> Iterator[Probe]
                 yield probe
 
 
-def misses(declared: ArmSet, points: Array, blur: Array) -> Mask:
-    """Which settings break a constraint by more than a move of `blur` could mend."""
+def misses(declared: ArmSet, points: Array, setting_error: Array) -> Mask:
+    """Which settings break a constraint by more than a move of `setting_error` could mend."""
     if declared.pieces:
         return np.asarray(
-            np.all([misses(piece, points, blur) for piece in declared.pieces], axis=0)
+            np.all([misses(piece, points, setting_error) for piece in declared.pieces], axis=0)
         )
     outside = np.zeros(len(points), dtype=bool)
     for dial in declared.factors.dials if declared.points is None else ():
         apart = np.abs(points[:, dial.columns] - dial.table[dial.nearest(points)])
-        outside |= (apart > blur[dial.columns]).any(axis=1)
+        outside |= (apart > setting_error[dial.columns]).any(axis=1)
     for constraint in declared.constraints:
         function = constraint.function
         values = function(points)
-        room = function.change(points, blur) + gamma(declared.dim) * function.magnitude(points)
+        room = function.change(points, setting_error) + rounding_bound(
+            declared.dim
+        ) * function.magnitude(points)
         outside |= (values + room < constraint.lower) | (values - room > constraint.upper)
     return outside
 
@@ -119,5 +121,5 @@ def _probe(
     def holds(row: int) -> bool:
         return clear_point(system, points[row])[1] <= BLUR
 
-    blur = BLUR * frame.reach + frame.drift
-    return Probe(frame.to_user(points), blur, holds) if len(points) else None
+    setting_error = BLUR * frame.reach + frame.plane_error
+    return Probe(frame.to_user(points), setting_error, holds) if len(points) else None

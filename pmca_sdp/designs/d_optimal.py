@@ -1,4 +1,4 @@
-"""The D-optimal design as a yardstick: what learners explore by, and what `proved` is scaled by.
+"""The D-optimal design: what learners explore by, and what `proved` is scaled by.
 
 It depends on the problem alone. No time limit applies, so a slower machine finds the same one.
 """
@@ -17,7 +17,7 @@ from pmca_sdp.oracles.objectives import evaluate
 from pmca_sdp.oracles.whitening import Space
 from pmca_sdp.problem.options import Options
 
-#: A yardstick's largest variance may exceed the least possible by this share.
+#: The exploration design's largest variance may exceed the least possible by this share.
 _ROUGH = 0.1
 # Above this rank the search would take minutes.
 _LARGEST_SEARCH = 150
@@ -25,7 +25,7 @@ _LARGEST_SEARCH = 150
 _found: WeakKeyDictionary[object, Weighted | None] = WeakKeyDictionary()
 
 
-def even_design(space: Space, tol: float) -> Weighted:
+def d_optimal_design(space: Space, tol: float) -> Weighted:
     """Points u and shares of the runs that are D-optimal, and so G-optimal, to within `tol`."""
     information = Information.on(space)
     if space.rank > _LARGEST_SEARCH:
@@ -38,11 +38,11 @@ def even_design(space: Space, tol: float) -> Weighted:
     return points, information.running(points, weights / weights.sum())
 
 
-def yardstick(space: Space) -> Weighted | None:
-    """A rough `even_design`, or None where the uniform distribution serves as well."""
+def exploration_design(space: Space) -> Weighted | None:
+    """A rough `d_optimal_design`, or None where the uniform distribution serves as well."""
     key = space.effort or space.arms
     if key not in _found:
-        _found[key] = None if _uniform_serves(space) else even_design(space, _ROUGH / 2)
+        _found[key] = None if _uniform_serves(space) else d_optimal_design(space, _ROUGH / 2)
     return _found[key]
 
 
