@@ -21,7 +21,7 @@ from pmca_sdp.oracles.whitening import space_of
 from pmca_sdp.plots import style
 from pmca_sdp.problem.arrays import Array
 from pmca_sdp.problem.problem import Problem
-from pmca_sdp.rules.projection import subgradient_step
+from pmca_sdp.rules.projection import subgradient
 from pmca_sdp.rules.sampler import Plain
 from validation.support import problems
 from validation.support.bench import Bench, main
@@ -137,8 +137,8 @@ def gradient(bench: Bench, problem: Problem) -> Correction:
     truth = np.reshape(slopes, (2, 2))
     mixed = share * current + (1 - share) * explored
     belief = (space.whiten @ zeta, arc.theta @ space.colour, arc.epsilon)
-    change, rates = np.array(space.colour, order="C"), (1.0, share, weight, math.nan)
-    ours = current - subgradient_step(Pool(space.arms).side, change, current, mixed, belief, rates)
+    change = np.array(space.colour, order="C")
+    ours = share * subgradient(Pool(space.arms).side, change, mixed, *belief, weight)
     theirs = ours + 2 * weight * share * (current - mixed)
     printed, right = (
         float(np.linalg.norm(g - truth) / np.linalg.norm(truth)) for g in (theirs, ours)

@@ -6,6 +6,7 @@ is taken at its worst over many matrices W, both inside 𝒱 and outside it.
 
 import sys
 from collections.abc import Callable
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,7 @@ from pmca_sdp.oracles.whitening import space_of
 from pmca_sdp.plots import style
 from pmca_sdp.problem.arrays import Array
 from pmca_sdp.problem.problem import Problem
-from pmca_sdp.rules.projection import project
+from pmca_sdp.rules.projection import Atoms, project
 from validation.support import drawing, problems
 from validation.support.bench import Bench, main
 from validation.support.checks import Check, at_least, reported
@@ -28,11 +29,10 @@ from validation.support.rates import decay_rate
 
 # The bound's exponent is 1. The worst error is a jagged curve, and its fit wanders by this much.
 FIT_ERROR = 0.1
-FIXED_STEPS, LINE_SEARCH = -1.0, 0.0
 
 
 def errors(
-    problem: Problem, counts: Array, matrices: int, tol: float, algorithm: Callable[..., Any]
+    problem: Problem, counts: Array, matrices: int, fixed_steps: bool, algorithm: Callable[..., Any]
 ) -> Array:
     """The lemma's error in units of k̄², with a row for each W and a column for each n."""
     space, rng = space_of(problem), np.random.default_rng(0)
@@ -54,14 +54,11 @@ def errors(
         corners = np.array([extreme(symmetric()) for _ in range(2 * rank)])
         target = np.tensordot(rng.dirichlet(np.ones(2 * rank)), corners, 1)
         target += offset * largest * symmetric()
-        room = counts[-1] + 2
-        atoms = (np.zeros((room, problem.arms.dim)), np.zeros((room, rank)), np.zeros(room))
-        atoms[2][0] = 1.0
         current, used = extreme(symmetric()), 1
-        start = current.copy()
-        for k, steps in enumerate(zip([0, *counts.tolist()], counts.tolist(), strict=False)):
+        atoms = Atoms.start(counts[-1] + 2, problem.arms.dim, current.copy())
+        for k, (first, last) in enumerate(pairwise([0, *counts.tolist()])):
             used, _ = algorithm(
-                pool.side, change, target, current, (*atoms, start), used, steps, tol
+                pool.side, change, target, current, atoms, used, first, last, fixed_steps, 0.0, 0.0
             )
             pull = target - current
             row[k] = 2 * np.vdot(pull, extreme(pull) - current) / largest**2
@@ -80,8 +77,8 @@ def validate(
         [("Frank–Wolfe steps n", "error / k̄²", f"The worst of {matrices} matrices")],
     )
     fixed, searched = (
-        errors(subject, counts, matrices, tol, algorithm).max(axis=0)
-        for tol in (FIXED_STEPS, LINE_SEARCH)
+        errors(subject, counts, matrices, fixed_steps, algorithm).max(axis=0)
+        for fixed_steps in (True, False)
     )
     sizes, constant = counts + 2.0, float(np.max(fixed * (counts + 2)))
     axes.loglog(counts, np.maximum(fixed, 1e-16), color=style.BLUE, label="steps 2/(i + 1)")

@@ -1,4 +1,18 @@
-"""PMCA, the paper's sampling rule: projected subgradient descent on V, one step a round."""
+"""PMCA, the paper's sampling rule: projected subgradient descent on V, one step a round.
+
+Problem
+    Choose each run, without knowing θ, so that the runs' allocation tends to the optimal one.
+
+Method
+    Algorithm 1 of Takemori, Umeda and Gopalan. It keeps a distribution π̃ₜ with the matrix Ṽₜ.
+    Round t draws from πₜ = (1 − t^−α)·π̃ₜ + t^−α·π_exp, whose exploration keeps Vₜ invertible.
+    Then Ṽₜ takes one projected subgradient step on Γ*, under the posterior mean. `projection.py`
+    has that step.
+
+Guarantee
+    Under `theory_schedule`, the posterior chance of error falls with the best possible exponent
+    (Theorem 6.2). The default schedule converges much faster, by measurement and without a proof.
+"""
 
 import math
 from collections.abc import Callable
@@ -14,19 +28,22 @@ from pmca_sdp.inference.state import State
 from pmca_sdp.numerics.caratheodory import reduce_support
 from pmca_sdp.numerics.rounding import triangle
 from pmca_sdp.oracles.pools import SdpRoute
+from pmca_sdp.oracles.quick import QuickSet, Route
 from pmca_sdp.oracles.whitening import Space
 from pmca_sdp.problem.arrays import Array, as_choice, as_number
 from pmca_sdp.problem.errors import InputError
 from pmca_sdp.problem.options import SOLVERS
 from pmca_sdp.problem.problem import Problem
 from pmca_sdp.problem.tolerances import TYPED_SETTING
-from pmca_sdp.rules.projection import draw, mix, project, subgradient_step
+from pmca_sdp.rules.projection import Atoms, draw, mix, project, step_down, subgradient
 from pmca_sdp.rules.sampler import Sampler, Stream
 
 Schedule = float | Callable[[int], float]
 
 # Above this rank, a ball's support is reduced by decomposition, whose cost is only cubic.
 _LARGEST_TABLEAU = 16
+# The rows that the atoms have at first.
+_ROOM = 64
 
 
 @dataclass(frozen=True)
@@ -130,7 +147,11 @@ def _exploration(problem: Problem, space: Space, given: Any) -> tuple[Array, Arr
 
 
 class _Descent(Sampler):
-    """The iterate Ṽₜ, and a distribution with bounded support that has it as its V."""
+    """Algorithm 1 at work. The comments give its lines.
+
+    `_current` is Ṽₜ. It is the V of π̃ₜ, which is the first `_count` of `_atoms`. Both are in the
+    coordinates change·ψ, in which the steps are taken.
+    """
 
     def __init__(self, config: PMCA, problem: Problem, rng: np.random.Generator) -> None:
         super().__init__(problem, rng)
@@ -146,80 +167,91 @@ class _Descent(Sampler):
         factor = triangle(self._stream.factor)
         change = np.linalg.inv(factor).T if config.whiten else triangle(space.colour)
         self._change, self._back = np.array(change, order="C"), np.linalg.inv(change)
-        self._explored = np.array(change @ factor.T @ factor @ change.T, order="C")
-        self._current, self._share = self._explored.copy(), 0.0
-        self._atoms = (
-            np.zeros((64, problem.arms.terms.dim)),
-            np.zeros((64, space.rank)),
-            np.zeros(64),
-        )
-        self._atoms[2][0], self._count = 1.0, 1
+
+        # Line 2: start at the exploration distribution.
+        explored = np.array(change @ factor.T @ factor @ change.T, order="C")
+        self._atoms, self._count = Atoms.start(_ROOM, problem.arms.terms.dim, explored), 1
+        self._current = explored.copy()
+        #: The chance 1 − t^−α that the latest round drew from π̃ₜ.
+        self._share = 0.0
 
     def propose(self, state: State) -> Array:
         """Take the step that the latest runs call for, and draw from the new mixture."""
         if state.runs:
             self._descend(state, state.runs)
-        self._share = share = 1 - state.round**-self._config.alpha
-        uniform = self.rng.random()
-        if self._cost is None:
-            atom = draw(self._atoms[2], self._count, uniform / share) if uniform < share else 0
-        else:
-            # The weights are shares of the cost, so a dear arm is drawn less often.
-            chances = share * self._atoms[2][: self._count]
-            chances[0] = (chances[0] + 1 - share) / self._stream.cost
-            chances[1:] /= self._cost(self._atoms[0][1 : self._count])
-            atom = draw(chances, self._count, uniform * chances.sum())
-        return np.array(self._atoms[0][atom]) if atom else self._stream.draw()
+        # Lines 15 and 4.
+        self._share = 1 - state.round**-self._config.alpha
+        atom = self._drawn_atom()
+        return np.array(self._atoms.settings[atom]) if atom else self._stream.draw()
 
     def moment(self) -> Array:
-        mixed = mix(self._current, self._share, self._explored)
+        mixed = mix(self._current, self._share, self._atoms.explored)
         return np.asarray(self._back.dot(mixed).dot(self._back.T))
+
+    def _drawn_atom(self) -> int:
+        """A row of the atoms, with its chance under πₜ. Row 0 is exploration."""
+        atoms, count, share, uniform = self._atoms, self._count, self._share, self.rng.random()
+        if self._cost is None:
+            return draw(atoms.weights, count, uniform / share) if uniform < share else 0
+        # The weights are shares of the cost, so a dear arm is drawn less often.
+        chances = share * atoms.weights[:count]
+        chances[0] = (chances[0] + 1 - share) / self._stream.cost
+        chances[1:] /= self._cost(atoms.settings[1:count])
+        return draw(chances, count, uniform * chances.sum())
 
     def _descend(self, state: State, t: int) -> None:
         config, known = self._config, state.whitened
-        step, share = _at(config.step, t, "step"), 1 - t**-config.alpha
-        most = math.ceil(_at(config.projection_steps, t, "projection_steps"))
-        # By the gap alone, the steps in a round would grow like log t. At a low rank they are
-        # cheap, and the projection itself may be far shorter than the step.
-        tols = 0.1 * step**2, step * min(1 / 3, len(self._change) ** 2 / 400)
-        if config.projection_tol is not None:
-            tols = _at(config.projection_tol, t, "projection_tol"), 0.0
-        least = math.nan if config.normalize is None else float(config.normalize)
-
         arms, targets = self._routes or (known.surface.arms.side, known.surface.targets.side)
-        descend, towards = self._kernels()
-        target = descend(
-            targets,
-            self._change,
-            self._current,
-            mix(self._current, share, self._explored),
-            (known.aim[1], known.solved[0], known.epsilon),
-            (step, share, float(config.regularization), least),
+        step, share = _at(config.step, t, "step"), 1 - t**-config.alpha
+
+        # Line 6.
+        mixed = mix(self._current, share, self._atoms.explored)
+        # Lines 8 to 10.
+        (_, zeta), mean = known.aim, known.solved[0]
+        gradient = self._kernel(subgradient)(
+            targets, self._change, mixed, zeta, mean, known.epsilon, float(config.regularization)
         )
-        done = 0
-        while done < most:
-            if self._count == len(self._atoms[2]):
+        # Line 12.
+        normalized, least_norm = config.normalize is not None, float(config.normalize or 0)
+        target = step_down(self._current, gradient, step, share, normalized, least_norm)
+        # Line 14.
+        self._project(arms, target, t, step)
+
+    def _project(self, arms: QuickSet | Route, target: Array, t: int, step: float) -> None:
+        config = self._config
+        last_step = math.ceil(_at(config.projection_steps, t, "projection_steps"))
+        if config.projection_tol is None:
+            # By the gap alone, the steps in a round would grow like log t. At a low rank they are
+            # cheap, and the projection itself may be far shorter than the step.
+            least_gap, least_move = 0.1 * step**2, step * min(1 / 3, len(self._change) ** 2 / 400)
+        else:
+            least_gap, least_move = _at(config.projection_tol, t, "projection_tol"), 0.0
+        next_step, fixed_steps = 0, False
+        while next_step < last_step:
+            if self._count == len(self._atoms.weights):
                 self._make_room()
-            self._count, done = towards(
+            self._count, next_step = self._kernel(project)(
                 arms,
                 self._change,
                 target,
                 self._current,
-                (*self._atoms, self._explored),
+                self._atoms,
                 self._count,
-                (done, most),
-                *tols,
+                next_step,
+                last_step,
+                fixed_steps,
+                least_gap,
+                least_move,
             )
 
-    def _kernels(self) -> tuple[Any, ...]:
-        """The two steps. The SDP route needs the Python functions that they were compiled from."""
-        steps = subgradient_step, project
-        return tuple(getattr(step, "py_func", step) for step in steps) if self._routes else steps
+    def _kernel(self, function: Any) -> Any:
+        """A function that calls an oracle. The SDP route needs it as it was before compiling."""
+        return getattr(function, "py_func", function) if self._routes else function
 
     def _make_room(self) -> None:
         """Reduce the support without changing V. Grow the arrays if that frees under half."""
-        settings, features, weights = (part[1:] for part in self._atoms)
-        arms, rank = self.space.arms, self.space.rank
+        old, arms, rank = self._atoms, self.space.arms, self.space.rank
+        settings, features, weights = old.settings[1:], old.features[1:], old.weights[1:]
         geometry = arms.geometry
         if geometry.sphere(arms.degree) and rank > _LARGEST_TABLEAU and self.space.effort is None:
             points = geometry.frame.from_user(settings)[0]
@@ -227,12 +259,13 @@ class _Descent(Sampler):
             settings, features = geometry.to_user(points), arms(points) @ self._change.T
         elif len(weights) > rank * (rank + 1) // 2 + 1:
             weights = reduce_support(features, weights)
+
         used = np.flatnonzero(weights)
-        size = max(len(self._atoms[2]), 2 * len(used) + 2)
-        atoms = (np.zeros((size, settings.shape[1])), np.zeros((size, rank)), np.zeros(size))
-        self._count = len(used) + 1
-        for new, old in zip(atoms, (settings, features, weights), strict=True):
-            new[1 : self._count] = old[used]
-        atoms[2][0] = self._atoms[2][0]
-        self._atoms = atoms
-        self._current = atoms[2][0] * self._explored + (atoms[1].T * atoms[2]) @ atoms[1]
+        room, count = max(len(old.weights), 2 * len(used) + 2), len(used) + 1
+        new = Atoms.start(room, settings.shape[1], old.explored)
+        new.settings[1:count], new.features[1:count] = settings[used], features[used]
+        new.weights[0], new.weights[1:count] = old.weights[0], weights[used]
+        self._atoms, self._count = new, count
+        self._current = (
+            new.weights[0] * new.explored + (new.features.T * new.weights) @ new.features
+        )

@@ -1,11 +1,26 @@
-"""One PMCA step (Algorithm 1), with its Frank–Wolfe projection (Algorithm 2).
+"""One round of PMCA: the subgradient step of Algorithm 1, and the projection of Algorithm 2.
 
-A distribution is `Atoms`: settings, their features in the step's coordinates, weights, and the V of
-row 0. That row stands for the exploration distribution, where the iterate starts. These functions
-run compiled on a `QuickSet`, and as plain Python on a `Route`.
+Problem
+    Minimise Γ*(V) = max over challengers ξ of ‖ζ − ξ‖² in V⁻¹, over (ε + μ·(ζ − ξ))², for V in the
+    convex set 𝒱 of the matrices V(π) = E[xxᵀ] of distributions π over the arms.
+
+Method
+    Γ* is convex, and its worst challenger gives a subgradient g. A step goes to W = Ṽ − η·c·g. The
+    Frank–Wolfe method then projects W onto 𝒱 in the Frobenius norm. Each of its steps calls the
+    quadratic oracle, and adds that arm to π, so it yields a distribution to sample from as well.
+
+Guarantee
+    After n steps of length 2/(i + 1), the projection's error is O(1/n) (Lemma F.4).
+
+Source
+    Takemori, Umeda and Gopalan, section 5.1. tests/online/paper.py is the same in plain NumPy.
+
+Matrices here are in the coordinates change·ψ, where ψ are the whitened features. The functions run
+compiled on a `QuickSet`, and as plain Python on a `Route`.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,25 +31,42 @@ from pmca_sdp.numerics.dense import add_outer, add_to, apply, combine, dot, scal
 from pmca_sdp.oracles.quick import QuickSet, Route, argmax_quadratic, argmax_score
 from pmca_sdp.problem.arrays import Array
 
-Atoms = tuple[Array, Array, Array, Array]
+
+class Atoms(NamedTuple):
+    """A distribution π̃, in the first rows of arrays that have room for more.
+
+    Row 0 stands for the exploration distribution, where π̃ starts, and whose V is `explored`. Each
+    other row is an arm.
+    """
+
+    settings: Array
+    features: Array
+    weights: Array
+    explored: Array
+
+    @staticmethod
+    def start(room: int, dim: int, explored: Array) -> "Atoms":
+        """The exploration distribution alone, with `room` rows for settings of `dim` variables."""
+        weights = np.zeros(room)
+        weights[0] = 1.0
+        return Atoms(np.zeros((room, dim)), np.zeros((room, len(explored))), weights, explored)
 
 
 @compiled
-def subgradient_step(
+def subgradient(
     targets: QuickSet | Route,
     change: Array,
-    current: Array,
     mixed: Array,
-    belief: tuple[Array, Array, float],
-    rates: tuple[float, float, float, float],
+    zeta: Array,
+    mean: Array,
+    epsilon: float,
+    regularization: float,
 ) -> Array:
-    """W = Ṽ − η·c·g, for the subgradient g of equation 6 at the `mixed` matrix Vₜ.
+    """A subgradient of Γ*(V) + λ_V·‖V‖² at V = `mixed`: lines 8 to 10 of Algorithm 1.
 
-    The matrices are in the coordinates change·ψ. `belief` is ζ's features, the mean and ε. `rates`
-    are η, the mixture's share 1 − t^−α, λ_V, and the c of cₜ = 1/max(c, ‖g‖); NaN gives cₜ = 1.
+    With the worst challenger ξ and v = V⁻¹(ζ − ξ), it is −v·vᵀ/(ε + μ·(ζ − ξ))² + 2λ_V·V. The
+    paper's gₜ, in equation 6, is 1 − t^−α times this. `zeta` and `mean` are in ψ.
     """
-    zeta, mean, epsilon = belief
-    step, share, regularization, least = rates
     root = covariance_root(dense.cholesky(mixed), len(mixed))
     rows = dense.inner_product(root.T.copy(), change)
     difference = scaled(-1.0, argmax_score(targets, rows, zeta, mean, epsilon)[1])
@@ -43,17 +75,27 @@ def subgradient_step(
     gradient = np.zeros(mixed.shape)
     add_outer(gradient, -1 / max(epsilon + dot(mean, difference), 1e-50) ** 2, v, v)
     add_to(gradient.ravel(), 2 * regularization, mixed.ravel())
+    return gradient
 
-    size = math.sqrt(dot(gradient.ravel(), gradient.ravel()))
-    if math.isnan(least):
-        step *= share
-    elif share * size >= least:
+
+@compiled
+def step_down(
+    current: Array, gradient: Array, step: float, share: float, normalized: bool, least_norm: float
+) -> Array:
+    """W = Ṽ − η·c·g, for g = share·gradient: line 12 of Algorithm 1.
+
+    c is 1/max(least_norm, ‖g‖) if the step is `normalized`, as in Proposition D.3, and otherwise 1.
+    """
+    norm = math.sqrt(dot(gradient.ravel(), gradient.ravel()))
+    if not normalized:
+        length = step * share
+    elif share * norm >= least_norm:
         # This also gives a direction in round 1, where the share, and so g itself, is zero.
-        step /= max(size, 1e-300)
+        length = step / max(norm, 1e-300)
     else:
-        step *= share / least
+        length = step * (share / least_norm)
     target = current.copy()
-    add_to(target.ravel(), -step, gradient.ravel())
+    add_to(target.ravel(), -length, gradient.ravel())
     return target
 
 
@@ -65,58 +107,68 @@ def project(
     current: Array,
     atoms: Atoms,
     count: int,
-    steps: tuple[int, int],
-    tol: float,
-    least_move: float = 0.0,
+    first_step: int,
+    last_step: int,
+    fixed_steps: bool,
+    least_gap: float,
+    least_move: float,
 ) -> tuple[int, int]:
-    """Move `current` and its `count` atoms towards the projection of `target`, in place.
+    """Move the first `count` atoms and their V, `current`, towards the projection of `target`.
 
-    Takes Frank–Wolfe steps from the first of `steps` to the second, or until the gap is `tol`, a
-    step is shorter than `least_move`, or the atoms are full. Each step adds the oracle's atom, and
-    then moves weight between pairs of atoms, since plain steps zigzag near a face. A negative `tol`
-    asks for the paper's fixed steps 2/(i + 1). Returns the new count, and the steps done, which are
-    all of them if it converged.
+    Each step of Algorithm 2 adds the arm with the largest xᵀ(W − V)x. With `fixed_steps`, the i-th
+    gives it the weight 2/(i + 1), as in the paper. Those steps zigzag near a face of 𝒱. So
+    otherwise weight moves between pairs of atoms by line search, and the steps end early at a
+    Frank–Wolfe gap of `least_gap`, or after a move shorter than `least_move`.
+
+    The arrays change in place. Returns the new count and the number of the next step. That is less
+    than `last_step` only if the atoms are full.
     """
     settings, features, weights, explored = atoms
-    pull = target.copy()
-    add_to(pull.ravel(), -1.0, current.ravel())
+    residual = target.copy()
+    add_to(residual.ravel(), -1.0, current.ravel())
+    # An atom's score is the inner product of its V with the residual W − V.
     scores = np.zeros(len(weights))
-    scores[0] = dot(pull.ravel(), explored.ravel())
-    pulled = np.dot(features[:count], pull)
+    scores[0] = dot(residual.ravel(), explored.ravel())
+    images = np.dot(features[:count], residual)
     for k in range(1, count):
-        scores[k] = dot(pulled[k], features[k])
-    for i in range(steps[0], steps[1]):
+        scores[k] = dot(images[k], features[k])
+
+    for i in range(first_step, last_step):
         if count == len(weights):
             return count, i
-        setting, point = argmax_quadratic(arms, dense.congruence(pull, change))
+        setting, point = argmax_quadratic(arms, dense.congruence(residual, change))
         point = apply(change, point)
-        score = dense.form(pull, point)
-        gap = score - dot(pull.ravel(), current.ravel())
-        if tol >= 0 and gap <= tol:
+        score = dense.form(residual, point)
+        gap = score - dot(residual.ravel(), current.ravel())
+        if not fixed_steps and gap <= least_gap:
             break
         slot = _slot(settings, weights, count, setting)
         settings[slot], features[slot], scores[slot] = setting, point, score
-        count, before = max(count, slot + 1), current.copy()
-        if tol < 0:
-            length = 2 / (i + 2)
+        count = max(count, slot + 1)
+
+        move = current.copy()
+        if fixed_steps:
+            length = 2 / (i + 2)  # i counts from 0 here.
             add_to(weights, -length, weights)
             add_to(current.ravel(), -length, current.ravel())
             add_outer(current, length, point, point)
             weights[slot] += length
         else:
-            _exchange(atoms, count, scores, current, max(tol, gap / 4))
-        add_to(before.ravel(), -1.0, current.ravel())
-        add_to(pull.ravel(), 1.0, before.ravel())
-        if dot(before.ravel(), before.ravel()) < least_move**2:
+            _exchange(atoms, count, scores, current, max(least_gap, gap / 4))
+        add_to(move.ravel(), -1.0, current.ravel())
+        add_to(residual.ravel(), 1.0, move.ravel())
+        if dot(move.ravel(), move.ravel()) < least_move**2:
             break
-    return count, steps[1]
+    return count, last_step
 
 
 @compiled
 def _exchange(atoms: Atoms, count: int, scores: Array, current: Array, tol: float) -> None:
     """Move weight from the atom of least score to that of most, until they are within `tol`.
 
-    An atom's score is the inner product of its V with the target less `current`.
+    A move of length γ adds γ·Δ to V, where Δ is the best atom's V less the worst's. It lowers each
+    score by γ times that atom's `crosses`, its inner product with Δ. The line search's γ is the gap
+    between the two scores over ‖Δ‖², if the worst atom has that much weight.
     """
     _, features, weights, explored = atoms
     for _ in range(10 + len(current)):

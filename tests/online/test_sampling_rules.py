@@ -170,7 +170,7 @@ def test_a_large_sphere_keeps_a_small_support():
         x = learner.ask()
         assert x @ x == pytest.approx(1)
         learner.tell(x, x[0])
-    assert len(learner._sampler._atoms[2]) == 64
+    assert len(learner._sampler._atoms.weights) == 64
 
 
 @pytest.mark.parametrize("name", catalogue.names())

@@ -99,11 +99,11 @@ def test_a_set_that_is_flat_at_its_best_point_has_another_kappa(bench):
 
 
 def test_a_projection_whose_steps_shrink_too_slowly_is_slower(bench):
-    def slowly(side, change, target, current, atoms, count, steps, tol):
-        for i in range(*steps):
+    def slowly(side, change, target, current, atoms, count, first, last, *rule):
+        for i in range(first, last):
             k = int(np.sqrt(i))
-            count, _ = project(side, change, target, current, atoms, count, (k, k + 1), tol)
-        return count, steps[1]
+            count, _ = project(side, change, target, current, atoms, count, k, k + 1, *rule)
+        return count, last
 
     assert_fail(projection.validate(bench, algorithm=slowly), "p in error")
 

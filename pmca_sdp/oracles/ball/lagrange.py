@@ -1,7 +1,31 @@
 """The SDP route on a ball: the Lagrange relaxation, which is exact there.
 
-With a cut it also holds the second-order cone constraint of Sturm and Zhang (2003), without which
-it would not be. The eigenvalue kernels play no part here, so each route can check the other.
+Problem
+    Maximise zᵀGz over z = (1, u), with inner² ≤ ‖u‖² ≤ 1 and perhaps one cut a·z ≥ 0. Every set of
+    one bounded, definite interval constraint l ≤ q(x) ≤ u has this form in its own coordinates.
+
+Method
+    Write Z for zzᵀ = [1, uᵀ; u, U], and drop the condition that it has rank one:
+
+        maximise    ⟨G, Z⟩
+        subject to  Z ⪰ 0,   Z₀₀ = 1,   inner² ≤ trace(U) ≤ 1,
+                    ‖(Za)₁‥ₙ‖ ≤ (Za)₀       if there is a cut.
+
+    The last line is ‖u‖ ≤ 1 times a·z ≥ 0. Without a cut, the dual is Lagrange's: the least c for
+    which some λ, μ ≥ 0 make c − zᵀGz − λ·(1 − ‖u‖²) − μ·(‖u‖² − inner²) nonnegative for every u.
+    `region/relaxation.py` builds the program, and CVXPY solves it.
+
+    A score is a ratio of quadratics, so Dinkelbach's method solves it by a few of these programs.
+
+Guarantee
+    Each feasible Z is a mean of matrices zzᵀ of feasible points, so the relaxation loses nothing.
+    That decomposition gives the point. The bound is rebuilt from the solver's multipliers, and is
+    never the solver's own value.
+
+Source
+    Section 5.2 of the paper; and for the cut, Sturm and Zhang (2003).
+
+The eigenvalue kernels play no part here, so each route can check the other.
 """
 
 import math
