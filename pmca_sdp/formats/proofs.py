@@ -1,5 +1,7 @@
 """An exact proof, its JSON file, and the checker's verdict on one."""
 
+from __future__ import annotations
+
 import json
 import os
 import reprlib
@@ -26,7 +28,7 @@ class Proof(Drawn):
     _text: str
 
     @staticmethod
-    def of(document: Mapping[str, Any]) -> "Proof":
+    def of(document: Mapping[str, Any]) -> Proof:
         """The proof in a table, if the checker accepts its text."""
         text, claim = as_json(document, for_file=True), document["claim"]
         return Proof(claim["lower"], claim["upper"], checker.check(text), text)

@@ -9,7 +9,7 @@ from typing import Any
 from pmca_sdp.formats import files, stored
 from pmca_sdp.formats.keys import Vector, validate
 from pmca_sdp.formats.plans import Plan, PlanTable
-from pmca_sdp.formats.problem.loading import build_problem, format_of
+from pmca_sdp.formats.problem.loading import build_problem
 from pmca_sdp.formats.wording import within
 from pmca_sdp.problem.arrays import Array
 from pmca_sdp.problem.errors import InputError
@@ -46,7 +46,7 @@ class Result(stored.Solved):
         for witness in fields["witnesses"]:
             if witness["h_rest"] is None:
                 del witness["h_rest"]
-        return {"format": format_of(self.problem), "problem": self.problem.to_dict(), **fields}
+        return {"format": stored.FORMAT, "problem": self.problem.to_dict(), **fields}
 
     def __repr__(self) -> str:
         zeta = self.problem.arms.factors.text(self.zeta)
@@ -73,7 +73,7 @@ def converted(result: Result, change: Callable[[Array], Array]) -> Result:
     )
 
 
-def load_result(source: ResultSource) -> Result | Plan:
+def load_result(source: "ResultSource") -> "Result | Plan":
     """Read a saved result of `solve` or `design` from its file or its dict.
 
     This checks types, shapes and finiteness only. Whether the claim is true is for `verify`.

@@ -18,7 +18,8 @@ from typing import Any, NamedTuple
 
 from pmca_sdp.formats.files import PathLike
 from pmca_sdp.problem.errors import InputError
-from pmca_sdp.study.records import LABEL, Run
+from pmca_sdp.study import migration
+from pmca_sdp.study.records import Run
 
 FORMAT = 2
 #: SQLite's `application_id`, at bytes 68 to 71 of the file. Its `user_version` is the format.
@@ -27,10 +28,9 @@ _SQLITE = b"SQLite format 3\0"
 #: How long to wait for another process to finish its change.
 PATIENCE = 60.0
 
-#: Format 1. A new study starts from it too, so that it is no different from an upgraded one.
 _SCHEMA = """
 CREATE TABLE problem (json TEXT NOT NULL);
-CREATE TABLE changes (id INTEGER PRIMARY KEY, action TEXT NOT NULL, time TEXT NOT NULL);
+CREATE TABLE changes (id INTEGER PRIMARY KEY, action TEXT NOT NULL, time TEXT NOT NULL, file TEXT);
 CREATE TABLE entries (
     id INTEGER PRIMARY KEY,
     change INTEGER NOT NULL REFERENCES changes (id),
@@ -40,17 +40,15 @@ CREATE TABLE entries (
     block TEXT,
     withdrawn INTEGER NOT NULL,
     cells TEXT NOT NULL,
-    told_in INTEGER REFERENCES changes (id)
+    told_in INTEGER REFERENCES changes (id),
+    label TEXT
+);
+CREATE TABLE percent (
+    name TEXT NOT NULL,
+    reading TEXT NOT NULL,
+    change INTEGER NOT NULL REFERENCES changes (id)
 );
 """
-#: From format 1 to 2. It only adds, so the rows of format 1 stay as they were written.
-_UPGRADE = (
-    "ALTER TABLE changes ADD COLUMN file TEXT",
-    "ALTER TABLE entries ADD COLUMN label TEXT",
-    "CREATE TABLE percent (name TEXT NOT NULL, reading TEXT NOT NULL,"
-    " change INTEGER NOT NULL REFERENCES changes (id))",
-    "PRAGMA user_version = 2",
-)
 #: Made by the first amendment.
 _AMENDMENTS = (
     "CREATE TABLE IF NOT EXISTS amendments (change INTEGER NOT NULL REFERENCES changes (id),"
@@ -63,7 +61,7 @@ SELECT json, time, (
 """
 _NEXT_CHANGE = "SELECT ifnull(max(id), 0) + 1 FROM changes"
 _LATEST = """
-SELECT run, setting, response, block, withdrawn, cells, told_in, {label}, changes.id
+SELECT run, setting, response, block, withdrawn, cells, told_in, label, changes.id
 FROM (SELECT max(id) AS latest, min(change) AS start FROM entries GROUP BY run)
 JOIN entries ON entries.id = latest LEFT JOIN changes ON changes.id = start AND action = 'tell'
 ORDER BY run
@@ -97,7 +95,7 @@ class Transaction:
         self._connection, self._name = connection, name
         #: The number of the change that this transaction would make.
         self.change: int = connection.execute(_NEXT_CHANGE).fetchone()[0]
-        self._old: bool = connection.execute("PRAGMA user_version").fetchone()[0] == 1
+        migration.read_as_current(connection)
 
     def problem(self) -> str:
         """The problem that the study began with, as JSON."""
@@ -118,16 +116,15 @@ class Transaction:
 
     def runs(self, dim: int) -> list[Run]:
         """Every run as it stands, in order of number."""
-        query = _LATEST.format(label="NULL" if self._old else "label")
         try:
-            return [_run(dim, *row) for row in self._connection.execute(query)]
+            return [_run(dim, *row) for row in self._connection.execute(_LATEST)]
         except (TypeError, ValueError) as error:
             raise InputError(f"{self._name}: is damaged: a run cannot be read ({error})") from None
 
     def percent(self) -> dict[str, str]:
         """How each column's percent cells were last read: as "points" or as a "fraction"."""
         query = "SELECT name, reading FROM percent ORDER BY change"
-        return {} if self._old else dict(self._connection.execute(query))
+        return dict(self._connection.execute(query))
 
     def record(
         self,
@@ -151,9 +148,7 @@ class Transaction:
         readings = sorted((percent or {}).items() - self.percent().items())
         if not rows and not readings and problem is None:
             return
-        for statement in _UPGRADE if self._old else ():
-            self._connection.execute(statement)
-        self._old = False
+        migration.upgrade(self._connection)
         self._connection.execute(
             "INSERT INTO changes VALUES (?, ?, strftime('%Y-%m-%dT%H:%M:%SZ', 'now'), ?)",
             (self.change, action, _storable(file)),
@@ -193,7 +188,7 @@ class Database:
                 with closing(sqlite3.connect(draft, isolation_level=None)) as connection:
                     connection.executescript(
                         f"BEGIN; PRAGMA application_id = {int.from_bytes(_APPLICATION)};"
-                        f"{_SCHEMA} {'; '.join(_UPGRADE)}"
+                        f"PRAGMA user_version = {FORMAT}; {_SCHEMA}"
                     )
                     connection.execute("INSERT INTO problem VALUES (?)", (json.dumps(problem),))
                     connection.execute("COMMIT")
@@ -318,8 +313,6 @@ def _run(
         raise ValueError(f"run {number} needs {dim} finite settings and a finite response")
     texts = {name: str(text) for name, text in dict(json.loads(cells)).items()}
     if label is None:
-        # Format 1 kept a table's number in a cell, unless it became the run's own.
-        label = texts.get(LABEL) or (str(number) if created_by_table else "")
-        told_in = told_in or created_by_table
+        label, told_in = migration.origin(number, texts, told_in, created_by_table)
     asked = created_by_table is None
     return Run(int(number), values, response, block, bool(withdrawn), texts, told_in, label, asked)

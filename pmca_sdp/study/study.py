@@ -1,5 +1,7 @@
 """`Study`: an experiment in one file, which any number of people and processes may work on."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -85,7 +87,7 @@ class Study:
     @classmethod
     def create(
         cls, path: PathLike, problem: ProblemSource, *, time_limit: float | None = TIME_LIMIT
-    ) -> "Study":
+    ) -> Study:
         """Start a study in a new file. The problem must state its `features`, and needs no θ.
 
         `time_limit` is for preparing its sets, which shows that they are bounded and not empty.
@@ -97,7 +99,7 @@ class Study:
         return cls(path)
 
     @classmethod
-    def open(cls, path: PathLike) -> "Study":
+    def open(cls, path: PathLike) -> Study:
         """Open a study. Any other file is refused, and left as it is."""
         return cls(path)
 

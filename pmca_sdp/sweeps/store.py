@@ -21,7 +21,6 @@ from filelock import FileLock, Timeout
 from pydantic import TypeAdapter
 
 from pmca_sdp.formats import files
-from pmca_sdp.formats.problem.loading import format_of
 from pmca_sdp.formats.wording import within
 from pmca_sdp.problem.errors import InputError
 from pmca_sdp.problem.plain import as_json, plain
@@ -76,9 +75,10 @@ class Folder:
         }
         policies = self._policies | {k: policy.fingerprint for k, policy in plan.policies.items()}
         protocol = asdict(plan.protocol) | {"version": self._version}
-        version = max(map(format_of, plan.problems.values()))
-        manifest = {"format": version, **protocol, "problems": problems, "policies": policies}
-        if json.dumps(plain(manifest)) != json.dumps(self._manifest):
+        manifest = {"format": FORMAT, **protocol, "problems": problems, "policies": policies}
+        # A folder that has nothing new to record stays as it is, whatever its format.
+        stored = (self._manifest or {}) | {"format": FORMAT}
+        if json.dumps(plain(manifest)) != json.dumps(stored):
             _write(self.folder / MANIFEST, manifest)
 
     def finished(self) -> tuple[dict[Key, Trial], int]:
@@ -94,7 +94,7 @@ class Folder:
         path = self._path(run.key)
         make_folder(path.parent)
         measured = {name: value for name, value in vars(run).items() if name != "key"}
-        _write(path, {"format": 1} | run.key._asdict() | measured)
+        _write(path, {"format": FORMAT} | run.key._asdict() | measured)
 
     def _path(self, key: Key) -> Path:
         return self._group(key.problem, key.policy) / f"{key.seed}.json"

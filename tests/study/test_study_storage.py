@@ -316,9 +316,6 @@ def test_a_study_of_format_1_is_read_as_it_is_and_upgraded_by_its_first_change(t
     study.withdraw(21)
     assert execute(path, "PRAGMA user_version") == [(2,)]
     assert [row[:-1] for row in execute(path, "SELECT * FROM entries")[:-1]] == entries
-    create(tmp_path)
-    schema = "SELECT sql FROM sqlite_master"
-    assert execute(path, schema) == execute(tmp_path / "study.db", schema)
 
 
 @pytest.mark.parametrize("name", ["format-1", "format-2"])
@@ -354,3 +351,19 @@ def test_a_study_of_format_1_still_opens_and_goes_on(tmp_path):
     assert truth(**status.best) > 79.5
     assert study.tell({"run": 19, "yield": 79.1}).added == (19,)
     assert study.ask(2).runs == (22, 23)
+
+
+def test_an_upgraded_study_has_the_tables_of_a_new_one(tmp_path):
+    def tables(study):
+        with closing(sqlite3.connect(study._store.path)) as file:
+            names = [name for (name,) in file.execute("SELECT name FROM sqlite_master")]
+            columns = {
+                name: file.execute(f"PRAGMA table_info({name})").fetchall() for name in names
+            }
+            return columns, file.execute("PRAGMA user_version").fetchall()
+
+    old = pm.Study.open(shutil.copy(Path(__file__).with_name("format-1.db"), tmp_path))
+    new = pm.Study.create(tmp_path / "new.db", old.problem)
+    assert tables(old) != tables(new)
+    old.ask(1)
+    assert tables(old) == tables(new)

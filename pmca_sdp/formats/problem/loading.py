@@ -1,5 +1,7 @@
 """Problems and sets of arms, from files, dicts and the catalogue."""
 
+from __future__ import annotations
+
 import os
 import reprlib
 from collections.abc import Mapping, Sequence
@@ -130,18 +132,6 @@ def _has_more_terms(table: schema.ProblemTable, arms: ArmSet, width: int) -> boo
         return False
     with within(f"reward ({shorten(table.reward)})"):
         return bool(formulas.expression(table.reward, arms.factors).keys() - arms.terms.monomials)
-
-
-def format_of(problem: Problem) -> int:
-    """The oldest version of the stored formats that holds a problem, so older releases read it."""
-    sets = problem.arms, problem.targets
-    keys = {*problem._table, *(key for each in sets for key in each._table)}
-    newer = (
-        keys & {"cost", "noise_scale", "stopping", "budget", "factors", "mixture", "norm"}
-        or any(each.kind in ("polytope", "union") for each in sets)
-        or problem.arms.features in ("cubic", "listed", "tabulated")
-    )
-    return 2 if newer else 1
 
 
 def _noted(arms: ArmSet, notes: Sequence[str]) -> ArmSet:
