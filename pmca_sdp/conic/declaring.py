@@ -1,5 +1,7 @@
 """`arm_set`, which also takes a CVXPY variable and its constraints."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Sequence
 from typing import Any
 

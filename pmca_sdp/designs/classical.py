@@ -1,5 +1,7 @@
 """`design`: D-, A-, I-, G- and c-optimal designs, which need no response."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
@@ -81,7 +83,7 @@ class ClassicalChecker(Examiner):
     criterion: Certifiable
 
     @staticmethod
-    def of(problem: Problem, aim: Aim, options: Options) -> "ClassicalChecker":
+    def of(problem: Problem, aim: Aim, options: Options) -> ClassicalChecker:
         """Prepare the sets. Raises if no design has a finite value."""
         predicts = aim.name in ("I", "G")
         space = space_of(problem if predicts else on_the_arms(problem), options)

@@ -1,5 +1,7 @@
 """`evaluate`: the value of any design, and its efficiency against the best."""
 
+from __future__ import annotations
+
 import math
 from dataclasses import replace
 from typing import Any

@@ -4,6 +4,8 @@ It shares with them the sets' coordinates and the certificate, and none of their
 greedy ζ comes from SciPy's SLSQP, and everything after that is a scan of the grid.
 """
 
+from __future__ import annotations
+
 from typing import Any
 
 import numpy as np

@@ -1,5 +1,7 @@
 """`solve`: the optimal constant τ* and a design that reaches it, with their proof."""
 
+from __future__ import annotations
+
 from pmca_sdp.designs.certify import certify
 from pmca_sdp.designs.checking import Checker
 from pmca_sdp.designs.recommendation import best_recommendation

@@ -1,5 +1,7 @@
 """`verify`: check every claim of a result from its problem, design and witnesses alone."""
 
+from __future__ import annotations
+
 import math
 
 import numpy as np

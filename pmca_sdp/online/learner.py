@@ -1,5 +1,7 @@
 """`Learner`: ask for a run, tell its result, and stop when the recommendation can be trusted."""
 
+from __future__ import annotations
+
 import math
 from functools import partial
 from typing import Any, cast

@@ -1,5 +1,7 @@
 """`simulate`: run a learner against a problem's true response."""
 
+from __future__ import annotations
+
 import math
 from array import array
 from collections.abc import Callable

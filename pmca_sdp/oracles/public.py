@@ -1,5 +1,7 @@
 """The public oracles: quadratics and their ratios on an arm set, in the user's units."""
 
+from __future__ import annotations
+
 from dataclasses import replace
 from typing import Any
 

@@ -14,6 +14,8 @@ Guarantee
     (Theorem 6.2). The default schedule converges much faster, by measurement and without a proof.
 """
 
+from __future__ import annotations
+
 import math
 from collections.abc import Callable
 from dataclasses import dataclass

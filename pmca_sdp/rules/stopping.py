@@ -1,5 +1,7 @@
 """What a stopping rule is, and those that judge the posterior's evidence."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -50,7 +52,7 @@ class Stopping:
 
     _judges = "certain to be"
 
-    def bound_to(self, problem: Problem) -> "Stopping":
+    def bound_to(self, problem: Problem) -> Stopping:
         """The rule for this problem, which must meet its assumptions."""
         return self
 

@@ -1,5 +1,7 @@
 """`compare`: problems × policies × seeds, against the true response."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Callable
 from contextlib import ExitStack

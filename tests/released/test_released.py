@@ -1,7 +1,7 @@
 """What users wrote and stored under a release still works. The fixtures here are never changed.
 
-A number is the format's version. Those numbered 1 were written by commit 51f71b9. The sweeps' plots
-were left out for their size.
+A number is the format's version. Those numbered 1 were written by commit 51f71b9, and
+program-2.json by bbaab35. The sweeps' plots were left out for their size.
 """
 
 import csv
@@ -33,15 +33,16 @@ def assert_alike(found, expected, where):
         assert found == expected, where
 
 
-def test_a_program_finds_what_it_found_then(tmp_path):
+@pytest.mark.parametrize("name", ["program-1", "program-2"])
+def test_a_program_finds_what_it_found_then(tmp_path, name):
     done = subprocess.run(
-        [sys.executable, "-W", "error", HERE / "program-1.py"],
+        [sys.executable, "-W", "error", HERE / f"{name}.py"],
         cwd=tmp_path,
         capture_output=True,
         text=True,
     )
     assert done.returncode == 0, done.stderr
-    assert_alike(json.loads(done.stdout), json.loads((HERE / "program-1.json").read_text()), "")
+    assert_alike(json.loads(done.stdout), json.loads((HERE / f"{name}.json").read_text()), "")
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,7 @@
 """`prove`: turn a certified answer into a proof in exact arithmetic."""
 
+from __future__ import annotations
+
 import json
 import math
 from collections.abc import Mapping
