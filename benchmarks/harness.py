@@ -101,11 +101,7 @@ def compare(pair: Pair) -> tuple[Timing, Timing, bool]:
         "" if pair.reach is None else show(pair.reach) + ("" if met else ", **missed**"),
         f"{ours.megabytes:.0f} / {theirs.megabytes:.0f}",
         "" if ours.gap is None else f"{ours.gap:.0e}" + ("" if closed else ", **missed**"),
-        f"gap {theirs.gap:.0e}"
-        if pair.tol and theirs.gap
-        else ""
-        if error is None
-        else f"{error:+.1e}",
+        "" if error is None else f"{error:+.1e}",
     ]
     print("| " + " | ".join(cells) + " |", flush=True)
     return ours, theirs, met and closed and ours.megabytes < 2000

@@ -1,17 +1,9 @@
-"""Jobs that this tree and the first release can both run, since they use only the public names.
+"""The jobs of `benchmarks.hard`."""
 
-    python -m benchmarks.released JOB [ARGUMENT...]
-
-It prints the job's `Timing` as JSON. `benchmarks.hard` runs it with each side's package in turn.
-"""
-
-import json
 import math
-import sys
 import tempfile
 import time
 from collections.abc import Callable
-from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -20,7 +12,7 @@ import numpy as np
 
 import pmca_sdp as pm
 from benchmarks import instances
-from benchmarks.harness import Timing, timed, with_memory
+from benchmarks.harness import Timing, timed
 
 
 def _first(call: Callable[[], Any]) -> tuple[Any, float]:
@@ -51,7 +43,7 @@ def status(dim: int, runs: int, noise_sd: float) -> Timing:
     """A study's status, opened anew, after so many runs on three levels."""
     problem, rng = instances.bowl("box", dim), np.random.default_rng(0)
     loaded, seconds = pm.load_problem(problem), 0.0
-    # Pivoting picks well-spread runs, the same for both sides.
+    # Pivoting picks well-spread runs.
     from scipy.linalg import qr
 
     pool = rng.choice([-1.0, 0.0, 1.0], (2000, dim), p=[0.4, 0.2, 0.4])
@@ -100,8 +92,3 @@ def pmca_round(dim: int, rounds: int) -> Timing:
         play(learner, dim + 5)
         seconds = play(learner, rounds)
     return Timing(seconds)
-
-
-if __name__ == "__main__":
-    job = partial(globals()[sys.argv[1]], *map(json.loads, sys.argv[2:]))
-    print(json.dumps(asdict(with_memory(job))))
