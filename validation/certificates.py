@@ -16,7 +16,7 @@ if not __package__:
     import _alone  # noqa: F401
 
 import pmca_sdp as pm
-from pmca_sdp.plots import style
+from pmca_sdp.drawing import style
 from validation.support import drawing, random_problems
 from validation.support.bench import Bench, main
 from validation.support.checks import Check, at_least, at_most, reported

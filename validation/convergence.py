@@ -19,7 +19,7 @@ import pmca_sdp as pm
 from pmca_sdp.designs.checking import Checker
 from pmca_sdp.designs.criteria.information import Information
 from pmca_sdp.designs.exchange import Exchange
-from pmca_sdp.plots import style
+from pmca_sdp.drawing import style
 from pmca_sdp.problem.arrays import Array
 from pmca_sdp.problem.options import Options
 from pmca_sdp.problem.problem import Problem

@@ -16,9 +16,9 @@ if not __package__:
     import _alone  # noqa: F401
 
 import pmca_sdp as pm
+from pmca_sdp.drawing import style
 from pmca_sdp.oracles.pools import Pool
 from pmca_sdp.oracles.whitening import space_of
-from pmca_sdp.plots import style
 from pmca_sdp.problem.arrays import Array
 from pmca_sdp.problem.problem import Problem
 from pmca_sdp.rules.projection import subgradient

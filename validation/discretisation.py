@@ -15,7 +15,7 @@ if not __package__:
     import _alone  # noqa: F401
 
 import pmca_sdp as pm
-from pmca_sdp.plots import style
+from pmca_sdp.drawing import style
 from pmca_sdp.problem.problem import Problem
 from validation.support import drawing, problems
 from validation.support.bench import Bench, main

@@ -17,10 +17,10 @@ if not __package__:
     import _alone  # noqa: F401
 
 import pmca_sdp as pm
+from pmca_sdp.drawing import style
 from pmca_sdp.inference.chance import PRECISION
 from pmca_sdp.inference.evidence import log_one_challenger
 from pmca_sdp.oracles.whitening import space_of
-from pmca_sdp.plots import style
 from pmca_sdp.problem.arrays import Array
 from pmca_sdp.problem.problem import Problem, goal_sign, true_reward
 from validation.support import drawing, problems, surfaces

@@ -17,10 +17,10 @@ if not __package__:
     import _alone  # noqa: F401
 
 import pmca_sdp as pm
-from pmca_sdp.plots import style
-from pmca_sdp.plots.sweep import best_log_error
+from pmca_sdp.drawing import style
 from pmca_sdp.problem.arrays import Array
 from pmca_sdp.problem.problem import Problem
+from pmca_sdp.sweeps.figures import best_log_error
 from pmca_sdp.sweeps.results import band
 from validation.support import drawing, problems
 from validation.support.bench import Bench, main

@@ -14,11 +14,11 @@ import numpy as np
 if not __package__:
     import _alone  # noqa: F401
 
+from pmca_sdp.drawing import style
 from pmca_sdp.numerics.rounding import triangle
 from pmca_sdp.oracles.pools import Pool
 from pmca_sdp.oracles.quick import argmax_quadratic
 from pmca_sdp.oracles.whitening import space_of
-from pmca_sdp.plots import style
 from pmca_sdp.problem.arrays import Array
 from pmca_sdp.problem.problem import Problem
 from pmca_sdp.rules.projection import Atoms, project

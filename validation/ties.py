@@ -15,9 +15,9 @@ if not __package__:
     import _alone  # noqa: F401
 
 import pmca_sdp as pm
+from pmca_sdp.drawing import style
 from pmca_sdp.inference.ellipsoids import ConfidenceSequence
 from pmca_sdp.oracles.whitening import space_of
-from pmca_sdp.plots import style
 from pmca_sdp.problem.problem import Problem, goal_sign, true_reward
 from pmca_sdp.rules.registry import stopping_of
 from validation.support import drawing, problems

@@ -22,7 +22,7 @@ def check_outputs(outputs: Mapping[str, Path | None], inputs: Iterable[Path]) ->
         with within(flag):
             check_output(path, taken)
             if flag == "--plot":
-                from pmca_sdp.plots.style import format_of
+                from pmca_sdp.drawing.style import format_of
 
                 format_of(path)
         taken.append((path, f"also the file of {flag}"))

@@ -33,7 +33,7 @@ def prove(
     from pmca_sdp.formats.problem.loading import notes_of
 
     loaded = load_source(source)
-    output.warn(notes_of(loaded.problem if isinstance(loaded, pm.Result) else loaded))
+    output.warn(notes_of(loaded if isinstance(loaded, pm.Problem) else loaded.problem))
     paths.check_outputs({"--out": out}, paths.problem_files(source))
     try:
         proof = progress.watched(

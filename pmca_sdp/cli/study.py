@@ -224,7 +224,7 @@ def predict(
 
     The table is printed as CSV if the output is redirected.
     """
-    from pmca_sdp.problem.showing import setting_rows
+    from pmca_sdp.results.showing import setting_rows
 
     opened = pm.Study.open(study)
     problem = opened.problem
@@ -239,7 +239,8 @@ def predict(
         figures = {
             key: [row[key] and float(f"{row[key]:.7g}") for row in found] for key in found[0]
         }
-        rows = setting_rows(problem.arms.factors, found._about[-1], **figures)
+        assert found._subject.settings is not None
+        rows = setting_rows(problem.arms.factors, found._subject.settings, **figures)
         _print_sheet(list(rows[0]), list(rows[0]), [list(row.values()) for row in rows])
     output.warn(found.warnings)
 

@@ -22,8 +22,8 @@ from pmca_sdp.oracles.objectives import Goal
 from pmca_sdp.problem import clock
 from pmca_sdp.problem.arrays import Array, frozen
 from pmca_sdp.problem.options import Options
-from pmca_sdp.problem.results import Witness
 from pmca_sdp.problem.tolerances import CLAIM_ROOM
+from pmca_sdp.results.records import Witness
 
 _GRACE = 4.0
 # From this dimension on, exchange on a curved set is slower than the single SDP.

@@ -18,8 +18,8 @@ from pmca_sdp.problem.arrays import Array, frozen
 from pmca_sdp.problem.errors import InputError
 from pmca_sdp.problem.options import Options
 from pmca_sdp.problem.problem import Problem
-from pmca_sdp.problem.results import Witness
 from pmca_sdp.problem.tolerances import CLEAR
+from pmca_sdp.results.records import Witness
 
 
 class OutsideError(InputError):

@@ -1,7 +1,5 @@
 """`design`: D-, A-, I-, G- and c-optimal designs, which need no response."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
@@ -16,10 +14,7 @@ from pmca_sdp.designs.criteria.information import Information
 from pmca_sdp.designs.criteria.trace import Trace
 from pmca_sdp.designs.criteria.variance import Variance
 from pmca_sdp.designs.existing import in_hand
-from pmca_sdp.designs.solve import METHODS
 from pmca_sdp.formats import values
-from pmca_sdp.formats.plans import Aim, Plan
-from pmca_sdp.formats.problem.loading import SetSource, load_model
 from pmca_sdp.formats.tables.designs import given_design, repeated
 from pmca_sdp.formats.wording import listing
 from pmca_sdp.numerics.decomposition import inverse_root
@@ -28,43 +23,24 @@ from pmca_sdp.numerics.threads import one_thread_if_small
 from pmca_sdp.oracles import forms
 from pmca_sdp.oracles.forms import Forms
 from pmca_sdp.oracles.whitening import Space, space_of
-from pmca_sdp.problem.arrays import Array, as_choice, frozen
+from pmca_sdp.problem.arrays import Array, frozen
 from pmca_sdp.problem.errors import InputError
-from pmca_sdp.problem.options import TIME_LIMIT, TOL, Options
+from pmca_sdp.problem.options import Options
 from pmca_sdp.problem.problem import Problem, on_the_arms
-from pmca_sdp.problem.results import Status
 from pmca_sdp.problem.sets import ArmSet
+from pmca_sdp.results.plans import Aim, Plan
+from pmca_sdp.results.records import Status
 
 #: The draws from which I's moments come, where a set does not have them exactly.
 DRAWS = 20_000
 
 
-def design(
-    arms: SetSource,
-    criterion: str = "D",
-    c: ArrayLike | None = None,
-    existing: ArrayLike | None = None,
-    *,
-    method: str = "auto",
-    tol: float = TOL,
-    time_limit: float | None = TIME_LIMIT,
-    solver: str = "auto",
+def design_with(
+    problem: Problem, aim: Aim, existing: ArrayLike | None, method: str, options: Options
 ) -> Plan:
-    """The best design for a classical criterion, with certified bounds on its value.
-
-    `arms` is a set or a problem. For V = Σ wφφᵀ, the value to make small is det(V)^(−1/p) for "D",
-    trace(V⁻¹) for "A", the mean of φᵀV⁻¹φ over the targets for "I", its largest for "G", and
-    cᵀV⁻¹c for "c". `existing` has a row for each run already made, and `round` adds to those.
-
-    >>> plan = design({"kind": "box", "lower": [-1], "upper": [1], "features": "quadratic"})
-    >>> round(plan.value, 4), sorted(plan.points.round(3).ravel() + 0) == [-1, 0, 1]
-    (1.8899, True)
-    """
-    method = as_choice(method, "method", METHODS)
-    options = Options.start(tol, time_limit, solver, sdp=method == "sdp")
-    problem = load_model(arms)
+    """`design`, on checked options."""
     with one_thread_if_small(problem.arms):
-        classical = ClassicalChecker.of(problem, Aim.of(criterion, c, problem), options)
+        classical = ClassicalChecker.of(problem, aim, options)
         if existing is not None and (not values.is_list(existing) or len(existing)):  # type: ignore[arg-type]
             existing, counts = given_design(existing, problem, "existing")
             if counts is not None:
@@ -83,7 +59,7 @@ class ClassicalChecker(Examiner):
     criterion: Certifiable
 
     @staticmethod
-    def of(problem: Problem, aim: Aim, options: Options) -> ClassicalChecker:
+    def of(problem: Problem, aim: Aim, options: Options) -> "ClassicalChecker":
         """Prepare the sets. Raises if no design has a finite value."""
         predicts = aim.name in ("I", "G")
         space = space_of(problem if predicts else on_the_arms(problem), options)

@@ -9,8 +9,6 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from pmca_sdp.formats.plans import Plan
-from pmca_sdp.formats.results import Result
 from pmca_sdp.numerics.rounding import power_of_two, rounding_bound
 from pmca_sdp.oracles.typed.probing import Probe, misses, probes
 from pmca_sdp.problem.algebra.functions import Quartic
@@ -18,8 +16,10 @@ from pmca_sdp.problem.algebra.quadratic import Quadratic
 from pmca_sdp.problem.arrays import Array
 from pmca_sdp.problem.options import Options
 from pmca_sdp.problem.problem import costs, goal_sign, noise_scales, true_reward
-from pmca_sdp.problem.results import Witness
 from pmca_sdp.problem.tolerances import BLUR
+from pmca_sdp.results.allocations import Result
+from pmca_sdp.results.plans import Plan
+from pmca_sdp.results.records import Witness
 
 _MOST_FEATURES = 300
 

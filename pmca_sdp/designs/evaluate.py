@@ -1,13 +1,10 @@
 """`evaluate`: the value of any design, and its efficiency against the best."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from pmca_sdp.designs.certify import is_closed
 from pmca_sdp.designs.checking import Checker
@@ -16,59 +13,35 @@ from pmca_sdp.designs.criteria.criterion import Certifiable, Request
 from pmca_sdp.designs.criteria.instance import Instance
 from pmca_sdp.designs.solve import solve_with
 from pmca_sdp.formats.labels import is_sequence
-from pmca_sdp.formats.plans import Aim
-from pmca_sdp.formats.problem.loading import SetSource, load_model, load_problem
-from pmca_sdp.formats.results import Result, encoded
 from pmca_sdp.formats.tables.designs import given_design
 from pmca_sdp.numerics.threads import one_thread_if_small
 from pmca_sdp.oracles.objectives import Goal
 from pmca_sdp.oracles.prepare.preparation import prepare
 from pmca_sdp.problem.arrays import Array, as_array, frozen
 from pmca_sdp.problem.errors import InputError
-from pmca_sdp.problem.options import TIME_LIMIT, TOL, Options
+from pmca_sdp.problem.options import Options
 from pmca_sdp.problem.problem import Problem
-from pmca_sdp.problem.results import Evaluation
 from pmca_sdp.problem.tolerances import TYPED_DESIGN
+from pmca_sdp.results.allocations import Result, encoded
+from pmca_sdp.results.plans import Aim
+from pmca_sdp.results.records import Evaluation, ScoredDesign
 
 
-def evaluate(
-    problem: SetSource,
-    points: ArrayLike,
-    weights: ArrayLike | None = None,
-    *,
-    criterion: str | None = None,
-    c: ArrayLike | None = None,
-    tol: float = TOL,
-    time_limit: float | None = TIME_LIMIT,
-    solver: str = "auto",
+def evaluate_with(
+    problem: Problem, points: Array, weights: Array, aim: Aim | None, options: Options
 ) -> Evaluation:
-    """Γ* of a design: its worst challenger's score, which is at least τ*.
-
-    `points` has one setting per row. `weights` may be shares or counts of runs; by default they
-    are its column `weight` or `runs`, or else equal. Γ* is infinite for a design that cannot tell
-    ζ from some challenger. Points are scored as given, and may miss the set by the rounding of
-    typed numbers.
-
-    With a `criterion`, as for `design`, it is that one's value, and a set will do for `problem`.
-
-    >>> round(evaluate("arc", [[1, 0], [0, 1]]).efficiency, 2)
-    0.72
-    """
-    options = Options.start(tol, time_limit, solver)
-    if criterion is None and c is not None:
-        raise InputError("c: belongs to the criterion c, but no criterion is given")
-    loaded = load_problem(problem) if criterion is None else load_model(problem)  # type: ignore[arg-type]
-    points, weights = as_design(loaded, points, weights)
-    _check_inside(loaded, points, options)
-    if criterion is None:
-        best = solve_with(loaded, "auto", options.share(0.6))
-        return evaluate_against(best, points, weights, options)._from(loaded, points, weights, c)
-    with one_thread_if_small(loaded.arms):
-        classical = ClassicalChecker.of(loaded, Aim.of(criterion, c, loaded), options)
+    """`evaluate`, on checked arguments. Without an `aim`, the criterion is Γ*."""
+    _check_inside(problem, points, options)
+    if aim is None:
+        best = solve_with(problem, "auto", options.share(0.6))
+        return evaluate_against(best, points, weights, options)
+    with one_thread_if_small(problem.arms):
+        classical = ClassicalChecker.of(problem, aim, options)
         least = classical.answer("auto", options.share(0.6)).lower
-        score = scored(loaded, classical.criterion, points, weights, least, options)
-    score = replace(score, criterion=classical.aim.name, sampled=classical.aim.moments is not None)
-    return score._from(loaded, points, weights, classical.aim.c)
+        score = scored(problem, classical.criterion, points, weights, least, options)
+    design = ScoredDesign(problem, points, weights, aim.c)
+    sampled = classical.aim.moments is not None
+    return replace(score, criterion=aim.name, sampled=sampled, _design=design)
 
 
 def as_design(problem: Problem, points: Any, weights: Any) -> tuple[Array, Array]:
@@ -137,6 +110,7 @@ def scored(
         zeta=None,
         challenger=challenger,
         efficiency=min(1.0, least / found.upper) if found.upper else 1.0,
+        _design=ScoredDesign(problem, points, weights),
     )
 
 

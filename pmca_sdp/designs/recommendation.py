@@ -18,8 +18,8 @@ from pmca_sdp.numerics.selection import reached
 from pmca_sdp.oracles.objectives import Goal, Optimum
 from pmca_sdp.problem.arrays import Array, frozen
 from pmca_sdp.problem.options import Options
-from pmca_sdp.problem.results import Witness
 from pmca_sdp.problem.tolerances import CLAIM_ROOM
+from pmca_sdp.results.records import Witness
 
 # The relative accuracy of τ* while comparing starts, and in the last descent.
 _ROUGH, _FINE = 3e-4, 1e-6

@@ -4,8 +4,6 @@ It shares with them the sets' coordinates and the certificate, and none of their
 greedy ζ comes from SciPy's SLSQP, and everything after that is a scan of the grid.
 """
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np
@@ -13,36 +11,20 @@ import numpy as np
 from pmca_sdp.designs.criteria.information import Information
 from pmca_sdp.designs.criteria.response import Response
 from pmca_sdp.designs.solve import solve_with
-from pmca_sdp.formats.problem.loading import ProblemSource, load_problem
-from pmca_sdp.formats.results import Result
+from pmca_sdp.formats.problem.loading import load_problem
 from pmca_sdp.numerics.selection import distinct, reached
 from pmca_sdp.oracles.monomials import monomials, slopes
 from pmca_sdp.oracles.whitening import Embedding, space_of
-from pmca_sdp.problem.arrays import Array, as_count
+from pmca_sdp.problem.arrays import Array
 from pmca_sdp.problem.factors import Factor, Logarithmic
-from pmca_sdp.problem.options import TIME_LIMIT, TOL, Options
+from pmca_sdp.problem.options import Options
 from pmca_sdp.problem.problem import Problem, recommends
 from pmca_sdp.problem.sets import ArmSet
+from pmca_sdp.results.allocations import Result
 
 
-def reference(
-    problem: ProblemSource,
-    *,
-    size: int = 100_000,
-    seed: int = 0,
-    tol: float = TOL,
-    time_limit: float | None = TIME_LIMIT,
-    solver: str = "auto",
-) -> Result:
-    """Solve the problem on at most `size` points of its set, ζ among them.
-
-    The result's `problem` is that finite one, and its certificate is for that problem alone. A
-    grid bounds the continuous τ* from neither side: fewer arms raise it, fewer challengers lower
-    it. A finite set is its own grid.
-    """
-    options = Options.start(tol, time_limit, solver)
-    size, rng = as_count(size, "size", 4), np.random.default_rng(as_count(seed, "seed", 0))
-    loaded = load_problem(problem)
+def on_a_grid(loaded: Problem, size: int, rng: np.random.Generator, options: Options) -> Result:
+    """`reference`, on checked arguments."""
     space = space_of(loaded)
     table = loaded.to_dict()
     if loaded.targets.points is None:

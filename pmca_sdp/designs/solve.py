@@ -1,46 +1,16 @@
 """`solve`: the optimal constant τ* and a design that reaches it, with their proof."""
 
-from __future__ import annotations
-
 from pmca_sdp.designs.certify import certify
 from pmca_sdp.designs.checking import Checker
 from pmca_sdp.designs.recommendation import best_recommendation
-from pmca_sdp.formats.problem.loading import ProblemSource, load_problem
-from pmca_sdp.formats.results import Result, converted
 from pmca_sdp.numerics.threads import one_thread_if_small
-from pmca_sdp.problem.arrays import as_choice, frozen
-from pmca_sdp.problem.options import TIME_LIMIT, TOL, Options
+from pmca_sdp.problem.arrays import frozen
+from pmca_sdp.problem.options import Options
 from pmca_sdp.problem.problem import Problem, recommends
-from pmca_sdp.problem.results import Status
+from pmca_sdp.results.allocations import Result, converted
+from pmca_sdp.results.records import Status
 
 METHODS = ("auto", "sdp", "exchange")
-
-
-def solve(
-    problem: ProblemSource,
-    *,
-    method: str = "auto",
-    tol: float = TOL,
-    time_limit: float | None = TIME_LIMIT,
-    solver: str = "auto",
-) -> Result:
-    """Find the design that best tells the recommendation ζ from its challengers.
-
-    τ* is the least, over designs π, of the largest yᵀV(π)⁻¹y, where y = (ζ − ξ)/(ε + θ·(ζ − ξ))
-    runs over the challengers ξ (equation 4 of the paper). The result proves lower ≤ τ* ≤ upper,
-    and is "optimal" if those agree to the relative tolerance `tol`. At `time_limit` it is the best
-    valid interval so far.
-
-    `method` picks how designs are proposed, and has no part in the proof: "sdp" is the single SDP
-    on curved sets and exchange over SDPs elsewhere; "exchange" is exchange with Newton's method;
-    "auto" takes the quicker of the single SDP and "exchange" first, and then the other.
-
-    >>> round(solve("arc").tau, 3)
-    71.979
-    """
-    method = as_choice(method, "method", METHODS)
-    options = Options.start(tol, time_limit, solver, sdp=method == "sdp")
-    return solve_with(load_problem(problem), method, options)
 
 
 def solve_with(problem: Problem, method: str, options: Options) -> Result:

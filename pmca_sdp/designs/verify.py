@@ -12,8 +12,6 @@ from pmca_sdp.designs.classical import ClassicalChecker
 from pmca_sdp.designs.counterexamples import against_plan, counterexamples
 from pmca_sdp.designs.criteria.certificate import Proved
 from pmca_sdp.designs.criteria.criterion import Request
-from pmca_sdp.formats.plans import Plan
-from pmca_sdp.formats.results import Result, ResultSource, encoded, load_result
 from pmca_sdp.numerics.selection import reached
 from pmca_sdp.numerics.threads import one_thread_if_small
 from pmca_sdp.oracles.objectives import Goal
@@ -21,8 +19,10 @@ from pmca_sdp.problem.arrays import Array
 from pmca_sdp.problem.errors import InputError
 from pmca_sdp.problem.options import TIME_LIMIT, TOL, Options
 from pmca_sdp.problem.problem import recommends
-from pmca_sdp.problem.results import Verification, Witness
 from pmca_sdp.problem.tolerances import CLEAR, TYPED_SETTING, WEIGHT_SUM
+from pmca_sdp.results.allocations import Result, ResultSource, encoded, read_result
+from pmca_sdp.results.plans import Plan
+from pmca_sdp.results.records import Verification, Witness
 
 
 class _RefutedError(InputError):
@@ -44,7 +44,7 @@ def verify(
     thousandth of `tol` of what can be proved.
     """
     options = Options.start(tol, time_limit, solver)
-    loaded = load_result(result)
+    loaded = read_result(result)
     try:
         with one_thread_if_small(loaded.problem.arms):
             if isinstance(loaded, Plan):

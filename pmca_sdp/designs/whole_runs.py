@@ -15,9 +15,6 @@ from pmca_sdp.designs.exchange import Exchange
 from pmca_sdp.designs.existing import in_hand
 from pmca_sdp.designs.runs.digits import clean_settings
 from pmca_sdp.designs.runs.search import count_runs, judge_of
-from pmca_sdp.formats.plans import Plan
-from pmca_sdp.formats.results import Result, encoded
-from pmca_sdp.formats.stored import Solved
 from pmca_sdp.numerics.decomposition import inverse_root
 from pmca_sdp.numerics.threads import one_thread_if_small
 from pmca_sdp.oracles.whitening import space_of
@@ -25,7 +22,10 @@ from pmca_sdp.problem.arrays import Array, Indices, as_count, frozen
 from pmca_sdp.problem.errors import InputError
 from pmca_sdp.problem.options import Options
 from pmca_sdp.problem.problem import Problem, costs
-from pmca_sdp.problem.results import Runs
+from pmca_sdp.results.allocations import Result, encoded
+from pmca_sdp.results.plans import Plan
+from pmca_sdp.results.runs import Runs
+from pmca_sdp.results.stored import Solved
 
 _RIVALS = "tell ζ from every challenger, so Γ* is infinite"
 # An efficiency has four digits, so the best addition to existing runs is solved no further.
@@ -74,7 +74,7 @@ def _of_result(result: Result, count: int, options: Options) -> "_Rounding":
     check_enough(result.problem, count)
     checker, inner = Checker.of(result.problem, options), encoded(result)
     design = _located(checker, inner.points, result.weights, inner.witnesses[0].challengers)
-    return _Rounding(checker, checker.instance(inner.zeta), design, result.lower, options)
+    return _Rounding(result, checker, checker.instance(inner.zeta), design, result.lower, options)
 
 
 def _of_plan(plan: Plan, count: int, options: Options) -> tuple["_Rounding", str]:
@@ -85,7 +85,7 @@ def _of_plan(plan: Plan, count: int, options: Options) -> tuple["_Rounding", str
     )
     design = _located(classical, inner.points, plan.weights, inner._witness.challengers)
     rounding, lacking = (
-        _Rounding(classical, classical.criterion, design, plan.lower, options),
+        _Rounding(plan, classical, classical.criterion, design, plan.lower, options),
         classical.space.rank,
     )
     task = "estimate c·θ" if name == "c" else "predict the response at every target"
@@ -119,6 +119,7 @@ class _Rounding:
     Runs in hand, which cost `sunk`, are the base of its information. They have no part in either.
     """
 
+    solved: Solved
     examiner: Examiner
     criterion: Certifiable
     design: tuple[Array, Array, Array]
@@ -150,7 +151,7 @@ class _Rounding:
             least = minimize(self.examiner, criterion, np.empty(0), "auto", loose).lower
         shown = frozen(factors.decode(shown))
         score = scored(problem, criterion, shown, counts / count, least, options)
-        return Runs(shown, counts, score.lower, score.upper, score.efficiency)
+        return Runs(shown, counts, score.lower, score.upper, score.efficiency, self.solved)
 
     def _adding(self, outlay: float) -> Certifiable:
         """The criterion for spending so much more, with V per unit of the whole cost."""

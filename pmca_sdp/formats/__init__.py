@@ -1,1 +1,1 @@
-"""What users store: problem files, formulas, tables and saved results."""
+"""What users write: problem files, formulas and tables."""

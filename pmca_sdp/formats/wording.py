@@ -3,7 +3,8 @@
 import difflib
 import math
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Context
 from typing import TYPE_CHECKING
@@ -99,3 +100,16 @@ def model_of(arms: "ArmSet") -> str:
 
 def _rounded(value: float, digits: int, rounding: str) -> str:
     return "∞" if math.isinf(value) else f"{rounded(value, digits, rounding):.{digits}g}"
+
+
+def distinct(titles: Sequence[str]) -> list[str]:
+    """Names for columns, where those that repeat an earlier one are numbered from 2."""
+    taken, names = set(titles), []
+    counts: Counter[str] = Counter()
+    for title in titles:
+        counts[title] += 1
+        name = title
+        while counts[title] > 1 and (name := f"{title} ({counts[title]})") in taken:
+            counts[title] += 1
+        names.append(name)
+    return names

@@ -5,8 +5,8 @@ probability Φ(−r) at best, and none wins while θ lies in the C-ellipsoid of 
 """
 
 import math
-from dataclasses import dataclass, replace
-from typing import cast
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.special import logsumexp
@@ -23,7 +23,11 @@ from pmca_sdp.oracles.objectives import Goal, Optimum, scan
 from pmca_sdp.oracles.whitening import Space
 from pmca_sdp.problem.arrays import Array
 from pmca_sdp.problem.options import Options
-from pmca_sdp.problem.showing import Drawn, Row
+from pmca_sdp.results.showing import Drawn, Row, interval_figure
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 
 @dataclass(frozen=True, repr=False)
@@ -32,6 +36,8 @@ class ErrorProbability(Drawn):
 
     log_lower: float
     log_upper: float
+    #: The means to estimate the chance, if there is a posterior.
+    _chance: Chance | None = field(default=None, compare=False)
 
     @property
     def lower(self) -> float:
@@ -60,16 +66,13 @@ class ErrorProbability(Drawn):
         ]
 
     def _sampled(self) -> tuple[float, float]:
-        chance = cast(Chance | None, vars(self).get("_chance"))
-        if chance is None or self.upper <= 1.001 * self.lower:
+        if self._chance is None or self.upper <= 1.001 * self.lower:
             return self.upper, 0.0
-        return chance.estimate
+        return self._chance.estimate
 
-    def _backed_by(self, chance: Chance) -> "ErrorProbability":
-        """The same bounds, with the means to estimate. That is no field, to compare or to copy."""
-        backed = replace(self)
-        vars(backed)["_chance"] = chance
-        return backed
+    def _figure(self, ax: "Axes | None") -> "Figure":
+        row = ("chance of error", self.lower, self.estimate, self.upper)
+        return interval_figure(row, "Certified bounds, and the estimate", ax)
 
     def __repr__(self) -> str:
         return f"ErrorProbability(lower={self.lower:.3g}, upper={self.upper:.3g})"

@@ -239,7 +239,9 @@ class Whitened:
         found = certified_evidence(
             self.belief, *self.certified, self.options(), self._distance, guess
         )
-        return replace(found, error=found.error._backed_by(self.chance)) if self.decisive else found
+        if not self.decisive:
+            return found
+        return replace(found, error=replace(found.error, _chance=self.chance))
 
     def shortfall(self, delta: float) -> float:
         """With chance 1 − δ the recommendation is within this of the best. It is an estimate."""

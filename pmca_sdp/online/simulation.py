@@ -5,8 +5,8 @@ from __future__ import annotations
 import math
 from array import array
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -25,12 +25,17 @@ from pmca_sdp.online.learner import Learner, random_streams
 from pmca_sdp.oracles import quick
 from pmca_sdp.problem.arrays import Array, Indices, as_count, as_number, frozen, show_point
 from pmca_sdp.problem.errors import InputError
+from pmca_sdp.problem.factors import Factors
 from pmca_sdp.problem.options import TIME_LIMIT, TOL, Options
 from pmca_sdp.problem.printing import prints_anywhere
 from pmca_sdp.problem.problem import Problem, costs, noise_scales, recommends, true_reward
-from pmca_sdp.problem.showing import Drawn, Row, setting_rows
+from pmca_sdp.results.showing import Drawn, Row, setting_rows
 from pmca_sdp.rules.registry import PolicySource, policy_of
 from pmca_sdp.rules.stopping import StoppingRule, as_delta
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 
 @prints_anywhere
@@ -60,15 +65,21 @@ class Simulation(Drawn):
     recommendations: Array
     #: The σ of the noise: the problem's; or else 1, or with `noise` the learner's last estimate.
     noise_sd: float
-    regret: Array = field(default_factory=lambda: np.empty(0))
-    gamma_played: Array = field(default_factory=lambda: np.empty(0))
+    regret: Array
+    gamma_played: Array
+    _factors: Factors
 
     def to_rows(self) -> list[Row]:
         """Each checkpoint's recommendation, with its `round` and its measurements."""
         names = ("gamma", "gamma_played", "log_error", "regret")
         series = {"round": self.checkpoints} | {name: getattr(self, name) for name in names}
         columns = {name: values.tolist() for name, values in series.items()}
-        return setting_rows(self._about[0], self.recommendations, **columns)
+        return setting_rows(self._factors, self.recommendations, **columns)
+
+    def _figure(self, ax: Axes | None) -> Figure:
+        from pmca_sdp.online.figure import of_simulation
+
+        return of_simulation(self.checkpoints, self.gamma, self.log_error, self.regret, ax)
 
     def __repr__(self) -> str:
         ending = "stopped at" if self.stopped_at is not None else "ran to"
@@ -161,7 +172,8 @@ def simulate(
         noise_sd=loaded.noise_sd or learner.state.noise_sd,
         regret=frozen(np.array(regret)),
         gamma_played=frozen(np.array(played)),
-    )._from(factors)
+        _factors=factors,
+    )
 
 
 def _checkpoints(given: Any, rounds: int) -> set[int]:

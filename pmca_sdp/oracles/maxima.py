@@ -21,8 +21,8 @@ from pmca_sdp.problem.algebra.quadratic import Constraint, Quadratic
 from pmca_sdp.problem.arrays import Array, frozen, show_point
 from pmca_sdp.problem.errors import InputError
 from pmca_sdp.problem.options import Options
-from pmca_sdp.problem.results import Maximum, Status
 from pmca_sdp.problem.sets import ArmSet, cut
+from pmca_sdp.results.records import Maximum, Status
 
 _MOST_ZOOMS = 8
 # A denominator below this share of its range is treated on its own part of the set.

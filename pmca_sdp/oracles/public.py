@@ -21,8 +21,8 @@ from pmca_sdp.problem.arrays import Array, as_array, as_choice, as_number, froze
 from pmca_sdp.problem.errors import InputError
 from pmca_sdp.problem.factors import Tabulated
 from pmca_sdp.problem.options import TIME_LIMIT, TOL, Options
-from pmca_sdp.problem.results import Maximum
 from pmca_sdp.problem.sets import ArmSet
+from pmca_sdp.results.records import Maximum
 
 #: A, b and c of xᵀAx + bᵀx + c.
 Coefficients = tuple[ArrayLike | None, ArrayLike | None, float | None]
@@ -63,7 +63,8 @@ def maximize_quadratic(
     A = labels.square_in_order(A, declared.factors.columns, "A")
     function = _function((A, b, c), declared, "")
     given = function if A is None else replace(function, A=np.array(A, dtype=np.float64))
-    return _decoded(maximum(declared, function, options), declared)._of(declared, given)
+    found = _decoded(maximum(declared, function, options), declared)
+    return replace(found, _maximized=(declared, given))
 
 
 def maximize_ratio(
@@ -123,8 +124,10 @@ def _in_one_call(arms: ArmSet, ball: Ball, A: Any, b: Any, c: Any, tol: float) -
     )
     if not bound + error - value <= tol * max(abs(value), abs(value + constant)):
         return None
-    found = Maximum(frozen(point), value + constant, bound + constant + error, "optimal")
-    return found._of(arms, Quadratic(square.copy(), linear.copy(), constant, np.zeros(d)))
+    given = Quadratic(square.copy(), linear.copy(), constant, np.zeros(d))
+    return Maximum(
+        frozen(point), value + constant, bound + constant + error, "optimal", (), (arms, given)
+    )
 
 
 def _plain(value: Any, shape: tuple[int, ...]) -> Array | None:

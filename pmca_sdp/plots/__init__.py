@@ -1,1 +1,1 @@
-"""Figures. Importing a module here imports Matplotlib."""
+"""Figures of designs and studies. Importing a module here imports Matplotlib."""

@@ -9,12 +9,14 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.colors import ListedColormap, Normalize
 from matplotlib.figure import Figure
 
-from pmca_sdp.formats.plans import Aim, Plan
-from pmca_sdp.formats.results import Result
+from pmca_sdp.drawing import style
 from pmca_sdp.formats.wording import counted
-from pmca_sdp.plots import scales, sets, style
+from pmca_sdp.plots import scales, sets
 from pmca_sdp.plots.scene import Gains, Rivals, Scene
-from pmca_sdp.problem.results import Evaluation, Runs
+from pmca_sdp.results.allocations import Result
+from pmca_sdp.results.plans import Aim, Plan
+from pmca_sdp.results.records import Evaluation
+from pmca_sdp.results.runs import Runs
 
 _SAMPLED = ", on a random sample of the targets"
 _OPTIMAL = "the most under an optimal design"
@@ -41,18 +43,19 @@ def of_result(result: Result | Plan, ax: Axes | None = None) -> Figure:
 
 def of_runs(runs: Runs, ax: Axes | None = None) -> Figure:
     """Whole runs, against the design that they were rounded from."""
-    (solved,), weights = runs._about, runs.counts / runs.counts.sum()
+    solved, weights = runs._solved, runs.counts / runs.counts.sum()
     title = f"{counted(int(runs.counts.sum()), 'run')}: efficiency ≳ {runs.efficiency:.1%}"
     if isinstance(solved, Plan):
         gains = Gains(solved.problem, solved._aim, runs.points, weights, None)
         return _draw(gains, ax, title, solved.lower if solved.criterion == "G" else 1.0, _OPTIMAL)
+    assert isinstance(solved, Result)
     scene = Rivals(solved.problem, solved.zeta, runs.points, weights, runs.points[:0])
     return _draw(scene, ax, title, solved.lower, "lower bound on τ*")
 
 
 def of_evaluation(score: Evaluation, ax: Axes | None = None) -> Figure:
     """Any design. Scores above the line show what it neglects."""
-    problem, points, weights, c = score._about
+    problem, points, weights, c = score._design
     if (name := score.criterion) is not None:
         gains = Gains(problem, Aim.of(name, c, problem), points, weights, None)
         if math.isinf(score.lower):

@@ -11,7 +11,7 @@ from pmca_sdp.plots import scales
 from pmca_sdp.problem.arrays import Array, Mask
 from pmca_sdp.problem.options import UNLIMITED
 from pmca_sdp.problem.problem import Problem
-from pmca_sdp.problem.showing import Row
+from pmca_sdp.results.showing import Row
 from pmca_sdp.study.analysis.mixtures import Mixture, mixtures_of
 from pmca_sdp.study.assessment import fit_done
 from pmca_sdp.study.records import Run, settings_of

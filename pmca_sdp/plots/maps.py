@@ -12,8 +12,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from matplotlib.tri import Triangulation
 
+from pmca_sdp.drawing import style
 from pmca_sdp.formats.wording import shorten
-from pmca_sdp.plots import scales, style
+from pmca_sdp.plots import scales
 from pmca_sdp.plots.fitted import Fitted
 from pmca_sdp.problem.arrays import Array, Mask
 from pmca_sdp.problem.problem import goal_sign

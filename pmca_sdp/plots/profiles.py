@@ -7,7 +7,8 @@ a mixture through the central blend, since the best one often leaves it no room 
 import numpy as np
 from matplotlib.axes import Axes
 
-from pmca_sdp.plots import scales, style
+from pmca_sdp.drawing import style
+from pmca_sdp.plots import scales
 from pmca_sdp.plots.fitted import Fitted
 from pmca_sdp.problem.arrays import Array, Mask
 from pmca_sdp.problem.factors import Categorical, Tabulated

@@ -12,7 +12,6 @@ from pmca_sdp.designs.classical import ClassicalChecker
 from pmca_sdp.designs.criteria.criterion import Criterion
 from pmca_sdp.designs.criteria.instance import Instance
 from pmca_sdp.designs.criteria.smooth import Formulaic
-from pmca_sdp.formats.plans import Aim
 from pmca_sdp.numerics.decomposition import inverse_root
 from pmca_sdp.numerics.selection import distinct
 from pmca_sdp.numerics.threads import one_thread_if_small
@@ -22,8 +21,9 @@ from pmca_sdp.plots import scales
 from pmca_sdp.problem.arrays import Array, Mask
 from pmca_sdp.problem.options import Options
 from pmca_sdp.problem.problem import Problem, on_the_arms
-from pmca_sdp.problem.results import Witness
 from pmca_sdp.problem.sets import ArmSet
+from pmca_sdp.results.plans import Aim
+from pmca_sdp.results.records import Witness
 
 _POINTS = 4000
 _PIXELS = 400

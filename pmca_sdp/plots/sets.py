@@ -8,8 +8,9 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.collections import LineCollection
 from matplotlib.colors import to_rgba
 
+from pmca_sdp.drawing import style
 from pmca_sdp.formats.wording import shorten
-from pmca_sdp.plots import scales, style
+from pmca_sdp.plots import scales
 from pmca_sdp.plots.scene import Raster, Scene
 from pmca_sdp.problem.arrays import Array
 

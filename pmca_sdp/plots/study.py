@@ -7,9 +7,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from pmca_sdp.drawing import style
 from pmca_sdp.formats.files import PathLike
 from pmca_sdp.formats.wording import counted, listing, shorten
-from pmca_sdp.plots import scales, style
+from pmca_sdp.plots import scales
 from pmca_sdp.plots.fitted import Fitted
 from pmca_sdp.plots.maps import draw_maps
 from pmca_sdp.plots.profiles import draw_profile

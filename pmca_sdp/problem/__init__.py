@@ -1,1 +1,1 @@
-"""Immutable data: errors, sets, features, problems and results."""
+"""Immutable data: factors, terms, sets, problems, options and errors."""

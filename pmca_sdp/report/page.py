@@ -9,10 +9,11 @@ import numpy as np
 from jinja2 import StrictUndefined, Template
 from matplotlib.figure import Figure
 
+from pmca_sdp.drawing import style
+from pmca_sdp.drawing.intervals import of_intervals
 from pmca_sdp.formats.tables.run_sheets import DONE
 from pmca_sdp.formats.wording import counted, listing, model_of
-from pmca_sdp.plots import scales, style
-from pmca_sdp.plots.intervals import of_intervals
+from pmca_sdp.plots import scales
 from pmca_sdp.plots.study import of_residuals, of_study
 from pmca_sdp.problem.arrays import Array
 from pmca_sdp.problem.factors import Categorical

@@ -7,13 +7,13 @@ from collections.abc import Callable
 import numpy as np
 
 from pmca_sdp.designs.checking import Checker
-from pmca_sdp.formats.results import Result
 from pmca_sdp.inference.evidence import log_bound_at
 from pmca_sdp.inference.prospect import Prospect
 from pmca_sdp.inference.surface import Surface
 from pmca_sdp.oracles.whitening import space_of
 from pmca_sdp.problem.options import UNLIMITED, Options
 from pmca_sdp.problem.problem import Problem
+from pmca_sdp.results.allocations import Result
 from pmca_sdp.rules.stopping import SPARE_RUNS, Guarded, Stopping, as_delta
 
 _MOST_RUNS = 1e18

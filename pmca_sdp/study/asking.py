@@ -146,8 +146,8 @@ def next_runs(
         tuple(header(problem)),
         tuple(sheets.cells(problem, run) for run in asked),
         purpose,
-        factors,
-    )._from(problem, (*runs, *asked))
+        (problem, (*runs, *asked)),
+    )
     return asked, batch
 
 

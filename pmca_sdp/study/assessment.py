@@ -211,7 +211,8 @@ def assess(
         predicted_upper=plain((predicted or 0.0) + half),
         on_bounds=dict(limit.bound for limit in limits if limit.bound),
         region=described(problem.targets) if earlier else None,
-    )._from(problem, tuple(runs))
+        _about=(problem, tuple(runs)),
+    )
 
 
 def _name_of(rule: str | StoppingRule) -> str:

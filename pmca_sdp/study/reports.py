@@ -9,8 +9,9 @@ from pmca_sdp.problem.arrays import Array
 from pmca_sdp.problem.factors import Factors
 from pmca_sdp.problem.plain import plain
 from pmca_sdp.problem.printing import columns, prints_anywhere
-from pmca_sdp.problem.showing import Drawn, Row, Tabular, as_html
-from pmca_sdp.study.records import name_runs
+from pmca_sdp.problem.problem import Problem
+from pmca_sdp.results.showing import Row, Tabular, as_html
+from pmca_sdp.study.records import Run, name_runs
 
 _MOST_ROWS = 40
 
@@ -44,7 +45,7 @@ class Lines(Tabular):
 
 @prints_anywhere
 @dataclass(frozen=True, eq=False, repr=False)
-class Batch(Drawn):
+class Batch(Tabular):
     """Runs to make, in the order to make them: their numbers, and a row of `points` for each."""
 
     runs: tuple[int, ...]
@@ -54,7 +55,12 @@ class Batch(Drawn):
     _cells: tuple[tuple[Any, ...], ...]
     #: What the runs were chosen for.
     _purpose: str
-    _factors: Factors
+    #: The study's problem and runs, for the figure.
+    _about: tuple[Problem, tuple[Run, ...]]
+
+    @property
+    def _factors(self) -> Factors:
+        return self._about[0].arms.factors
 
     def __len__(self) -> int:
         return len(self.runs)

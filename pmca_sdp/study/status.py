@@ -6,7 +6,8 @@ from decimal import ROUND_CEILING
 from typing import Any
 
 from pmca_sdp.formats.wording import about, percent, roughly, rounded
-from pmca_sdp.problem.showing import Drawn
+from pmca_sdp.problem.problem import Problem
+from pmca_sdp.study.records import Run
 from pmca_sdp.study.reports import Lines
 
 CONTINUE, CONFIRM, STOP = "continue", "confirm", "stop"
@@ -45,7 +46,7 @@ class Wording:
 
 
 @dataclass(frozen=True, repr=False)
-class StudyStatus(Lines, Drawn):
+class StudyStatus(Lines):
     """Where a study stands. What the runs cannot tell yet is None.
 
     `verdict` says what to do: "continue", "confirm", "stop", "model rejected", "region too small"
@@ -73,16 +74,18 @@ class StudyStatus(Lines, Drawn):
     stop: bool
     more_runs: int | None
     warnings: tuple[str, ...]
+    more_cost: float | None
+    verdict: str
+    stopping: str
+    error_estimate: float | None
+    shortfall: float | None
+    predicted_lower: float | None
+    predicted_upper: float | None
+    on_bounds: dict[str, str]
+    region: str | None
     _wording: Wording = field(compare=False)
-    more_cost: float | None = None
-    verdict: str = CONTINUE
-    stopping: str = "guarded"
-    error_estimate: float | None = None
-    shortfall: float | None = None
-    predicted_lower: float | None = None
-    predicted_upper: float | None = None
-    on_bounds: dict[str, str] = field(default_factory=dict)
-    region: str | None = None
+    #: The study's problem and runs, for the figure.
+    _about: tuple[Problem, tuple[Run, ...]] = field(compare=False)
 
     def to_dict(self) -> dict[str, Any]:
         """What `pmca study status --json` prints."""

@@ -81,7 +81,7 @@ def carry_out(
                 progress=lambda k: progress("simulating", k, len(plan)),
             )
         if folder is not None:
-            from pmca_sdp.plots.sweep import write_plots
+            from pmca_sdp.sweeps.figures import write_plots
 
             count = len(plan.problems)
             plots = write_plots(results, folder / PLOTS, lambda k: progress("drawing", k, count))

@@ -3,14 +3,18 @@
 import math
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pmca_sdp.formats.wording import counted, interval
 from pmca_sdp.problem.plain import plain
 from pmca_sdp.problem.printing import columns, prints_anywhere, spelled
-from pmca_sdp.problem.showing import Drawn, Row, as_html
+from pmca_sdp.results.showing import Drawn, Row, as_html
 from pmca_sdp.sweeps.results import Results
 from pmca_sdp.sweeps.store import FORMAT, TABLE
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 
 @prints_anywhere
@@ -84,6 +88,11 @@ class Comparison(Drawn):
             tau, seeds = interval(truth.lower, truth.tau), counted(plan.seeds, "seed")
             tables.append((f"{label}: τ* in {tau}; {seeds} of {length}", header, rows))
         return tables
+
+    def _figure(self, ax: "Axes | None") -> "Figure":
+        from pmca_sdp.sweeps.figures import of_comparison
+
+        return of_comparison(self._results, ax)
 
     def _repr_html_(self) -> str:
         tables = [as_html([heading], header, rows) for heading, header, rows in self._tables()]

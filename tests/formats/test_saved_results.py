@@ -3,8 +3,8 @@ import os
 
 import pytest
 
+from pmca_sdp import load_result
 from pmca_sdp.formats.files import write_atomically
-from pmca_sdp.formats.results import load_result
 from pmca_sdp.problem.errors import InputError
 
 SAVED = {

@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 import pmca_sdp as pm
-from pmca_sdp.plots import allocation, style
+from pmca_sdp.drawing import style
+from pmca_sdp.plots import allocation
 from pmca_sdp.plots.scene import Raster, Rivals
 
 LINE = {

@@ -1,6 +1,5 @@
 """Every result has rows and a display, and a figure if there is anything to draw."""
 
-import dataclasses
 import pickle
 
 import numpy as np
@@ -68,7 +67,6 @@ def test_rows_name_levels_and_keep_a_factor_called_weight():
     assert [row["weight (2)"] for row in rows] == plan.weights.tolist()
     runs = plan.round(7)
     assert sum(row["runs"] for row in runs.to_rows()) == 7
-    assert list(dataclasses.asdict(runs)) == ["points", "counts", "lower", "upper", "efficiency"]
 
 
 def test_a_simulation_has_a_row_for_each_checkpoint():

@@ -83,7 +83,6 @@ def test_a_maximum_is_stated_as_it_was_given():
         proof = pm.prove(pickle.loads(pickle.dumps(top)))
         assert "f = x1*x1 + 0.3*x1*x2 - x2*x2 + 0.3*x1 + 0.7." in proof.statement
         assert_tight(proof, top.value)
-        assert list(dataclasses.asdict(top)) == ["point", "value", "bound", "status", "iterates"]
 
 
 def test_numbers_are_stated_as_typed():

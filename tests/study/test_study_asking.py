@@ -8,7 +8,7 @@ from laboratory import ARMS, GRID, create, exported, filled, measured, save, sta
 
 import pmca_sdp as pm
 from benchmarks import studies
-from pmca_sdp.study import study as study_module
+from pmca_sdp.api import study as study_module
 from validation.support.surfaces import Truth
 
 SETS = {

@@ -96,4 +96,4 @@ def contents():
 @pytest.fixture
 def no_plots(monkeypatch):
     """Skip the drawing, which takes longer than a short sweep does."""
-    monkeypatch.setattr("pmca_sdp.plots.sweep.write_plots", lambda *given: {})
+    monkeypatch.setattr("pmca_sdp.sweeps.figures.write_plots", lambda *given: {})

@@ -10,7 +10,7 @@ import pytest
 from scipy import stats
 
 import pmca_sdp as pm
-from pmca_sdp.plots.sweep import of_problems
+from pmca_sdp.sweeps.figures import of_problems
 from pmca_sdp.sweeps.plan import make_plan
 from pmca_sdp.sweeps.results import band
 from pmca_sdp.sweeps.sweep import sweep

@@ -15,8 +15,8 @@ import pmca_sdp as pm
 from pmca_sdp.cli import output
 from pmca_sdp.cli.progress import Bar
 from pmca_sdp.cli.status import ExitStatus
+from pmca_sdp.drawing import style
 from pmca_sdp.numerics.threads import one_thread
-from pmca_sdp.plots import style
 from pmca_sdp.problem.problem import Problem, true_reward
 from pmca_sdp.sweeps.store import make_folder
 from pmca_sdp.sweeps.workers import IN_PROCESS, Workers, local_workers

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from pmca_sdp.plots import style
-from pmca_sdp.plots.sweep import COLOURS, THEORY, draw_band
+from pmca_sdp.drawing import style
+from pmca_sdp.sweeps.figures import COLOURS, THEORY, draw_band
 
 __all__ = ["COLOURS", "THEORY", "draw_band", "panels"]
 

@@ -40,9 +40,9 @@ def design(
     D and A are about the coefficients, I and G about the mean and the worst prediction, and c
     about one combination of the coefficients. The problem needs only its [arms].
     """
-    from pmca_sdp.formats.plans import MEANINGS
     from pmca_sdp.formats.tables.reading import ReadOptions
     from pmca_sdp.problem.options import Options
+    from pmca_sdp.results.plans import MEANINGS
 
     outputs, reading = (
         shared.Outputs(out, runs, sheet, seed, plot),

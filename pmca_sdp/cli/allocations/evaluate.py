@@ -59,7 +59,8 @@ def evaluate(
     with shared.from_file(design, "points"):
         score = progress.watched(work, tol)
     if plot is not None:
-        from pmca_sdp.plots import allocation, style
+        from pmca_sdp.drawing import style
+        from pmca_sdp.plots import allocation
 
         style.save(allocation.of_evaluation(score), plot)
     if not as_json:

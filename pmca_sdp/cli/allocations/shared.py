@@ -99,12 +99,13 @@ class Outputs:
         if self.out is not None:
             result.save(self.out)
         if whole is not None and self.sheet is not None:
-            rows = run_sheets.shuffled(whole, result.problem, self.seed, made)
+            rows = run_sheets.shuffled(whole.points, whole.counts, result.problem, self.seed, made)
             run_sheets.write_sheet(
                 self.sheet, run_sheets.header(result.problem, blocks=False), rows
             )
         if self.plot is not None:
-            from pmca_sdp.plots import allocation, style
+            from pmca_sdp.drawing import style
+            from pmca_sdp.plots import allocation
 
             style.save(allocation.of_result(result), self.plot)
 

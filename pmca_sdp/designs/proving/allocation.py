@@ -11,13 +11,13 @@ from pmca_sdp.designs.proving import claims, precise, relations
 from pmca_sdp.designs.proving.pieces import Exact, Focus
 from pmca_sdp.designs.proving.precise import Decimals, centres, floats, short, times
 from pmca_sdp.designs.proving.statement import Json, ratio
-from pmca_sdp.formats.results import Result
 from pmca_sdp.problem.arrays import Array
 from pmca_sdp.problem.errors import ProofError
 from pmca_sdp.problem.options import Options
-from pmca_sdp.problem.results import Witness
 from pmca_sdp.proof import checker
 from pmca_sdp.proof.checker import Matrix
+from pmca_sdp.results.allocations import Result
+from pmca_sdp.results.records import Witness
 
 # A singular design shares this much of its weight with arms that span the features.
 _SPANNING = 1e-8

@@ -20,10 +20,7 @@ from pmca_sdp.designs.proving.statement import Json
 from pmca_sdp.designs.solve import solve_with
 from pmca_sdp.designs.verify import check_form
 from pmca_sdp.formats.files import read_document
-from pmca_sdp.formats.plans import Plan
 from pmca_sdp.formats.problem.loading import ProblemSource, load_problem
-from pmca_sdp.formats.proofs import Proof
-from pmca_sdp.formats.results import Result, encoded, load_result
 from pmca_sdp.numerics.threads import one_thread
 from pmca_sdp.oracles.maxima import size_on
 from pmca_sdp.oracles.prepare.preparation import prepare
@@ -31,8 +28,11 @@ from pmca_sdp.problem.algebra.quadratic import as_typed
 from pmca_sdp.problem.errors import InputError, ProofError
 from pmca_sdp.problem.options import TIME_LIMIT, TOL, Options
 from pmca_sdp.problem.problem import Problem
-from pmca_sdp.problem.results import Maximum
 from pmca_sdp.proof import checker
+from pmca_sdp.results.allocations import Result, encoded, read_result
+from pmca_sdp.results.plans import Plan
+from pmca_sdp.results.proofs import Proof
+from pmca_sdp.results.records import Maximum
 
 
 def prove(
@@ -84,7 +84,7 @@ def load_source(source: Result | ProblemSource) -> Result | Problem:
     if isinstance(table, Mapping) and "evidence" in table:
         raise InputError("this is a proof already; `check` reads those")
     if isinstance(source, Result | Plan) or (isinstance(table, Mapping) and "problem" in table):
-        if isinstance(result := load_result(source), Result):  # type: ignore[arg-type]
+        if isinstance(result := read_result(source), Result):  # type: ignore[arg-type]
             return result
         raise ProofError("unsupported", "a proof cannot state a classical criterion; use `verify`")
     return load_problem(source)
@@ -99,9 +99,9 @@ def _allocation(result: Result, options: Options) -> tuple[Json, Json, Json]:
 
 
 def _maximum(found: Maximum, options: Options) -> tuple[Json, Json, Json]:
-    if "_problem" not in vars(found):
+    if found._maximized is None:
         raise InputError("only a maximum from `maximize_quadratic` can be proved, not a ratio's")
-    arms, function = vars(found)["_problem"]
+    arms, function = found._maximized
     stated = statement.of_maximum(arms, function)
     read = checker.parse(json.dumps(stated))
     basis = [(), *(tuple(monomial) for _, monomial in read["objective"])]

@@ -10,9 +10,9 @@ import numpy as np
 from pmca_sdp.formats import limits, values
 from pmca_sdp.formats.files import PathLike
 from pmca_sdp.formats.tables.table import format_csv, write_csv
+from pmca_sdp.problem.arrays import Array, Indices
 from pmca_sdp.problem.errors import InputError
 from pmca_sdp.problem.problem import Problem
-from pmca_sdp.problem.results import Runs
 
 #: The column of run numbers.
 RUN = "run"
@@ -53,11 +53,11 @@ def check_file(path: PathLike, problem: Problem, runs: int, key: str) -> None:
 
 
 def shuffled(
-    runs: Runs, problem: Problem, seed: int, made: int = 0
+    points: Array, counts: Indices, problem: Problem, seed: int, made: int = 0
 ) -> Iterator[tuple[object, ...]]:
-    """The rows of a sheet for some runs, in random order, numbered after those already `made`."""
-    settings = list(map(problem.arms.factors.shown, runs.points))
-    each = np.repeat(np.arange(len(runs.counts)), runs.counts)
+    """The rows of a sheet for whole runs, in random order, numbered after those `made`."""
+    settings = list(map(problem.arms.factors.shown, points))
+    each = np.repeat(np.arange(len(counts)), counts)
     order = np.random.default_rng(seed).permutation(each).tolist()
     return ((run, *settings[index], None) for run, index in enumerate(order, made + 1))
 

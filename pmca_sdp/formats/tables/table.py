@@ -18,12 +18,11 @@ from pmca_sdp.formats import files, limits, values
 from pmca_sdp.formats.tables import headers, numerals, signs, units, workbooks
 from pmca_sdp.formats.tables.cells import read_grid
 from pmca_sdp.formats.tables.reading import AUTOMATIC, POINTS, ReadOptions
-from pmca_sdp.formats.wording import listing, shorten, suggest, within
+from pmca_sdp.formats.wording import distinct, listing, shorten, suggest, within
 from pmca_sdp.problem.arrays import Array, Mask
 from pmca_sdp.problem.errors import InputError
 from pmca_sdp.problem.factors import Categorical, Factors
 from pmca_sdp.problem.sets import ArmSet
-from pmca_sdp.problem.showing import distinct
 
 #: Text that a spreadsheet would run as a formula, behind any apostrophes that protect it.
 _FORMULA = re.compile(r"'*[-+=@]")

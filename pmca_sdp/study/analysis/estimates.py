@@ -1,6 +1,7 @@
 """Coefficients and predictions, each with a 95% interval."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from scipy.special import stdtr
@@ -11,24 +12,50 @@ from pmca_sdp.problem.arrays import Array
 from pmca_sdp.problem.errors import InputError
 from pmca_sdp.problem.plain import plain
 from pmca_sdp.problem.problem import goal_sign
-from pmca_sdp.problem.showing import Drawn, Row
+from pmca_sdp.results.showing import Drawn, Row
 from pmca_sdp.study.analysis.basis import Basis
 from pmca_sdp.study.fit import Fit, unmeasured
 from pmca_sdp.study.records import name_runs
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+
+class Subject(NamedTuple):
+    """What some estimates are of. `key` names their value in a row, and `measure` on an axis."""
+
+    labels: Sequence[str]
+    key: str
+    measure: str
+    #: The value that means no effect, if there is one.
+    neutral: float | None = None
+    #: The settings of predictions.
+    settings: Array | None = None
 
 
 class Estimates(Drawn, list[Row]):
     """A list of dicts, with `warnings`. An interval is None while the noise is unknown."""
 
-    def __init__(self, rows: Iterable[Row] = (), warnings: Iterable[str] = ()) -> None:
+    def __init__(self, rows: Iterable[Row], warnings: Iterable[str], of: Subject) -> None:
         super().__init__(rows)
-        self.warnings = tuple(warnings)
+        self.warnings, self._subject = tuple(warnings), of
 
     def to_rows(self) -> list[Row]:
         return list(map(dict, self))
 
     def _heading(self) -> list[str]:
         return list(self.warnings)
+
+    def _figure(self, ax: "Axes | None") -> "Figure":
+        from pmca_sdp.drawing.intervals import of_intervals
+
+        of = self._subject
+        rows = [
+            (label, row["lower"], row[of.key], row["upper"])
+            for label, row in zip(of.labels, self, strict=False)
+        ]
+        return of_intervals(rows, "With 95% intervals", of.measure, ax, of.neutral)
 
 
 def coefficients(fit: Fit, basis: Basis, warnings: Iterable[str] = ()) -> Estimates:
@@ -39,7 +66,7 @@ def coefficients(fit: Fit, basis: Basis, warnings: Iterable[str] = ()) -> Estima
     chances = 2 * stdtr(fit.belief.dof, -np.abs(values) / errors)
     figures = {"estimate": values, "se": errors} | _ends(fit, values, errors) | {"p": chances}
     rows = _rows({"term": basis.names} | figures)
-    return Estimates(rows, warnings)._from(basis.names, "estimate", "coefficient", 0.0)
+    return Estimates(rows, warnings, Subject(basis.names, "estimate", "coefficient", 0.0))
 
 
 def read_settings(fit: Fit, table: Table, percent: Mapping[str, str]) -> tuple[Array, list[str]]:
@@ -71,9 +98,8 @@ def predictions(fit: Fit, settings: Array, warnings: Iterable[str]) -> Estimates
     values = fit.predict(encoded, features)
     rows = _rows({"predicted": values} | _ends(fit, values, fit.errors(encoded, features)))
     labels = [problem.arms.factors.text(setting) for setting in settings[:100]]
-    return Estimates(rows, warnings)._from(
-        labels, "predicted", f"mean {problem.response}", None, settings
-    )
+    subject = Subject(labels, "predicted", f"mean {problem.response}", settings=settings)
+    return Estimates(rows, warnings, subject)
 
 
 def _ends(fit: Fit, values: Array, errors: Array) -> dict[str, Array]:

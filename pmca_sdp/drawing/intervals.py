@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from pmca_sdp.drawing import style
 from pmca_sdp.formats.wording import shorten
-from pmca_sdp.plots import style
 
 _MOST = 80
 

@@ -12,11 +12,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 from scipy.special import log_ndtr
 
-from pmca_sdp.formats.wording import counted, shorten
-from pmca_sdp.online.simulation import Simulation
-from pmca_sdp.plots import style
+from pmca_sdp.drawing import style
+from pmca_sdp.formats.wording import shorten
 from pmca_sdp.problem.arrays import Array
-from pmca_sdp.sweeps.comparison import Comparison
 from pmca_sdp.sweeps.policies import digest
 from pmca_sdp.sweeps.results import Band, Results
 from pmca_sdp.sweeps.store import make_folder, slug
@@ -28,9 +26,8 @@ _DASHES = ("-", "-.", ":")
 THEORY: dict[str, Any] = {"color": style.INK, "linestyle": "--", "linewidth": 1.0}
 
 
-def of_comparison(table: Comparison, ax: Axes | None = None) -> Figure:
+def of_comparison(results: Results, ax: Axes | None = None) -> Figure:
     """A row of panels for each problem. Given axes get the first problem's Γ*/τ*."""
-    results = table._results
     if ax is None:
         return of_problems(results, list(results.plan.problems))
     figure, (label, *_) = style.new_panels(1, "", ax)[0], results.plan.problems
@@ -90,25 +87,6 @@ def _draw_problem(panels: list[Axes], results: Results, label: str) -> None:
         rounds = np.linspace(0, last, 200)
         best = best_log_error(rounds, plan.problems[label].noise_sd or 1.0, tau)
         panels[1].plot(rounds, best, label="τ*", **THEORY)
-
-
-def of_simulation(run: Simulation, ax: Axes | None = None) -> Figure:
-    """One run's design, evidence and regret, by round."""
-    figure, panels = style.new_panels(
-        3, f"One simulation of {counted(len(run.rewards), 'round')}", ax
-    )
-    series = [
-        (run.gamma, "Γ*", "The design; it cannot go below τ*"),
-        (run.log_error, "log error probability", "Evidence for the recommendation"),
-        (run.regret, "shortfall from the best", "The recommendation's regret"),
-    ]
-    for axes, (values, *texts) in zip(panels, series, strict=False):
-        axes.plot(run.checkpoints, values, ".-", color=style.BLUE)
-        axes.set_xscale("linear" if values is run.log_error else "log")
-        style.dress(axes, "round", *texts)
-    if len(finite := run.gamma[np.isfinite(run.gamma) & (run.gamma > 0)]):
-        panels[0].set_ylim(0.95 * finite.min(), 1.05 * min(finite.max(), 4 * finite[-1]))
-    return figure
 
 
 def write_plots(results: Results, folder: Path, progress: Callable[[int], None]) -> dict[str, str]:

@@ -7,14 +7,18 @@ import os
 import reprlib
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from pmca_sdp.formats import files
 from pmca_sdp.problem.errors import InputError
 from pmca_sdp.problem.plain import as_json
 from pmca_sdp.problem.printing import prints_anywhere
-from pmca_sdp.problem.showing import Drawn, Tabular
 from pmca_sdp.proof import checker
+from pmca_sdp.results.showing import Drawn, Tabular, interval_figure
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 
 @prints_anywhere
@@ -40,6 +44,9 @@ class Proof(Drawn):
     def save(self, path: files.PathLike) -> None:
         """Write the proof as JSON, atomically."""
         files.write_atomically(path, self._text)
+
+    def _figure(self, ax: Axes | None) -> Figure:
+        return interval_figure(("the claim", self.lower, None, self.upper), "Proved bounds", ax)
 
     def __repr__(self) -> str:
         return f"Proof(in [{self.lower!r}, {self.upper!r}], {len(self._text):,} bytes)"

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from pmca_sdp.formats import stored
 from pmca_sdp.formats.keys import Vector
 from pmca_sdp.formats.problem.loading import per_term
 from pmca_sdp.problem.arrays import Array, frozen
@@ -16,7 +15,8 @@ from pmca_sdp.problem.options import TOL
 from pmca_sdp.problem.plain import plain
 from pmca_sdp.problem.printing import prints_anywhere
 from pmca_sdp.problem.problem import Problem
-from pmca_sdp.problem.results import Status, Witness
+from pmca_sdp.results import stored
+from pmca_sdp.results.records import Status, Witness
 
 #: What each criterion's value is.
 MEANINGS = {

@@ -10,19 +10,19 @@ from pydantic import Field
 from pmca_sdp.formats import files, values
 from pmca_sdp.formats.keys import Keys, Number, Vector, checked
 from pmca_sdp.problem.arrays import Array, Indices, frozen
-from pmca_sdp.problem.options import TIME_LIMIT, TOL, Options
+from pmca_sdp.problem.options import TOL
 from pmca_sdp.problem.plain import as_json
 from pmca_sdp.problem.problem import Problem
-from pmca_sdp.problem.results import Runs, Status, Witness
 from pmca_sdp.problem.sets import rows_of
-from pmca_sdp.problem.showing import Drawn, Row, setting_rows
+from pmca_sdp.results.records import Status, Witness
+from pmca_sdp.results.showing import Row, Tabular, setting_rows
 
 #: The newest format of a result's file.
 FORMAT = 2
 _ROWS_SHOWN = 10
 
 
-class Solved(Drawn, ABC):
+class Solved(Tabular, ABC):
     """A design of `points` and `weights` for a problem."""
 
     problem: Problem
@@ -33,19 +33,6 @@ class Solved(Drawn, ABC):
     def indices(self) -> Indices | None:
         """Where each of `points` stands in a finite set of arms, as that was given; else None."""
         return rows_of(self.problem.arms, self.points)
-
-    def round(
-        self,
-        n: int,
-        *,
-        tol: float = TOL,
-        time_limit: float | None = TIME_LIMIT,
-        solver: str = "auto",
-    ) -> Runs:
-        """The best `n` whole runs that a search finds, with their certified efficiency."""
-        from pmca_sdp.designs.whole_runs import whole_runs
-
-        return whole_runs(self, n, Options.start(tol, time_limit, solver))._from(self)
 
     def to_rows(self) -> list[Row]:
         """Each setting of the design, with its `weight`."""

@@ -1,10 +1,12 @@
 """What every result offers: rows for a data frame, a display in notebooks, and a figure."""
 
-from collections import Counter
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any
 
+from pmca_sdp.formats.wording import distinct
 from pmca_sdp.problem.arrays import Array
+from pmca_sdp.problem.errors import InputError
 from pmca_sdp.problem.factors import Factors
 from pmca_sdp.problem.plain import plain
 
@@ -45,24 +47,30 @@ class Tabular:
         return as_html(notes, header, cells)
 
 
-class Drawn(Tabular):
-    """A result with a figure."""
+class Drawn(Tabular, ABC):
+    """A result with a figure. Matplotlib is imported only when that is drawn."""
 
     def plot(self, ax: "Axes | None" = None) -> "Figure | Axes":
         """A new Matplotlib figure; or, given axes, the figure's main panel drawn on those."""
-        from pmca_sdp.plots.results import draw
+        from matplotlib.axes import Axes
 
-        figure = draw(self, ax)
+        if ax is not None and not isinstance(ax, Axes):
+            raise InputError("ax: expected Matplotlib axes; for a file, use `plot().savefig(path)`")
+        figure = self._figure(ax)
         return figure if ax is None else ax
 
-    def _from(self, *source: Any) -> Self:
-        """Remember what the result is about. That is no field, so `asdict` leaves it out."""
-        vars(self)["_source"] = source
-        return self
+    @abstractmethod
+    def _figure(self, ax: "Axes | None") -> "Figure":
+        """Draw the whole figure, or its main panel on `ax`."""
 
-    @property
-    def _about(self) -> tuple[Any, ...]:
-        return tuple(vars(self)["_source"])
+
+def interval_figure(
+    row: tuple[str, float, float | None, float], title: str, ax: "Axes | None"
+) -> "Figure":
+    """The figure of a result that is one interval: its label, its ends, and a point between."""
+    from pmca_sdp.drawing.intervals import of_intervals
+
+    return of_intervals([row], title, "", ax)
 
 
 def as_html(notes: Sequence[str], header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
@@ -79,19 +87,6 @@ def setting_rows(factors: Factors, points: Array, **columns: Iterable[Any]) -> l
         dict(zip(names, [*factors.shown(point), *rest], strict=True))
         for point, *rest in zip(points, *columns.values(), strict=True)
     ]
-
-
-def distinct(titles: Sequence[str]) -> list[str]:
-    """Names for columns, where those that repeat an earlier one are numbered from 2."""
-    taken, names = set(titles), []
-    counts: Counter[str] = Counter()
-    for title in titles:
-        counts[title] += 1
-        name = title
-        while counts[title] > 1 and (name := f"{title} ({counts[title]})") in taken:
-            counts[title] += 1
-        names.append(name)
-    return names
 
 
 def _cell(value: Any) -> str:

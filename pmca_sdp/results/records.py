@@ -1,13 +1,18 @@
-"""What the solving calls return. The saved `Result` is in `formats`, beside its file format."""
+"""What the oracles, `evaluate` and `verify` return, and the witness of a lower bound."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from pmca_sdp.problem.algebra.quadratic import Quadratic
-from pmca_sdp.problem.arrays import Array, Indices, show_point
+from pmca_sdp.problem.arrays import Array, show_point
 from pmca_sdp.problem.printing import prints_anywhere
+from pmca_sdp.problem.problem import Problem
 from pmca_sdp.problem.sets import ArmSet
-from pmca_sdp.problem.showing import Drawn, Row, setting_rows
+from pmca_sdp.results.showing import Drawn, Row, Tabular, interval_figure, setting_rows
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 #: "optimal": the interval is within the tolerance. "bounded": it is valid, but wider.
 Status = Literal["optimal", "bounded"]
@@ -27,11 +32,13 @@ class Maximum(Drawn):
     bound: float
     status: Status
     iterates: tuple[float, ...] = ()
+    #: The set and the quadratic that was maximised, for `prove`. A ratio has none.
+    _maximized: tuple[ArmSet, Quadratic] | None = None
 
-    def _of(self, arms: ArmSet, function: Quadratic) -> "Maximum":
-        """Remember what was maximised, for `prove`. It is no field, so `asdict` leaves it out."""
-        vars(self)["_problem"] = arms, function
-        return self
+    def _figure(self, ax: "Axes | None") -> "Figure":
+        return interval_figure(
+            ("maximum", self.value, self.value, self.bound), "Certified bounds", ax
+        )
 
     def __repr__(self) -> str:
         return (
@@ -62,9 +69,18 @@ class Witness:
         return f"Witness(zeta={show_point(self.zeta)}, {len(self.nu)} challengers)"
 
 
+class ScoredDesign(NamedTuple):
+    """What an evaluation is of. `c` is the vector of that criterion."""
+
+    problem: Problem
+    points: Array
+    weights: Array
+    c: Array | None = None
+
+
 @prints_anywhere
 @dataclass(frozen=True, eq=False, repr=False)
-class Evaluation(Drawn):
+class Evaluation(Tabular):
     """Γ* of a design at `zeta`: lower ≤ Γ* ≤ upper, with the worst `challenger` found.
 
     `efficiency` is a proved lower bound on τ*/Γ*, so the design needs at most 1/efficiency times
@@ -80,12 +96,13 @@ class Evaluation(Drawn):
     zeta: Array | None
     challenger: Array | None
     efficiency: float
+    _design: ScoredDesign
     criterion: str | None = None
     sampled: bool = False
 
     def to_rows(self) -> list[Row]:
         """One row. Its settings are dicts, by the factors' names."""
-        factors = self._about[0].arms.factors
+        factors = self._design.problem.arms.factors
         points = {"zeta": self.zeta, "challenger": self.challenger}
         named = {k: setting_rows(factors, x[None])[0] for k, x in points.items() if x is not None}
         return [super().to_rows()[0] | {"lower": self.lower, "upper": self.upper} | named]
@@ -100,33 +117,6 @@ class Evaluation(Drawn):
 
 
 @prints_anywhere
-@dataclass(frozen=True, eq=False, repr=False)
-class Runs(Drawn):
-    """Distinct settings, and the number of runs at each. Their value lies in [lower, upper].
-
-    `efficiency` is a certified lower bound on the best design's value over theirs.
-    """
-
-    points: Array
-    counts: Indices
-    lower: float
-    upper: float
-    efficiency: float
-
-    def to_rows(self) -> list[Row]:
-        """Each setting, with its number of `runs`."""
-        return setting_rows(
-            self._about[0].problem.arms.factors, self.points, runs=self.counts.tolist()
-        )
-
-    def __repr__(self) -> str:
-        return (
-            f"Runs({self.counts.sum()} at {len(self.points)} settings, "
-            f"efficiency={self.efficiency:.4f})"
-        )
-
-
-@prints_anywhere
 @dataclass(frozen=True)
 class Verification(Drawn):
     """The verdict on a result, the reason for it, and the interval that was proved anew."""
@@ -135,3 +125,6 @@ class Verification(Drawn):
     reason: str
     lower: float
     upper: float
+
+    def _figure(self, ax: "Axes | None") -> "Figure":
+        return interval_figure((self.verdict, self.lower, None, self.upper), "Certified bounds", ax)

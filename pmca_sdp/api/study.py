@@ -9,6 +9,8 @@ from dataclasses import replace as changed
 from pathlib import Path
 from typing import NamedTuple
 
+from pmca_sdp.api.publishing import published
+from pmca_sdp.api.study_results import Batch, StudyStatus
 from pmca_sdp.formats.files import PathLike, parse_document, write_atomically
 from pmca_sdp.formats.folders import check_output
 from pmca_sdp.formats.problem.loading import ProblemSource, build_problem, load_problem
@@ -34,8 +36,7 @@ from pmca_sdp.study.assessment import assess, fit_done
 from pmca_sdp.study.diagnostics import doubts
 from pmca_sdp.study.fit import Fit
 from pmca_sdp.study.records import Run, name_runs
-from pmca_sdp.study.reports import Amendment, Batch, Receipt
-from pmca_sdp.study.status import StudyStatus
+from pmca_sdp.study.reports import Amendment, Receipt
 from pmca_sdp.study.storage import Database, Revision, Transaction
 from pmca_sdp.study.telling.intake import TableSource, as_replicates, as_table, read_rows
 from pmca_sdp.study.telling.matching import Told
@@ -67,7 +68,7 @@ class _Snapshot(NamedTuple):
         self, stopping: str | StoppingRule | None, delta: float, options: Options
     ) -> tuple[Fit, StudyStatus]:
         fit = self.fit(options)
-        return fit, assess(fit, self.runs, stopping, delta, self.history)
+        return fit, published(StudyStatus, assess(fit, self.runs, stopping, delta, self.history))
 
 
 @prints_anywhere
@@ -149,7 +150,7 @@ class Study:
                     if sheet is not None:
                         sheets.check_sheet(sheet, surface, runs, percent)
                         write_sheet(sheet, batch._header, batch._cells)
-                    return batch
+                    return published(Batch, batch)
 
     def tell(
         self,

@@ -6,9 +6,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from pmca_sdp.formats import files, stored
+from pmca_sdp.formats import files
 from pmca_sdp.formats.keys import Vector, validate
-from pmca_sdp.formats.plans import Plan, PlanTable
 from pmca_sdp.formats.problem.loading import build_problem
 from pmca_sdp.formats.wording import within
 from pmca_sdp.problem.arrays import Array
@@ -17,7 +16,9 @@ from pmca_sdp.problem.options import TOL
 from pmca_sdp.problem.plain import plain
 from pmca_sdp.problem.printing import prints_anywhere
 from pmca_sdp.problem.problem import Problem
-from pmca_sdp.problem.results import Status, Witness
+from pmca_sdp.results import stored
+from pmca_sdp.results.plans import Plan, PlanTable
+from pmca_sdp.results.records import Status, Witness
 
 
 @prints_anywhere
@@ -73,11 +74,8 @@ def converted(result: Result, change: Callable[[Array], Array]) -> Result:
     )
 
 
-def load_result(source: "ResultSource") -> "Result | Plan":
-    """Read a saved result of `solve` or `design` from its file or its dict.
-
-    This checks types, shapes and finiteness only. Whether the claim is true is for `verify`.
-    """
+def read_result(source: ResultSource) -> Result | Plan:
+    """A result as it is, or from its file or its dict."""
     if isinstance(source, Result | Plan):
         return source
     if isinstance(source, Mapping):

@@ -1,0 +1,65 @@
+"""Designs as users get them, which can be drawn and rounded to whole runs."""
+
+from typing import TYPE_CHECKING
+
+from pmca_sdp.api.publishing import published
+from pmca_sdp.problem.options import TIME_LIMIT, TOL, Options
+from pmca_sdp.results import allocations, plans, records, runs, stored
+from pmca_sdp.results.showing import Drawn
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+
+class Runs(runs.Runs, Drawn):
+    __doc__ = runs.Runs.__doc__
+
+    def _figure(self, ax: "Axes | None") -> "Figure":
+        from pmca_sdp.plots.allocation import of_runs
+
+        return of_runs(self, ax)
+
+
+class Evaluation(records.Evaluation, Drawn):
+    __doc__ = records.Evaluation.__doc__
+
+    def _figure(self, ax: "Axes | None") -> "Figure":
+        from pmca_sdp.plots.allocation import of_evaluation
+
+        return of_evaluation(self, ax)
+
+
+class Roundable(stored.Solved):
+    """A solved design that can be rounded."""
+
+    def round(
+        self,
+        n: int,
+        *,
+        tol: float = TOL,
+        time_limit: float | None = TIME_LIMIT,
+        solver: str = "auto",
+    ) -> Runs:
+        """The best `n` whole runs that a search finds, with their certified efficiency."""
+        from pmca_sdp.designs.whole_runs import whole_runs
+
+        return published(Runs, whole_runs(self, n, Options.start(tol, time_limit, solver)))
+
+
+class Result(allocations.Result, Roundable, Drawn):
+    __doc__ = allocations.Result.__doc__
+
+    def _figure(self, ax: "Axes | None") -> "Figure":
+        from pmca_sdp.plots.allocation import of_result
+
+        return of_result(self, ax)
+
+
+class Plan(plans.Plan, Roundable, Drawn):
+    __doc__ = plans.Plan.__doc__
+
+    def _figure(self, ax: "Axes | None") -> "Figure":
+        from pmca_sdp.plots.allocation import of_result
+
+        return of_result(self, ax)

@@ -1,0 +1,1 @@
+"""What every figure shares. Importing these loads Matplotlib, so others do it on demand."""

@@ -1,0 +1,1 @@
+"""What the solving calls return, and the files that store it."""
