@@ -55,7 +55,7 @@ JSON_KEYS = {
     "verify r.json": "verdict reason lower upper",
     "prove r.json --out p.json": "format problem claim evidence",
     "check p.json": "verdict reason statement",
-    "evaluate arc d.csv": "lower upper status zeta challenger efficiency",
+    "evaluate arc d.csv": "lower upper status zeta challenger efficiency criterion sampled",
     "evaluate arc d.csv --criterion G": "lower upper status zeta challenger efficiency criterion "
     "sampled",
     "design arc --runs 4": "format problem criterion c existing status value lower upper tol "
@@ -68,7 +68,7 @@ JSON_KEYS = {
     "study withdraw s.db 2": "withdrawn",
     "study status s.db": "runs estimable best predicted noise_sd error_lower error_upper stop "
     "warnings pending more_runs verdict stopping error_estimate shortfall predicted_lower "
-    "predicted_upper on_bounds region",
+    "predicted_upper on_bounds region more_cost",
     "study amend s.db reactor": "changed withdrawn warnings",
 }
 

@@ -1,4 +1,16 @@
-"""Bounds rebuilt from multipliers and the original data. They hold whatever the solver did."""
+"""Bounds rebuilt from multipliers and the original data. They hold whatever the solver did.
+
+A program maximises c·v, where n·v = 1 and each block Bᵢv lies in a cone. The first block is the
+moment matrix M. For any number t and any yᵢ in the dual cones of the other blocks, write
+
+    t·n − c − Σ Bᵢᵀyᵢ = B₀ᵀS + r.
+
+Every feasible v has yᵢ·Bᵢv ≥ 0, so c·v ≤ t − ⟨S, M⟩ − r·v, and that is at most
+
+    t + max(0, −λmin(S))·trace(M) + ‖r‖·‖v‖.
+
+This is weak duality, with a price on each way in which the solver's multipliers are infeasible.
+"""
 
 from dataclasses import replace
 

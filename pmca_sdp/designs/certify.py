@@ -1,4 +1,22 @@
-"""A criterion's best value: propose a draft, certify it, and go on until the interval closes."""
+"""A criterion's best value: propose a draft, certify it, and go on until the interval closes.
+
+Problem
+    Minimise a convex criterion f(V) over the designs on a set of arms.
+
+Method
+    A draft is a design with a price matrix W. It comes from the exchange method or from one SDP.
+    Its two halves give the two ends of an interval.
+
+    - Any design's value is an upper bound. For Γ* that takes one oracle call over the challengers.
+    - W has a dual value c, with f(V)·tr(WV) ≥ c for every V. A design's tr(WV) is its mean price
+      φᵀWφ. So c over the highest price is a lower bound, by one oracle call over the arms.
+
+    If the interval is too wide, the points that those two calls found join the next draft.
+
+Guarantee
+    Each end rests on its own oracle call, and on nothing that a solver says of a draft. At an
+    optimal pair the ends meet, by convex duality.
+"""
 
 import math
 from collections.abc import Iterator

@@ -1,4 +1,16 @@
-"""The exchange method: solve on a few arms and challengers, add the worst offenders, repeat."""
+"""The exchange method: solve on a few arms and challengers, add the worst offenders, repeat.
+
+Problem
+    Minimise a criterion over designs, where the arms and the challengers may both be infinite.
+
+Method
+    Solve the problem restricted to a pool of each. Its design has challengers that score above its
+    value, and its dual has arms that are priced above the pool's. Local search finds some of both.
+    Those join the pools, and points that carry no weight leave them.
+
+Guarantee
+    None. A search may miss a peak, so the result is only a draft for `certify.py`.
+"""
 
 import math
 from dataclasses import replace

@@ -1,4 +1,23 @@
-"""`solve`: the optimal constant τ* and a design that reaches it, with their proof."""
+"""The optimal constant τ*, and a design that reaches it.
+
+Problem
+    A design π is a distribution over the arms, with the information V(π) = E[φφᵀ]. For the
+    recommendation ζ and a challenger ξ, let y(ξ) = (φ(ζ) − φ(ξ)) / (ε + θ·(φ(ζ) − φ(ξ))). Then
+
+        Γ*(V) = max over ξ of y(ξ)ᵀV⁻¹y(ξ),        τ* = min over π of Γ*(V(π)).
+
+    That is convex in V, with one variable for each arm and one constraint for each challenger.
+
+Method
+    One certified maximum of the response gives ζ, unless `recommendation.py` searches for a better
+    one. `certify.py` then closes an interval around τ*.
+
+Guarantee
+    lower ≤ τ* ≤ upper for that ζ, whenever the search ends, and the design has Γ* ≤ upper.
+
+Source
+    Takemori, Umeda and Gopalan, equation 4.
+"""
 
 from pmca_sdp.designs.certify import certify
 from pmca_sdp.designs.checking import Checker

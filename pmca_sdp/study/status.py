@@ -87,13 +87,6 @@ class StudyStatus(Lines):
     #: The study's problem and runs, for the figure.
     _about: tuple[Problem, tuple[Run, ...]] = field(compare=False)
 
-    def to_dict(self) -> dict[str, Any]:
-        """What `pmca study status --json` prints."""
-        table = super().to_dict()
-        if not self._wording.priced:
-            del table["more_cost"]
-        return table
-
     def _lines(self) -> list[tuple[str, str]]:
         words, lines = self._wording, [("Verdict", f"{self.verdict}: {self._reason}")]
         if self.best is not None and self.predicted is not None:

@@ -122,7 +122,7 @@ def test_a_cost_moves_a_batch_to_cheap_runs_and_is_forecast(tmp_path):
     rows = [[*row, *np.outer(row[1:3], row[3:5]).ravel()] for row in rows]
     fit = PROBLEM | cost | {"arms": terms, "theta": np.linalg.lstsq(np.array(rows), y)[0]}
     assert pm.evaluate(fit, blind).efficiency < pm.evaluate(fit, thrifty).efficiency > 0.95
-    assert "more_cost" not in plain
+    assert plain["more_cost"] is None
     assert costly["more_runs"] < costly["more_cost"] < 31 * costly["more_runs"]
     assert costly["error_upper"] == pytest.approx(plain["error_upper"])
 

@@ -10,8 +10,6 @@ import pmca_sdp as pm
 from pmca_sdp.cli import display, options, output, paths, progress
 from pmca_sdp.cli.allocations import shared
 
-_KEYS = ("lower", "upper", "status", "zeta", "challenger", "efficiency")
-
 
 def evaluate(
     problem: options.ProblemName,
@@ -63,12 +61,10 @@ def evaluate(
         from pmca_sdp.plots import allocation
 
         style.save(allocation.of_evaluation(score), plot)
-    if not as_json:
-        _print_score(loaded, score)
-    elif criterion is None:
-        output.print_json({key: getattr(score, key) for key in _KEYS})
-    else:
+    if as_json:
         output.print_json(score)
+    else:
+        _print_score(loaded, score)
 
 
 def _print_score(problem: "pm.Problem", score: "pm.Evaluation") -> None:

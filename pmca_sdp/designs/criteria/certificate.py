@@ -4,10 +4,10 @@ Each rests on one certified oracle call, whose bound holds for the numbers that 
 margins here cover how those numbers differ from the true ones. Their sources are four:
 
 - `Embedding.unit_error`, how far a computed ψ is from that of a true member of the set. It sums
-  the point's distance from the set, the set's own slack and the rounding of the whitening.
-- `Response.doubt`, the same for a difference of two responses, and so for a denominator.
-- `Information.doubt`, the share by which a cost and a noise scale can be off.
-- `gamma(n)`, the relative rounding of a product or a sum of order n.
+  the point's distance from the set, the set's own error and the rounding of the whitening.
+- `Response.response_error`, the same for a difference of two responses, and so for a denominator.
+- `Information.effort_error`, the share by which a cost and a noise scale can be off.
+- `rounding_bound(n)`, the relative rounding of a product or a sum of order n.
 """
 
 import math

@@ -1,4 +1,18 @@
-"""Branch and bound over boxes, with a moment relaxation in each."""
+"""Branch and bound over boxes, with a moment relaxation in each.
+
+Problem
+    Maximise a polynomial, or a ratio of two, over quadratic constraints within the unit box.
+
+Method
+    Take the open box with the highest bound. Shrink it by the constraints, and bound it by the
+    relaxation in its own coordinates, which tightens as the box shrinks. Local search from the
+    relaxation's moments finds points. A box whose bound does not yet meet the goal is split.
+
+Guarantee
+    The boxes always cover the set, and each one's bound is rebuilt from multipliers. So the highest
+    of them bounds the maximum whenever the search ends. The problem is NP-hard, and the gap need
+    not close in time.
+"""
 
 import heapq
 import math
