@@ -56,7 +56,6 @@ def _names(arms: "ArmSet") -> list[str]:
 def _cells(arms: "ArmSet", points: "Array") -> list[list[str]]:
     """Each value to about a millionth of its variable's range, which hides a solver's noise."""
     from pmca_sdp.oracles.prepare.preparation import prepare
-    from pmca_sdp.problem.factors import Logarithmic
 
     factors, widths = arms.factors, prepare(arms).frame.widths.tolist()
 
@@ -68,7 +67,7 @@ def _cells(arms: "ArmSet", points: "Array") -> list[list[str]]:
             widths[factors.places[k].start] if arms.points is None and factor.levels is None else 0
         )
         if width > 0:
-            width *= value if isinstance(factor, Logarithmic) else 1
+            width *= value if factor.scale == "log" else 1
             decimals = 5 - math.floor(math.log10(width / 1.5))
             value = round(value, decimals)
             if 0 < decimals <= 10:

@@ -16,7 +16,7 @@ from pmca_sdp.numerics.selection import distinct, reached
 from pmca_sdp.oracles.monomials import monomials, slopes
 from pmca_sdp.oracles.whitening import Embedding, space_of
 from pmca_sdp.problem.arrays import Array
-from pmca_sdp.problem.factors import Factor, Logarithmic
+from pmca_sdp.problem.factors import Factor
 from pmca_sdp.problem.options import Options
 from pmca_sdp.problem.problem import Problem, recommends
 from pmca_sdp.problem.sets import ArmSet
@@ -63,7 +63,7 @@ def _finite(declared: ArmSet, side: Embedding, points: Array) -> dict[str, Any]:
 def _keys(factor: Factor) -> dict[str, Any]:
     """What a finite set needs to know of a factor."""
     table = {"levels": getattr(factor, "names", None), "unit": factor.unit or None}
-    table["scale"] = "log" if isinstance(factor, Logarithmic) else None
+    table["scale"] = "log" if factor.scale == "log" else None
     return table
 
 

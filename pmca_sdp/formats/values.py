@@ -15,7 +15,7 @@ from pmca_sdp.formats import dates, labels, limits
 from pmca_sdp.formats.wording import shorten, suggest, within
 from pmca_sdp.problem.arrays import Array, as_array, frozen
 from pmca_sdp.problem.errors import InputError
-from pmca_sdp.problem.factors import Categorical, Factors
+from pmca_sdp.problem.factors import Factor, Factors
 
 _LISTS = (list, tuple)
 
@@ -68,7 +68,7 @@ def folded_level(text: str) -> str:
     return "".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
-def level(factor: Categorical, text: str) -> int:
+def level(factor: Factor, text: str) -> int:
     """The index of the level that a text names."""
     known = list(map(folded_level, factor.names))
     if (wanted := folded_level(text)) in known:
@@ -103,7 +103,7 @@ def settings(value: Any, key: str, factors: Factors, rows: bool = True) -> Array
     if type(value) is not np.ndarray or value.dtype.names:
         ordered = labels.rows_in_order if rows else labels.in_order
         value = ordered(value, [factor.name for factor in factors], key, others=True)
-    named = {k: factor for k, factor in enumerate(factors) if isinstance(factor, Categorical)}
+    named = {k: factor for k, factor in enumerate(factors) if factor.names}
 
     def indexed(row: Any, where: str) -> Any:
         if not is_list(row):

@@ -15,7 +15,7 @@ from pmca_sdp.oracles.pools import Pool
 from pmca_sdp.oracles.whitening import Space, space_of
 from pmca_sdp.problem.algebra.functions import PerPoint
 from pmca_sdp.problem.arrays import Array, Indices, Mask
-from pmca_sdp.problem.factors import Categorical, Tabulated, unlisted
+from pmca_sdp.problem.factors import unlisted
 from pmca_sdp.problem.options import Options
 from pmca_sdp.problem.problem import Problem, noise_scales
 from pmca_sdp.problem.tolerances import FAR_OUTSIDE, OUTSIDE_RUN
@@ -91,7 +91,7 @@ class Surface:
     @cached_property
     def shown_ranges(self) -> Array:
         """`ranges` for each factor, in the user's units. Any two text levels are a range apart."""
-        named = [isinstance(factor, Categorical) for factor in self.problem.arms.factors]
+        named = [not factor.is_number for factor in self.problem.arms.factors]
         return np.where(named, 1.0, _units(*self.shown_extent))
 
     @cached_property
@@ -173,7 +173,7 @@ class Surface:
         """
         factors, beyond = self.problem.arms.factors, np.zeros(settings.shape)
         for k, (factor, place) in enumerate(zip(factors, factors.places, strict=True)):
-            if isinstance(factor, Categorical) or isinstance(factors, Tabulated):
+            if factor.names or not factors.separable:
                 continue
             i, low, high = place.start, self.shown_extent[0][k], self.shown_extent[1][k]
             scaled = factor.encode(settings[:, k])[:, 0]

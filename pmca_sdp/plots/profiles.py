@@ -11,7 +11,6 @@ from pmca_sdp.drawing import style
 from pmca_sdp.plots import scales
 from pmca_sdp.plots.fitted import Fitted
 from pmca_sdp.problem.arrays import Array, Mask
-from pmca_sdp.problem.factors import Categorical, Tabulated
 from pmca_sdp.study.analysis.mixtures import within_limits
 
 _MOST_STEPS = 400
@@ -24,7 +23,7 @@ def draw_profile(axes: Axes, view: Fitted, k: int) -> None:
     scales.scale(axes, factor)
     if view.best is not None:
         heights = np.full(len(x), np.nan)
-        colours = (style.INK,) if isinstance(factor, Categorical) else style.LINES
+        colours = (style.INK,) if factor.names else style.LINES
         for choice, colour in zip(_lines(view, k), colours, strict=False):
             through, own = view.best.copy(), scales.at(choice, view.done)
             through[list(choice)] = list(choice.values())
@@ -66,7 +65,7 @@ def _lines(view: Fitted, k: int) -> list[scales.Choice]:
 
 def _has_values_between(view: Fitted, k: int) -> bool:
     """Whether the model gives a response along this factor where the region has no setting."""
-    return not isinstance(view.factors, Tabulated) and not isinstance(view.factors[k], Categorical)
+    return view.factors.separable and view.factors[k].is_number
 
 
 def _exist(view: Fitted, k: int, line: Array) -> Mask:

@@ -11,7 +11,7 @@ from pmca_sdp.formats.wording import shorten
 from pmca_sdp.oracles.prepare.preparation import prepare
 from pmca_sdp.oracles.typed.probing import misses
 from pmca_sdp.problem.arrays import Array, Mask
-from pmca_sdp.problem.factors import Categorical, Factor, Factors, Logarithmic
+from pmca_sdp.problem.factors import Factor, Factors
 from pmca_sdp.problem.lookup import Lookup
 from pmca_sdp.problem.sets import ArmSet
 
@@ -26,14 +26,14 @@ Choice = dict[int, float]
 def steps(factor: Factor, low: float, high: float, count: int) -> Array:
     """At most `count` values that a factor can take within a range, evenly spread on its axis."""
     if factor.levels is None:
-        return (np.geomspace if isinstance(factor, Logarithmic) else np.linspace)(low, high, count)
+        return (np.geomspace if factor.scale == "log" else np.linspace)(low, high, count)
     levels = factor.levels[(low <= factor.levels) & (factor.levels <= high)]
     return levels[:: -(-len(levels) // count) or 1]
 
 
 def straightened(factors: Factors, settings: Array) -> Array:
     """Settings as distances along their axes."""
-    logs = [isinstance(factor, Logarithmic) for factor in factors]
+    logs = [factor.scale == "log" for factor in factors]
     return np.where(logs, np.log10(np.where(logs, settings, 1.0)), settings)
 
 
@@ -41,10 +41,10 @@ def scale(axes: Axes, *factors: Factor) -> None:
     """Fit the x axis, and then the y axis, to a factor. Do this before drawing."""
     for name, factor in zip("xy", factors, strict=False):
         axis = getattr(axes, f"{name}axis")
-        if isinstance(factor, Logarithmic):
+        if factor.scale == "log":
             axes.set(**{f"{name}scale": "log"})
             axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
-        if isinstance(factor, Categorical):
+        if factor.names:
             labels = [shorten(level, 14) for level in factor.names]
             upright = name == "x" and sum(map(len, labels)) + len(labels) > 36
             axis.set_ticks(range(len(labels)), labels, parse_math=False, rotation=90 * upright)
@@ -71,16 +71,12 @@ def exist(declared: ArmSet, settings: Array, error: Array) -> Mask:
 
 def numbers(factors: Factors) -> list[int]:
     """The places of the factors that are not text."""
-    return [k for k, factor in enumerate(factors) if not isinstance(factor, Categorical)]
+    return [k for k, factor in enumerate(factors) if factor.is_number]
 
 
 def choices(factors: Factors, places: Sequence[int] | None = None) -> list[Choice]:
     """Each way to choose the text levels of these factors, by default of all."""
-    named = [
-        k
-        for k in (range(len(factors)) if places is None else places)
-        if isinstance(factors[k], Categorical)
-    ]
+    named = [k for k in (range(len(factors)) if places is None else places) if factors[k].names]
     every = product(*(np.asarray(factors[k].levels).tolist() for k in named))
     return [dict(zip(named, levels, strict=True)) for levels in islice(every, MOST_CHOICES + 1)]
 

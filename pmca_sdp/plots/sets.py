@@ -113,7 +113,7 @@ def draw_parallel(axes: Axes, scene: Scene) -> None:
         marks[:, k] = factor.levels
         heights = scaled(marks)[:, k]
         axes.scatter(0 * heights + k, heights, 40, style.PALE, marker="s", zorder=0)
-        for name, height in zip(getattr(factor, "names", ()), heights, strict=False):
+        for name, height in zip(factor.names, heights, strict=False):
             text: dict[str, Any] = {
                 "xytext": (7, 5),
                 "textcoords": "offset points",

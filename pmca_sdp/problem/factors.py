@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate, pairwise
+from typing import ClassVar
 
 import numpy as np
 
@@ -19,6 +20,15 @@ class Factor:
     unit: str = ""
     #: The values that can be set, in ascending order, unless any can.
     levels: Array | None = None
+    #: Its text levels, by index. A number has none.
+    names: tuple[str, ...] = ()
+    #: The scale on which its values are evenly spaced, by Matplotlib's name for it.
+    scale: ClassVar[str] = "linear"
+
+    @property
+    def is_number(self) -> bool:
+        """Whether its values are ordered, and have others between them."""
+        return not self.names
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -50,6 +60,8 @@ class Factor:
 class Logarithmic(Factor):
     """A positive number that enters the model as its logarithm to base ten."""
 
+    scale = "log"
+
     @property
     def columns(self) -> tuple[str, ...]:
         return (f"log10({self.name})",)
@@ -71,11 +83,8 @@ class Logarithmic(Factor):
         return values <= 0, "must be positive, since it has a log scale"
 
 
-@dataclass(frozen=True, eq=False)
 class Categorical(Factor):
     """One of some `names`, held as its index. Each but the first has an indicator."""
-
-    names: tuple[str, ...] = ()
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -117,6 +126,9 @@ class Dial:
 class Factors(tuple[Factor, ...]):
     """A set's factors in order. Users see settings; constraints and terms see their encoding."""
 
+    #: Whether each factor is encoded by itself, into its own `places`.
+    separable = True
+
     def __init__(self, factors: Iterable[Factor]) -> None:
         self.plain = all(type(factor) is Factor for factor in self)
         self.columns = tuple(column for factor in self for column in factor.columns)
@@ -128,7 +140,7 @@ class Factors(tuple[Factor, ...]):
     def dials(self) -> tuple[Dial, ...]:
         """The factors with levels."""
         return tuple(
-            Dial(f.name, place, frozen(f.encode(f.levels).copy()), not isinstance(f, Categorical))
+            Dial(f.name, place, frozen(f.encode(f.levels).copy()), f.is_number)
             for f, place in zip(self, self.places, strict=True)
             if f.levels is not None
         )
@@ -139,7 +151,7 @@ class Factors(tuple[Factor, ...]):
         return {
             column: k
             for k, place in enumerate(self.places)
-            if isinstance(self[k], Categorical)
+            if self[k].names
             for column in range(place.start, place.stop)
         }
 
@@ -180,6 +192,7 @@ class Factors(tuple[Factor, ...]):
 class Tabulated(Factors):
     """Factors whose listed `settings` are encoded as their `features`, which users worked out."""
 
+    separable = False
     given: Factors
     settings: Lookup
     features: Lookup

@@ -16,7 +16,6 @@ from pmca_sdp.formats.wording import counted, listing, model_of
 from pmca_sdp.plots import scales
 from pmca_sdp.plots.study import of_residuals, of_study
 from pmca_sdp.problem.arrays import Array
-from pmca_sdp.problem.factors import Categorical
 from pmca_sdp.problem.options import Options
 from pmca_sdp.problem.problem import goal_sign
 from pmca_sdp.problem.release import VERSION
@@ -147,9 +146,7 @@ def _model(
         "equation": tables.of_coefficients(coefficients(fit, plain), 7, not mixtures)
         if coding or mixtures
         else None,
-        "bases": listing(
-            f"{f.name} = {f.names[0]}" for f in problem.arms.factors if isinstance(f, Categorical)
-        ),
+        "bases": listing(f"{f.name} = {f.names[0]}" for f in problem.arms.factors if f.names),
         "implied": "" if coded.components else listing(plain.implied),
         "prior": problem.prior is not None,
         "blocks": tables.of_blocks(fit, runs),

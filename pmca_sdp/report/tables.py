@@ -7,7 +7,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from pmca_sdp.formats.tables.run_sheets import DONE, header
-from pmca_sdp.problem.factors import Categorical
 from pmca_sdp.study import sheets
 from pmca_sdp.study.analysis.effects import Effect
 from pmca_sdp.study.analysis.estimates import Estimates
@@ -40,7 +39,7 @@ def of_best(fit: Fit, status: StudyStatus) -> Listing | None:
     )
     for k, (factor, value) in enumerate(zip(factors, status.best.values(), strict=True)):
         cells = [factor.label, status._factor(k, value)]
-        if draws is not None and isinstance(factor, Categorical):
+        if draws is not None and factor.names:
             shares = Counter(map(factor.shown, draws[:, k])).most_common()
             likely = [(name, count / len(draws)) for name, count in shares]
             cells.append(", ".join(f"{name} ({_share(p)})" for name, p in likely if p >= 0.025))

@@ -11,7 +11,6 @@ from pmca_sdp.formats.tables.run_sheets import DONE, PENDING, WITHDRAWN
 from pmca_sdp.formats.wording import counted, either
 from pmca_sdp.inference.evidence import Evidence
 from pmca_sdp.inference.surface import Surface
-from pmca_sdp.problem.factors import Logarithmic
 from pmca_sdp.problem.options import Options
 from pmca_sdp.problem.plain import plain
 from pmca_sdp.problem.problem import Problem
@@ -227,7 +226,7 @@ def _sizes(surface: Surface, best: dict[str, float | str] | None) -> tuple[float
     for k, factor in enumerate(targets.factors):
         if factor.levels is not None or targets.points is not None:
             sizes[k] = 0.0
-        elif isinstance(factor, Logarithmic) and best is not None:
+        elif factor.scale == "log" and best is not None:
             sizes[k] = min(sizes[k], float(best[factor.name]))
     return tuple(sizes.tolist())
 

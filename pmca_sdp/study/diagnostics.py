@@ -7,7 +7,6 @@ import numpy as np
 from pmca_sdp.formats.wording import either, shorten
 from pmca_sdp.inference.surface import Surface
 from pmca_sdp.problem.arrays import Array
-from pmca_sdp.problem.factors import Tabulated
 from pmca_sdp.study.checking import residuals
 from pmca_sdp.study.checking.adequacy import FAILING, LEVEL, Adequacy
 from pmca_sdp.study.checking.advice import remedies
@@ -37,7 +36,7 @@ def outside_arms(surface: Surface, runs: Sequence[Run]) -> list[str]:
 def far_from_runs(adequacy: Adequacy, best: Array) -> list[str]:
     """The warning that the best setting rests on the model, and on no run near it."""
     arms, gaps = adequacy.surface.problem.arms, adequacy.gaps(adequacy.fit.layout.settings, best)
-    names = arms.variables if isinstance(arms.factors, Tabulated) else arms.factors.columns
+    names = arms.factors.columns if arms.factors.separable else arms.variables
     if not len(gaps):
         return ["the best setting comes from the prior alone, since there are no runs yet"]
     nearest = gaps[np.argmin(gaps.max(axis=1))]

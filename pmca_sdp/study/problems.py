@@ -17,7 +17,7 @@ from pmca_sdp.inference.belief import check_learnable
 from pmca_sdp.inference.surface import Surface
 from pmca_sdp.problem.arrays import Array
 from pmca_sdp.problem.errors import InputError
-from pmca_sdp.problem.factors import Categorical
+from pmca_sdp.problem.factors import Factor
 from pmca_sdp.problem.options import Options
 from pmca_sdp.problem.problem import Problem
 from pmca_sdp.rules.registry import stopping_of
@@ -155,7 +155,7 @@ def _check_same_columns(old: Problem, new: Problem) -> None:
         raise InputError(f"response: must stay `{old.response}`; {advice}")
     for before in old.arms.factors:
         after = new.arms.factors[new.arms.variables.index(before.name)]
-        if isinstance(before, Categorical) != isinstance(after, Categorical):
+        if before.is_number != after.is_number:
             raise InputError(
                 f"arms: `{before.name}` cannot change between text and numbers; {advice}"
             )
@@ -206,7 +206,7 @@ def _with_used_levels(old: Problem, new: Problem, runs: Sequence[Run]) -> tuple[
     table, notes = new.to_dict(), []
     for k, before in enumerate(old.arms.factors):
         after = new.arms.factors[new.arms.variables.index(before.name)]
-        if isinstance(before, Categorical) and isinstance(after, Categorical):
+        if before.names and after.names:
             used = dict.fromkeys(str(before.shown(run.setting[k])) for run in runs)
             for name in (name for name in used if _index(after, name) is None):
                 arms, rule = table["arms"], f"{before.name}[{name}] == 0"
@@ -219,7 +219,7 @@ def _with_used_levels(old: Problem, new: Problem, runs: Sequence[Run]) -> tuple[
         return load_problem(table) if notes else new, notes
 
 
-def _index(factor: Categorical, name: str) -> int | None:
+def _index(factor: Factor, name: str) -> int | None:
     return {folded_level(level): k for k, level in enumerate(factor.names)}.get(folded_level(name))
 
 
@@ -229,9 +229,7 @@ def carrier(old: Problem, new: Problem) -> Callable[[Iterable[float]], tuple[flo
     def carried(setting: Iterable[float]) -> tuple[float, ...]:
         shown = dict(zip(old.arms.variables, old.arms.factors.shown(setting), strict=True))
         return tuple(
-            float(
-                _index(f, str(shown[f.name])) or 0 if isinstance(f, Categorical) else shown[f.name]
-            )
+            float(_index(f, str(shown[f.name])) or 0 if f.names else shown[f.name])
             for f in new.arms.factors
         )
 

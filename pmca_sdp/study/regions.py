@@ -10,7 +10,6 @@ from pmca_sdp.formats.problem.loading import build_problem
 from pmca_sdp.formats.wording import counted
 from pmca_sdp.inference.surface import Surface
 from pmca_sdp.problem.arrays import Array
-from pmca_sdp.problem.factors import Categorical, Tabulated
 from pmca_sdp.problem.problem import Problem, goal_sign
 from pmca_sdp.problem.sets import ArmSet, declared_range
 from pmca_sdp.study.analysis.optimum import binding_limits, in_words, is_range
@@ -23,9 +22,9 @@ from pmca_sdp.study.storage import Revision
 def described(arms: ArmSet) -> str:
     """Each factor's range or levels, and the set's other limits."""
     factors, parts = arms.factors, []
-    ends = None if isinstance(factors, Tabulated) else declared_range(arms)
+    ends = declared_range(arms) if factors.separable else None
     for factor, place in zip(factors, factors.places, strict=True):
-        if isinstance(factor, Categorical):
+        if factor.names:
             parts.append(f"{factor.name} = {' or '.join(factor.names)}")
         elif ends is not None and np.isfinite(pair := np.array(ends)[:, place]).all():
             low, high = map(shown_cell, factor.decode(pair).tolist())

@@ -44,7 +44,13 @@ def test_json_has_the_documented_keys_and_warnings_go_to_standard_error(pmca, tm
         **{"runs": 0, "pending": 0, "estimable": False, "best": None, "predicted": None},
         **{"noise_sd": None, "error_lower": 0, "error_upper": 1, "stop": False, "more_runs": None},
         **{"verdict": "continue", "stopping": "guarded", "error_estimate": None, "shortfall": None},
-        **{"predicted_lower": None, "predicted_upper": None, "on_bounds": {}, "region": None},
+        **{
+            "predicted_lower": None,
+            "predicted_upper": None,
+            "on_bounds": {},
+            "more_cost": None,
+            "region": None,
+        },
         "warnings": [printed.err.removeprefix("Warning: ").strip()],
     }
     assert list(json.loads(pmca("ask s.db --json").out)) == ["runs", "points", "warnings"]

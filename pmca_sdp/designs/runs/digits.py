@@ -10,7 +10,7 @@ from pmca_sdp.numerics.rounding import power_of_two
 from pmca_sdp.numerics.selection import pivots
 from pmca_sdp.oracles.geometry import Geometry
 from pmca_sdp.problem.arrays import Array, Indices, Mask
-from pmca_sdp.problem.factors import Factors, Logarithmic
+from pmca_sdp.problem.factors import Factors
 
 _MOST_DIGITS = 15
 # Rounding to this many decimals leaves a number as it is.
@@ -147,7 +147,7 @@ class _Form:
     def of(factors: Factors) -> "_Form":
         sizes = [len(factor.columns) for factor in factors]
         held = np.repeat([factor.levels is not None for factor in factors], sizes)
-        return _Form(held, np.repeat([isinstance(f, Logarithmic) for f in factors], sizes) & ~held)
+        return _Form(held, np.repeat([f.scale == "log" for f in factors], sizes) & ~held)
 
     def roundings(self, settings: Array, inward: Array, decimals: Indices) -> Array:
         """Ways to round each setting, as an array indexed by setting, way and variable."""

@@ -140,12 +140,12 @@ def _factor(name: str, table: FactorTable, key: str, fewest: int = 2) -> Factor:
 
 def _alike(like: Factor, table: FactorTable, key: str) -> Factor:
     """A factor with its own range or levels, and the encoding of another."""
-    if isinstance(like, Logarithmic) and "scale" not in table.model_fields_set:
+    if like.scale == "log" and "scale" not in table.model_fields_set:
         table = table.model_copy(update={"scale": "log"})
     own = _factor(like.name, table, key, fewest=1)
     if type(own) is not type(like):
         raise InputError(f"{key}: must have the same scale, and text levels or none, in every set")
-    if not isinstance(like, Categorical) or not isinstance(own, Categorical):
+    if like.is_number or own.is_number:
         return replace(own, unit=like.unit)
     with within(f"{key}.levels"):
         chosen = sorted(values.level(like, name) for name in own.names)

@@ -133,7 +133,7 @@ def of_theta(theta: Array, arms: ArmSet) -> Formula:
 
 def parse_reward(text: str, arms: ArmSet) -> tuple[Array, Formula]:
     """θ for a formula within the features' span, and the function, centred to keep its digits."""
-    if isinstance(arms.factors, Tabulated):
+    if not arms.factors.separable:
         raise InputError("reward: features from a function have no formula; give `theta`")
     with within(f"reward ({shorten(text)})"):
         polynomial, span = formulas.expression(text, arms.factors), arms.terms.monomials

@@ -16,7 +16,7 @@ from pmca_sdp.problem.algebra.quadratic import Constraint, Quadratic, Typed
 from pmca_sdp.problem.algebra.terms import Terms
 from pmca_sdp.problem.arrays import Array, frozen
 from pmca_sdp.problem.errors import InputError
-from pmca_sdp.problem.factors import Categorical, Factor, Factors, Tabulated
+from pmca_sdp.problem.factors import Factor, Factors, Tabulated
 from pmca_sdp.problem.plain import plain
 from pmca_sdp.problem.sets import ArmSet, cut
 
@@ -32,7 +32,7 @@ def build_sets(
     A `file` is relative to `folder`, and is refused if that is None. With `every_power`, presets
     keep the powers that a factor has too few levels to show.
     """
-    if isinstance(arms, ArmSet) and arms._key == "arms" and not isinstance(arms.factors, Tabulated):
+    if isinstance(arms, ArmSet) and arms._key == "arms" and arms.factors.separable:
         first = arms
     else:
         first = _build(arms, folder, "arms")
@@ -184,8 +184,7 @@ def _union(table: schema.UnionTable, folder: Path | None, key: str, like: ArmSet
 def _any_level(factors: Factors) -> Factors:
     """The same encoding, without the steps and levels that belong to one set."""
     return Factors(
-        replace(f, levels=np.arange(float(len(f.names))) if isinstance(f, Categorical) else None)
-        for f in factors
+        replace(f, levels=np.arange(float(len(f.names))) if f.names else None) for f in factors
     )
 
 

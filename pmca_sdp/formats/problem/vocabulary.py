@@ -10,7 +10,7 @@ from pmca_sdp.formats.wording import shorten, suggest
 from pmca_sdp.problem.algebra.polynomials import ONE, combined
 from pmca_sdp.problem.algebra.quadratic import Polynomial
 from pmca_sdp.problem.errors import InputError
-from pmca_sdp.problem.factors import Categorical, Factors, Logarithmic
+from pmca_sdp.problem.factors import Factors
 
 
 class Vocabulary:
@@ -25,7 +25,7 @@ class Vocabulary:
         if name not in self._indices:
             raise InputError(f"`{shorten(name)}` is not a variable; {self._advice(name, rest)}")
         factor, place = self.factors[self._indices[name]], self.factors.places[self._indices[name]]
-        if logged != isinstance(factor, Logarithmic):
+        if logged != (factor.scale == "log"):
             if logged:
                 raise InputError(f'`log10({name})` needs scale = "log" on that factor')
             raise InputError(
@@ -33,7 +33,7 @@ class Vocabulary:
                 f"write `log10({name})`"
             )
         every: Polynomial = {(column,): ONE for column in range(place.start, place.stop)}
-        if not isinstance(factor, Categorical):
+        if factor.is_number:
             if level is not None:
                 raise InputError(f"`{name}` has no text levels; group with round brackets")
             return every
@@ -67,7 +67,7 @@ class Vocabulary:
         names = self._indices
         quoted = [v for v in names if v.startswith(name) and not re.fullmatch(syntax.WORD, v)]
         if rest.lstrip().startswith("("):
-            if any(isinstance(factor, Logarithmic) for factor in self.factors):
+            if any(factor.scale == "log" for factor in self.factors):
                 return "the only function is `log10`, of one factor with a log scale"
             return "a formula has no functions, only + - * / and ^"
         if name.endswith(("²", "³")):

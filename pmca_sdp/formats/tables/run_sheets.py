@@ -36,7 +36,7 @@ def check_names(problem: Problem, reserved: Sequence[str] = (RUN,)) -> None:
                 f"`{name}`: a run sheet uses this column itself, so choose another name"
             )
     for factor in problem.arms.factors:
-        for first, second in combinations(getattr(factor, "names", ()), 2):
+        for first, second in combinations(factor.names, 2):
             if values.as_saved(first) & values.as_saved(second):
                 raise InputError(
                     f"{factor.name}: a spreadsheet may save the levels `{first}` and `{second}` "

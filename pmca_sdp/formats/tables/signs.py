@@ -7,7 +7,7 @@ import numpy as np
 
 from pmca_sdp.problem.arrays import Array
 from pmca_sdp.problem.errors import InputError
-from pmca_sdp.problem.factors import Factor, Tabulated
+from pmca_sdp.problem.factors import Factor
 from pmca_sdp.problem.sets import ArmSet, declared_range
 
 _SIGNS = {"-": "-", "−": "-", "–": "-", "0": "0", "+": "+"}
@@ -28,7 +28,7 @@ def decoded(columns: Mapping[str, list[str]], arms: ArmSet, table: str) -> dict[
         for name, cells in columns.items()
         if all(map(sign_of, cells))
     }
-    if not any("+" in marks for marks in signed.values()) or isinstance(arms.factors, Tabulated):
+    if not any("+" in marks for marks in signed.values()) or not arms.factors.separable:
         return {}
     lows, highs = declared_range(arms)
     settings = {}

@@ -21,7 +21,7 @@ from pmca_sdp.formats.tables.reading import AUTOMATIC, POINTS, ReadOptions
 from pmca_sdp.formats.wording import distinct, listing, shorten, suggest, within
 from pmca_sdp.problem.arrays import Array, Mask
 from pmca_sdp.problem.errors import InputError
-from pmca_sdp.problem.factors import Categorical, Factors
+from pmca_sdp.problem.factors import Factor, Factors
 from pmca_sdp.problem.sets import ArmSet
 
 #: Text that a spreadsheet would run as a formula, behind any apostrophes that protect it.
@@ -80,7 +80,7 @@ class Table:
 
     def on(self, arms: ArmSet) -> "Table":
         """The same table as settings of these arms, whose ends it may give as `-` and `+`."""
-        names = (f.name for f in arms.factors if not isinstance(f, Categorical))
+        names = (f.name for f in arms.factors if f.is_number)
         columns = {name: self.texts(name) for name in names if self.has(name)}
         return replace(self, factors=arms.factors, _coded=signs.decoded(columns, arms, self.name))
 
@@ -166,8 +166,8 @@ class Table:
         return f"{self.name}, row {self.rows[index]}{column}"
 
     @cached_property
-    def _named(self) -> dict[str, Categorical]:
-        return {factor.name: factor for factor in self.factors if isinstance(factor, Categorical)}
+    def _named(self) -> dict[str, Factor]:
+        return {factor.name: factor for factor in self.factors if factor.names}
 
     def _levels(self, name: str) -> Array:
         factor, found = self._named[name], {}

@@ -12,7 +12,6 @@ from pmca_sdp.inference.surface import Surface
 from pmca_sdp.oracles.whitening import Coding
 from pmca_sdp.problem.algebra.quadratic import Monomial
 from pmca_sdp.problem.arrays import Array
-from pmca_sdp.problem.factors import Tabulated
 from pmca_sdp.study.analysis.mixtures import mixtures_of
 
 
@@ -36,7 +35,7 @@ class Basis:
         own, (low, high) = space.coding, surface.extent
         components = frozenset(i for mixture in mixtures_of(surface) for i in mixture.columns)
         terms, center, scale = own.terms, np.zeros(len(low)), np.ones(len(low))
-        if coded and not isinstance(factors, Tabulated):
+        if coded and factors.separable:
             moved = terms.shiftable & (high > low)
             moved[[*components, *factors.choices]] = False
             center, scale = moved * (low + high) / 2, np.where(moved, (high - low) / 2, 1.0)

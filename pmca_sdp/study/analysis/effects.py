@@ -10,7 +10,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from pmca_sdp.problem.arrays import Array
-from pmca_sdp.problem.factors import Categorical
 from pmca_sdp.study.analysis.mixtures import Mixture, within_limits
 from pmca_sdp.study.fit import Fit
 
@@ -47,7 +46,7 @@ def effects(fit: Fit, mixtures: Sequence[Mixture], best: Array) -> Iterator[Effe
     factors, (low, high) = surface.problem.arms.factors, surface.extent
     for k, (factor, place) in enumerate(zip(factors, factors.places, strict=True)):
         i = place.start
-        if isinstance(factor, Categorical):
+        if factor.names:
             pairs = [[0.0, level] for level in range(1, len(factor.names))]
             paths = [factor.encode(np.array(pair)) for pair in pairs]
         else:

@@ -14,7 +14,6 @@ import numpy as np
 
 from pmca_sdp.inference.surface import Surface
 from pmca_sdp.problem.arrays import Array, Mask
-from pmca_sdp.problem.factors import Tabulated
 from pmca_sdp.problem.sets import declared_range, satisfied
 
 
@@ -47,7 +46,7 @@ class Mixture:
 def mixtures_of(surface: Surface) -> list[Mixture]:
     """Each group of variables that are never negative and have a fixed sum, however declared."""
     arms, (low, high) = surface.problem.arms, surface.extent
-    if isinstance(arms.factors, Tabulated):
+    if not arms.factors.separable:
         return []
     along = np.linalg.qr(surface.space.arms.geometry.frame.axes)[0]
     groups = set()

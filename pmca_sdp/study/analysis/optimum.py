@@ -9,7 +9,7 @@ import numpy as np
 
 from pmca_sdp.problem.algebra.quadratic import Constraint
 from pmca_sdp.problem.arrays import Array, Mask
-from pmca_sdp.problem.factors import Categorical, Factors, Tabulated
+from pmca_sdp.problem.factors import Factors
 from pmca_sdp.problem.problem import goal_sign
 from pmca_sdp.problem.sets import declared_range
 from pmca_sdp.study.fit import Fit
@@ -35,12 +35,12 @@ def binding_limits(fit: Fit, best: Array) -> list[Limit]:
     """The factors' bounds and the other constraints that a setting just meets."""
     surface, problem = fit.surface, fit.surface.problem
     targets, ranges = problem.targets, surface.ranges
-    if isinstance(targets.factors, Tabulated):
+    if not targets.factors.separable:
         return []
     numbers = {
         place.start: factor
         for factor, place in zip(targets.factors, targets.factors.places, strict=True)
-        if not isinstance(factor, Categorical)
+        if factor.is_number
     }
     # The fit's slope over each whole range, along the plane that the targets lie in.
     along = np.linalg.qr(surface.space.targets.geometry.frame.axes / ranges[:, None])[0]

@@ -8,7 +8,6 @@ import numpy as np
 from pmca_sdp.designs.runs.digits import clean_settings
 from pmca_sdp.oracles.monomials import monomials
 from pmca_sdp.problem.arrays import Array, Mask
-from pmca_sdp.problem.factors import Tabulated
 from pmca_sdp.study.checking import residuals
 from pmca_sdp.study.checking.shapes import Shapes, shapes_of
 from pmca_sdp.study.fit import Fit, Layout
@@ -143,7 +142,7 @@ class Adequacy:
     def gaps(self, settings: Array, other: Array) -> Array:
         """How far each setting is from another, as a share of each variable's range."""
         surface, factors = self.surface, self.surface.problem.arms.factors
-        if isinstance(factors, Tabulated):
+        if not factors.separable:
             return np.abs(factors.decode(settings) - factors.decode(other)) / surface.shown_ranges
         return np.abs(settings - other) / surface.ranges
 

@@ -3,7 +3,6 @@
 import numpy as np
 
 from pmca_sdp.problem.algebra.terms import Terms
-from pmca_sdp.problem.factors import Tabulated
 from pmca_sdp.study.checking import residuals
 from pmca_sdp.study.checking.adequacy import LEVEL, Adequacy
 from pmca_sdp.study.fit import column_basis, without
@@ -34,7 +33,7 @@ def remedies(adequacy: Adequacy) -> list[str]:
 def _term(adequacy: Adequacy) -> list[tuple[float, str]]:
     """The one term that would leave the least sum of squares, and that sum."""
     fit, shapes = adequacy.fit, adequacy.shapes
-    if isinstance(shapes.factors, Tabulated):
+    if not shapes.factors.separable:
         return []
     dim, have, choices = shapes.terms.dim, set(shapes.terms.monomials), shapes.factors.choices
     powers = [(i,) * power for i in range(dim) for power in range(_HIGHEST_DEGREE + 1)]

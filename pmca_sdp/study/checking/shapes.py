@@ -14,7 +14,7 @@ from pmca_sdp.numerics.decomposition import inverse_root, squared_lengths
 from pmca_sdp.numerics.selection import reached
 from pmca_sdp.problem.algebra.terms import Terms
 from pmca_sdp.problem.arrays import Array
-from pmca_sdp.problem.factors import Factor, Tabulated
+from pmca_sdp.problem.factors import Factor
 from pmca_sdp.problem.problem import costs
 from pmca_sdp.study.fit import Layout, column_basis, model_at, without
 
@@ -38,7 +38,7 @@ class Shapes:
         self.surface, arms = surface, surface.problem.arms
         self.factors, self.terms, low, high = arms.factors, arms.terms, *surface.extent
         numbers = [i for i in range(arms.terms.dim) if i not in self.factors.choices]
-        self._numbers = numbers = [] if isinstance(self.factors, Tabulated) else numbers
+        self._numbers = numbers = numbers if self.factors.separable else []
         pure = [monomial for monomial in self.terms.monomials if len(set(monomial)) == 1]
         self._powers = [1 + max((len(m) for m in pure if m[0] == i), default=0) for i in numbers]
         #: The variables that are positive and on a linear scale, and how many times they vary.
