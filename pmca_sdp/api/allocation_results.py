@@ -12,8 +12,8 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-class Runs(runs.Runs, Drawn):
-    __doc__ = runs.Runs.__doc__
+class Runs(runs.PlainRuns, Drawn):
+    __doc__ = runs.PlainRuns.__doc__
 
     def _figure(self, ax: "Axes | None") -> "Figure":
         from pmca_sdp.plots.allocation import of_runs
@@ -21,8 +21,8 @@ class Runs(runs.Runs, Drawn):
         return of_runs(self, ax)
 
 
-class Evaluation(records.Evaluation, Drawn):
-    __doc__ = records.Evaluation.__doc__
+class Evaluation(records.PlainEvaluation, Drawn):
+    __doc__ = records.PlainEvaluation.__doc__
 
     def _figure(self, ax: "Axes | None") -> "Figure":
         from pmca_sdp.plots.allocation import of_evaluation
@@ -47,8 +47,8 @@ class Roundable(stored.Solved):
         return published(Runs, whole_runs(self, n, Options.start(tol, time_limit, solver)))
 
 
-class Result(allocations.Result, Roundable, Drawn):
-    __doc__ = allocations.Result.__doc__
+class Result(allocations.PlainResult, Roundable, Drawn):
+    __doc__ = allocations.PlainResult.__doc__
 
     def _figure(self, ax: "Axes | None") -> "Figure":
         from pmca_sdp.plots.allocation import of_result
@@ -56,8 +56,8 @@ class Result(allocations.Result, Roundable, Drawn):
         return of_result(self, ax)
 
 
-class Plan(plans.Plan, Roundable, Drawn):
-    __doc__ = plans.Plan.__doc__
+class Plan(plans.PlainPlan, Roundable, Drawn):
+    __doc__ = plans.PlainPlan.__doc__
 
     def _figure(self, ax: "Axes | None") -> "Figure":
         from pmca_sdp.plots.allocation import of_result

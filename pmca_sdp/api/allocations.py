@@ -135,4 +135,8 @@ def load_result(source: ResultSource) -> Result | Plan:
     This checks types, shapes and finiteness only. Whether the claim is true is for `verify`.
     """
     result = read_result(source)
-    return published(Plan, result) if isinstance(result, plans.Plan) else published(Result, result)
+    return (
+        published(Plan, result)
+        if isinstance(result, plans.PlainPlan)
+        else published(Result, result)
+    )

@@ -10,8 +10,8 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-class Batch(reports.Batch, Drawn):
-    __doc__ = reports.Batch.__doc__
+class Batch(reports.PlainBatch, Drawn):
+    __doc__ = reports.PlainBatch.__doc__
 
     def _figure(self, ax: "Axes | None") -> "Figure":
         from pmca_sdp.plots.study import of_batch
@@ -19,8 +19,8 @@ class Batch(reports.Batch, Drawn):
         return of_batch(self, ax)
 
 
-class StudyStatus(status.StudyStatus, Drawn):
-    __doc__ = status.StudyStatus.__doc__
+class StudyStatus(status.PlainStatus, Drawn):
+    __doc__ = status.PlainStatus.__doc__
 
     def _figure(self, ax: "Axes | None") -> "Figure":
         from pmca_sdp.plots.study import of_study

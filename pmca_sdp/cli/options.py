@@ -70,7 +70,7 @@ Out = Annotated[
     Path | None,
     typer.Option("--out", metavar="RESULT.json", help="Save the result and certificate."),
 ]
-Runs = Annotated[
+PlainRuns = Annotated[
     int | None,
     typer.Option("--runs", metavar="N", min=1, max=10**9, help="Round the design to N whole runs."),
 ]

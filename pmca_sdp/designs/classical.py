@@ -28,7 +28,7 @@ from pmca_sdp.problem.errors import InputError
 from pmca_sdp.problem.options import Options
 from pmca_sdp.problem.problem import Problem, on_the_arms
 from pmca_sdp.problem.sets import ArmSet
-from pmca_sdp.results.plans import Aim, Plan
+from pmca_sdp.results.plans import Aim, PlainPlan
 from pmca_sdp.results.records import Status
 
 #: The draws from which I's moments come, where a set does not have them exactly.
@@ -37,7 +37,7 @@ DRAWS = 20_000
 
 def design_with(
     problem: Problem, aim: Aim, existing: ArrayLike | None, method: str, options: Options
-) -> Plan:
+) -> PlainPlan:
     """`design`, on checked options."""
     with one_thread_if_small(problem.arms):
         classical = ClassicalChecker.of(problem, aim, options)
@@ -85,13 +85,15 @@ class ClassicalChecker(Examiner):
         shares = np.linalg.eigvalsh((given @ root.T).T @ (given @ root.T)) - 0.5
         return bool(np.abs(shares).max() < 0.2 and abs(shares.mean()) < 0.025)
 
-    def answer(self, method: str, options: Options) -> Plan:
+    def answer(self, method: str, options: Options) -> PlainPlan:
         """The best design that the time allows."""
         # A solver overruns its own limit by up to an iteration, so a little time is held back.
         found = minimize(self, self.criterion, np.empty(0), method, options.share(0.96))
         status: Status = "optimal" if found.closed(options.tol) else "bounded"
         interval, best = (found.upper, found.lower, found.upper), (found.points, found.weights)
-        plan = Plan(self.problem, self.aim, status, *interval, *best, found.witness, options.tol)
+        plan = PlainPlan(
+            self.problem, self.aim, status, *interval, *best, found.witness, options.tol
+        )
         return plan._converted(self.problem.arms.factors.decode)
 
 

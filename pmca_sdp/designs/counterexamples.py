@@ -17,14 +17,14 @@ from pmca_sdp.problem.arrays import Array
 from pmca_sdp.problem.options import Options
 from pmca_sdp.problem.problem import costs, goal_sign, noise_scales, true_reward
 from pmca_sdp.problem.tolerances import BLUR
-from pmca_sdp.results.allocations import Result
-from pmca_sdp.results.plans import Plan
+from pmca_sdp.results.allocations import PlainResult
+from pmca_sdp.results.plans import PlainPlan
 from pmca_sdp.results.records import Witness
 
 _MOST_FEATURES = 300
 
 
-def counterexamples(result: Result, options: Options) -> Iterator[str]:
+def counterexamples(result: PlainResult, options: Options) -> Iterator[str]:
     """Reasons why the result is false, each with a setting that shows it."""
     problem, stated = result.problem, (w.challengers for w in result.witnesses if len(w.nu))
     plain = _Rivalry(result, np.vstack([result.zeta, *stated]))
@@ -44,7 +44,7 @@ def counterexamples(result: Result, options: Options) -> Iterator[str]:
     yield from found
 
 
-def against_plan(plan: Plan, dual_value: float, options: Options) -> Iterator[str]:
+def against_plan(plan: PlainPlan, dual_value: float, options: Options) -> Iterator[str]:
     """The same for a plan, whose witness has at most this `dual_value`."""
     problem, witness = plan.problem, plan._witness
     found: list[str] = []
@@ -66,7 +66,7 @@ def against_plan(plan: Plan, dual_value: float, options: Options) -> Iterator[st
 class _Plain:
     """A result's claims, straight from their definitions. Each doubt counts in its favour."""
 
-    def __init__(self, result: Result | Plan, targets: Array) -> None:
+    def __init__(self, result: PlainResult | PlainPlan, targets: Array) -> None:
         """`targets` are those that the result names."""
         self.result, self.targets, problem = result, targets, result.problem
         self.terms, self.show = problem.arms.terms, problem.arms.factors.describe
@@ -163,7 +163,7 @@ class _Plain:
 class _Rivalry(_Plain):
     """The claims about τ*."""
 
-    result: Result
+    result: PlainResult
 
     def rivals(self, probe: Probe) -> Iterator[str]:
         """Targets that beat ζ by more than ε, or that score more than the upper bound."""

@@ -22,14 +22,14 @@ from pmca_sdp.problem.errors import InputError
 from pmca_sdp.problem.options import Options
 from pmca_sdp.problem.problem import Problem
 from pmca_sdp.problem.tolerances import TYPED_DESIGN
-from pmca_sdp.results.allocations import Result, encoded
+from pmca_sdp.results.allocations import PlainResult, encoded
 from pmca_sdp.results.plans import Aim
-from pmca_sdp.results.records import Evaluation, ScoredDesign
+from pmca_sdp.results.records import PlainEvaluation, ScoredDesign
 
 
 def evaluate_with(
     problem: Problem, points: Array, weights: Array, aim: Aim | None, options: Options
-) -> Evaluation:
+) -> PlainEvaluation:
     """`evaluate`, on checked arguments. Without an `aim`, the criterion is Γ*."""
     _check_inside(problem, points, options)
     if aim is None:
@@ -76,7 +76,9 @@ def _check_inside(problem: Problem, points: Array, options: Options) -> None:
         )
 
 
-def evaluate_against(best: Result, points: Array, weights: Array, options: Options) -> Evaluation:
+def evaluate_against(
+    best: PlainResult, points: Array, weights: Array, options: Options
+) -> PlainEvaluation:
     """Γ* of a checked design at a solved problem's ζ, and its efficiency against that τ*."""
     with one_thread_if_small(best.problem.arms):
         instance = Checker.of(best.problem, options).instance(encoded(best).zeta)
@@ -91,7 +93,7 @@ def scored(
     weights: Array,
     least: float,
     options: Options,
-) -> Evaluation:
+) -> PlainEvaluation:
     """The value of a checked design, and its efficiency if no value is below `least`."""
     information, factors = criterion.information, problem.arms.factors
     located, _, error = criterion.arms.geometry.frame.from_user(factors.encode(points[weights > 0]))
@@ -103,7 +105,7 @@ def scored(
         challenger = frozen(
             factors.decode(criterion.targets.geometry.to_user(found.point[None])[0])
         )
-    return Evaluation(
+    return PlainEvaluation(
         lower=found.lower,
         upper=found.upper,
         status="optimal" if is_closed(found.lower, found.upper, options.tol) else "bounded",
@@ -114,7 +116,7 @@ def scored(
     )
 
 
-def uniform_estimate(result: Result, options: Options) -> float:
+def uniform_estimate(result: PlainResult, options: Options) -> float:
     """Γ* of uniform sampling at the result's ζ, by local search: for comparison, not a bound.
 
     It is NaN if the solve has left no time for it, or found no design to compare it with.

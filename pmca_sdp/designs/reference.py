@@ -20,10 +20,12 @@ from pmca_sdp.problem.factors import Factor
 from pmca_sdp.problem.options import Options
 from pmca_sdp.problem.problem import Problem, recommends
 from pmca_sdp.problem.sets import ArmSet
-from pmca_sdp.results.allocations import Result
+from pmca_sdp.results.allocations import PlainResult
 
 
-def on_a_grid(loaded: Problem, size: int, rng: np.random.Generator, options: Options) -> Result:
+def on_a_grid(
+    loaded: Problem, size: int, rng: np.random.Generator, options: Options
+) -> PlainResult:
     """`reference`, on checked arguments."""
     space = space_of(loaded)
     table = loaded.to_dict()
@@ -62,7 +64,7 @@ def _finite(declared: ArmSet, side: Embedding, points: Array) -> dict[str, Any]:
 
 def _keys(factor: Factor) -> dict[str, Any]:
     """What a finite set needs to know of a factor."""
-    table = {"levels": getattr(factor, "names", None), "unit": factor.unit or None}
+    table = {"levels": factor.names or None, "unit": factor.unit or None}
     table["scale"] = "log" if factor.scale == "log" else None
     return table
 

@@ -26,13 +26,13 @@ from pmca_sdp.numerics.threads import one_thread_if_small
 from pmca_sdp.problem.arrays import frozen
 from pmca_sdp.problem.options import Options
 from pmca_sdp.problem.problem import Problem, recommends
-from pmca_sdp.results.allocations import Result, converted
+from pmca_sdp.results.allocations import PlainResult, converted
 from pmca_sdp.results.records import Status
 
 METHODS = ("auto", "sdp", "exchange")
 
 
-def solve_with(problem: Problem, method: str, options: Options) -> Result:
+def solve_with(problem: Problem, method: str, options: Options) -> PlainResult:
     """`solve`, on checked arguments."""
     # A solver overruns its own limit by up to an iteration, so a little time is held back.
     options = options.share(0.96)
@@ -45,5 +45,7 @@ def solve_with(problem: Problem, method: str, options: Options) -> Result:
     status: Status = "optimal" if found.closed(options.tol) else "bounded"
     interval, design = (found.upper, found.lower, found.upper), (found.points, found.weights)
     witnesses = found.witness, *others
-    result = Result(problem, status, *interval, found.witness.zeta, *design, witnesses, options.tol)
+    result = PlainResult(
+        problem, status, *interval, found.witness.zeta, *design, witnesses, options.tol
+    )
     return converted(result, problem.arms.factors.decode)

@@ -20,8 +20,8 @@ from pmca_sdp.problem.errors import InputError
 from pmca_sdp.problem.options import TIME_LIMIT, TOL, Options
 from pmca_sdp.problem.problem import recommends
 from pmca_sdp.problem.tolerances import CLEAR, TYPED_SETTING, WEIGHT_SUM
-from pmca_sdp.results.allocations import Result, ResultSource, encoded, read_result
-from pmca_sdp.results.plans import Plan
+from pmca_sdp.results.allocations import PlainResult, ResultSource, encoded, read_result
+from pmca_sdp.results.plans import PlainPlan
 from pmca_sdp.results.records import Verification, Witness
 
 
@@ -47,7 +47,7 @@ def verify(
     loaded = read_result(result)
     try:
         with one_thread_if_small(loaded.problem.arms):
-            if isinstance(loaded, Plan):
+            if isinstance(loaded, PlainPlan):
                 return _check_plan(loaded, options)
             check_form(loaded)
             loaded = encoded(loaded)
@@ -61,7 +61,7 @@ def verify(
         return Verification("inconclusive", str(error), 0.0, math.inf)
 
 
-def check_form(result: Result) -> None:
+def check_form(result: PlainResult) -> None:
     """Refuse a result whose parts do not fit each other."""
     _check_design(result, "tau", result.tau)
     dim = result.problem.arms.dim
@@ -72,7 +72,7 @@ def check_form(result: Result) -> None:
     _check_settings(result, np.vstack([result.zeta, *(w.zeta for w in result.witnesses)]))
 
 
-def _check_design(result: Result | Plan, name: str, value: float) -> None:
+def _check_design(result: PlainResult | PlainPlan, name: str, value: float) -> None:
     if not 0 <= result.lower <= result.upper:
         raise _RefutedError("the bounds are not an interval of nonnegative numbers")
     if value != result.upper:
@@ -86,7 +86,7 @@ def _check_design(result: Result | Plan, name: str, value: float) -> None:
     _check_settings(result, result.points)
 
 
-def _check_witness(result: Result | Plan, witness: Witness, challengers: int) -> None:
+def _check_witness(result: PlainResult | PlainPlan, witness: Witness, challengers: int) -> None:
     arms = result.problem.arms
     _check_array(witness.challengers, (challengers, arms.dim), "a witness's challengers")
     _check_settings(result, witness.challengers)
@@ -97,7 +97,7 @@ def _check_witness(result: Result | Plan, witness: Witness, challengers: int) ->
         _check_distribution(witness.nu, "a witness's weights ν")
 
 
-def _check_settings(result: Result | Plan, settings: Array) -> None:
+def _check_settings(result: PlainResult | PlainPlan, settings: Array) -> None:
     if len(settings) and (fault := result.problem.arms.factors.fault(settings)):
         raise _RefutedError(f"a setting is outside the set: {fault[1]}")
 
@@ -114,7 +114,7 @@ def _check_distribution(weights: Array, what: str) -> None:
         raise _RefutedError(f"{what} sum to {np.sum(weights):.12g}, not to 1")
 
 
-def _check_claims(result: Result, checker: Checker, options: Options) -> Verification:
+def _check_claims(result: PlainResult, checker: Checker, options: Options) -> Verification:
     instance = checker.instance(result.zeta)
     _check_zeta(result, checker, instance)
     goal = Goal(relative=options.tol / 1000)
@@ -148,7 +148,7 @@ def _check_claims(result: Result, checker: Checker, options: Options) -> Verific
     return _verdict(result, lower, above.upper)
 
 
-def _check_plan(plan: Plan, options: Options) -> Verification:
+def _check_plan(plan: PlainPlan, options: Options) -> Verification:
     _check_design(plan, "value", plan.value)
     _check_witness(plan, plan._witness, len(plan._witness.nu) * (plan.criterion == "G"))
     plan = plan._converted(plan.problem.arms.factors.encode)
@@ -185,7 +185,7 @@ def _check_plan(plan: Plan, options: Options) -> Verification:
     return _verdict(plan, lower, above.upper)
 
 
-def _verdict(result: Result | Plan, lower: float, upper: float) -> Verification:
+def _verdict(result: PlainResult | PlainPlan, lower: float, upper: float) -> Verification:
     if upper <= result.upper and lower >= result.lower:
         reason = "the design reaches the upper bound, and the witness proves the lower one"
         return Verification("confirmed", reason, lower, upper)
@@ -194,7 +194,7 @@ def _verdict(result: Result | Plan, lower: float, upper: float) -> Verification:
     return Verification("inconclusive", reason, lower, upper)
 
 
-def _check_zeta(result: Result, checker: Checker, instance: Proved) -> None:
+def _check_zeta(result: PlainResult, checker: Checker, instance: Proved) -> None:
     response, given = checker.response, result.problem.recommendation
     shown = result.problem.arms.factors.describe(result.zeta)
     doubt = CLEAR * response.response_error(instance.distance)

@@ -22,9 +22,9 @@ from pmca_sdp.problem.arrays import Array, Indices, as_count, frozen
 from pmca_sdp.problem.errors import InputError
 from pmca_sdp.problem.options import Options
 from pmca_sdp.problem.problem import Problem, costs
-from pmca_sdp.results.allocations import Result, encoded
-from pmca_sdp.results.plans import Plan
-from pmca_sdp.results.runs import Runs
+from pmca_sdp.results.allocations import PlainResult, encoded
+from pmca_sdp.results.plans import PlainPlan
+from pmca_sdp.results.runs import PlainRuns
 from pmca_sdp.results.stored import Solved
 
 _RIVALS = "tell ζ from every challenger, so Γ* is infinite"
@@ -47,14 +47,14 @@ def _check_least(count: int, least: int, task: str) -> None:
         raise InputError(f"runs: {count} cannot {task}; the least number that can is {least}")
 
 
-def whole_runs(result: Solved, count: int, options: Options) -> Runs:
+def whole_runs(result: Solved, count: int, options: Options) -> PlainRuns:
     """Round a result's design to `count` runs. Raises if they are too few for a finite value."""
     count = as_count(count, "runs")
     with one_thread_if_small(result.problem.arms):
-        if isinstance(result, Plan):
+        if isinstance(result, PlainPlan):
             rounding, task = _of_plan(result, count, options)
         else:
-            assert isinstance(result, Result)
+            assert isinstance(result, PlainResult)
             rounding, task = _of_result(result, count, options), _RIVALS
         found, rank = rounding.to(count), rounding.criterion.information.rank
         if count >= rank or not rounding.criterion.varies or math.isfinite(found.upper):
@@ -70,14 +70,14 @@ def whole_runs(result: Solved, count: int, options: Options) -> Runs:
     )
 
 
-def _of_result(result: Result, count: int, options: Options) -> "_Rounding":
+def _of_result(result: PlainResult, count: int, options: Options) -> "_Rounding":
     check_enough(result.problem, count)
     checker, inner = Checker.of(result.problem, options), encoded(result)
     design = _located(checker, inner.points, result.weights, inner.witnesses[0].challengers)
     return _Rounding(result, checker, checker.instance(inner.zeta), design, result.lower, options)
 
 
-def _of_plan(plan: Plan, count: int, options: Options) -> tuple["_Rounding", str]:
+def _of_plan(plan: PlainPlan, count: int, options: Options) -> tuple["_Rounding", str]:
     problem, name = plan.problem, plan.criterion
     classical, inner = (
         ClassicalChecker.of(problem, plan._aim, options),
@@ -127,7 +127,7 @@ class _Rounding:
     options: Options
     sunk: float = 0.0
 
-    def to(self, count: int) -> Runs:
+    def to(self, count: int) -> PlainRuns:
         """So many runs, even if their value is infinite."""
         problem, options, criterion, design = (
             self.examiner.problem,
@@ -151,7 +151,7 @@ class _Rounding:
             least = minimize(self.examiner, criterion, np.empty(0), "auto", loose).lower
         shown = frozen(factors.decode(shown))
         score = scored(problem, criterion, shown, counts / count, least, options)
-        return Runs(shown, counts, score.lower, score.upper, score.efficiency, self.solved)
+        return PlainRuns(shown, counts, score.lower, score.upper, score.efficiency, self.solved)
 
     def _adding(self, outlay: float) -> Certifiable:
         """The criterion for spending so much more, with V per unit of the whole cost."""

@@ -13,18 +13,18 @@ from pmca_sdp.drawing import style
 from pmca_sdp.formats.wording import counted
 from pmca_sdp.plots import scales, sets
 from pmca_sdp.plots.scene import Gains, Rivals, Scene
-from pmca_sdp.results.allocations import Result
-from pmca_sdp.results.plans import Aim, Plan
-from pmca_sdp.results.records import Evaluation
-from pmca_sdp.results.runs import Runs
+from pmca_sdp.results.allocations import PlainResult
+from pmca_sdp.results.plans import Aim, PlainPlan
+from pmca_sdp.results.records import PlainEvaluation
+from pmca_sdp.results.runs import PlainRuns
 
 _SAMPLED = ", on a random sample of the targets"
 _OPTIMAL = "the most under an optimal design"
 
 
-def of_result(result: Result | Plan, ax: Axes | None = None) -> Figure:
+def of_result(result: PlainResult | PlainPlan, ax: Axes | None = None) -> Figure:
     """A solved design. When it is optimal, the highest scores just touch the line."""
-    if isinstance(result, Plan):
+    if isinstance(result, PlainPlan):
         name = result.criterion
         gains = Gains(result.problem, result._aim, result.points, result.weights, result._witness)
         title = f"{name}-optimal design: {name} ≈ {result.value:.6g}"
@@ -41,19 +41,19 @@ def of_result(result: Result | Plan, ax: Axes | None = None) -> Figure:
     return _draw(scene, ax, title, result.lower, "lower bound on τ*")
 
 
-def of_runs(runs: Runs, ax: Axes | None = None) -> Figure:
+def of_runs(runs: PlainRuns, ax: Axes | None = None) -> Figure:
     """Whole runs, against the design that they were rounded from."""
     solved, weights = runs._solved, runs.counts / runs.counts.sum()
     title = f"{counted(int(runs.counts.sum()), 'run')}: efficiency ≳ {runs.efficiency:.1%}"
-    if isinstance(solved, Plan):
+    if isinstance(solved, PlainPlan):
         gains = Gains(solved.problem, solved._aim, runs.points, weights, None)
         return _draw(gains, ax, title, solved.lower if solved.criterion == "G" else 1.0, _OPTIMAL)
-    assert isinstance(solved, Result)
+    assert isinstance(solved, PlainResult)
     scene = Rivals(solved.problem, solved.zeta, runs.points, weights, runs.points[:0])
     return _draw(scene, ax, title, solved.lower, "lower bound on τ*")
 
 
-def of_evaluation(score: Evaluation, ax: Axes | None = None) -> Figure:
+def of_evaluation(score: PlainEvaluation, ax: Axes | None = None) -> Figure:
     """Any design. Scores above the line show what it neglects."""
     problem, points, weights, c = score._design
     if (name := score.criterion) is not None:

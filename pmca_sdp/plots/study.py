@@ -15,18 +15,18 @@ from pmca_sdp.plots.fitted import Fitted
 from pmca_sdp.plots.maps import draw_maps
 from pmca_sdp.plots.profiles import draw_profile
 from pmca_sdp.problem.arrays import Array
-from pmca_sdp.study.reports import Batch
-from pmca_sdp.study.status import StudyStatus
+from pmca_sdp.study.reports import PlainBatch
+from pmca_sdp.study.status import PlainStatus
 
 _MOST_PROFILES, _MOST_RESIDUALS = 12, 18
 
 
-def draw(status: StudyStatus, path: PathLike) -> None:
+def draw(status: PlainStatus, path: PathLike) -> None:
     """Write the figure to a file."""
     style.save(of_study(status), path)
 
 
-def of_study(status: StudyStatus, ax: Axes | None = None, residuals: bool = True) -> Figure:
+def of_study(status: PlainStatus, ax: Axes | None = None, residuals: bool = True) -> Figure:
     """A map for two numbers or a mixture of three, and otherwise a profile along each factor.
 
     Three numbers get a map of each pair, and two get one for each choice of text levels. Until the
@@ -38,7 +38,7 @@ def of_study(status: StudyStatus, ax: Axes | None = None, residuals: bool = True
     return _surface(view, f"{status.verdict.capitalize()}: {title}", ax, residuals and ax is None)
 
 
-def of_batch(batch: Batch, ax: Axes | None = None) -> Figure:
+def of_batch(batch: PlainBatch, ax: Axes | None = None) -> Figure:
     """The runs to make, among those that the study had."""
     return _surface(Fitted(batch._about, None), f"{counted(len(batch), 'run')} to make", ax, False)
 
@@ -76,7 +76,7 @@ def _central_blend(view: Fitted) -> str:
     return listing(f"{shorten(names[i], 24)} = {share:.4g}" for i, share in shares)
 
 
-def of_residuals(status: StudyStatus) -> Figure:
+def of_residuals(status: PlainStatus) -> Figure:
     """The residuals against the fit, the order of the runs, and each factor."""
     view = Fitted(status._about, status.best)
     fit, factors = view.fit, view.factors[:_MOST_RESIDUALS]

@@ -30,7 +30,7 @@ from pmca_sdp.study.problems import amendments
 from pmca_sdp.study.records import Run
 from pmca_sdp.study.regions import described
 from pmca_sdp.study.reports import shown_cell
-from pmca_sdp.study.status import CONFIRM, CONTINUE, REJECTED, SPENT, STOP, TOO_SMALL, StudyStatus
+from pmca_sdp.study.status import CONFIRM, CONTINUE, REJECTED, SPENT, STOP, TOO_SMALL, PlainStatus
 from pmca_sdp.study.storage import Revision
 
 _HEADLINES = {
@@ -48,7 +48,7 @@ def page(
     name: str,
     fit: Fit,
     runs: Sequence[Run],
-    status: StudyStatus,
+    status: PlainStatus,
     history: Sequence[Revision],
     options: Options,
 ) -> str:
@@ -91,7 +91,7 @@ def page(
     return str(Template(text, autoescape=True, undefined=StrictUndefined).render(content))
 
 
-def _best_run(fit: Fit, runs: Sequence[Run], status: StudyStatus) -> list[tuple[str, str]]:
+def _best_run(fit: Fit, runs: Sequence[Run], status: PlainStatus) -> list[tuple[str, str]]:
     if not len(fit.responses):
         return []
     problem = fit.surface.problem
@@ -105,7 +105,7 @@ def _best_run(fit: Fit, runs: Sequence[Run], status: StudyStatus) -> list[tuple[
 def _model(
     fit: Fit,
     runs: Sequence[Run],
-    status: StudyStatus,
+    status: PlainStatus,
     options: Options,
 ) -> dict[str, Any]:
     coded, plain = Basis.of(fit.surface, coded=True), Basis.of(fit.surface)

@@ -15,7 +15,7 @@ from pmca_sdp.study.analysis.variance import Source
 from pmca_sdp.study.fit import Fit
 from pmca_sdp.study.records import Run, block_names, extra_columns
 from pmca_sdp.study.reports import shown_cell
-from pmca_sdp.study.status import REJECTED, StudyStatus, to_scale
+from pmca_sdp.study.status import REJECTED, PlainStatus, to_scale
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Listing:
     texts: Sequence[int] = (0,)
 
 
-def of_best(fit: Fit, status: StudyStatus) -> Listing | None:
+def of_best(fit: Fit, status: PlainStatus) -> Listing | None:
     """Each factor at the best setting, and the values that the true best may have."""
     if status.best is None:
         return None
@@ -135,7 +135,7 @@ def explained(sources: Sequence[Source]) -> str:
     return f"R² is {plain:.4f}, and {adjusted:.4f} when adjusted for the number of terms."
 
 
-def of_runs(fit: Fit, runs: Sequence[Run], status: StudyStatus) -> Listing | None:
+def of_runs(fit: Fit, runs: Sequence[Run], status: PlainStatus) -> Listing | None:
     """Every run with its fit, its state and its other columns."""
     problem, extras, rows = fit.surface.problem, extra_columns(runs), []
     labels = {factor.name: factor.label for factor in problem.arms.factors}

@@ -17,13 +17,13 @@ from pmca_sdp.problem.plain import plain
 from pmca_sdp.problem.printing import prints_anywhere
 from pmca_sdp.problem.problem import Problem
 from pmca_sdp.results import stored
-from pmca_sdp.results.plans import Plan, PlanTable
+from pmca_sdp.results.plans import PlainPlan, PlanTable
 from pmca_sdp.results.records import Status, Witness
 
 
 @prints_anywhere
 @dataclass(frozen=True, eq=False, repr=False)
-class Result(stored.Solved):
+class PlainResult(stored.Solved):
     """A design, and the proof that lower ≤ τ* ≤ upper for the recommendation `zeta`.
 
     `tau` is `upper`, the value that the design is proved to reach. `tol` is the relative
@@ -56,15 +56,15 @@ class Result(stored.Solved):
         )
 
 
-ResultSource = Result | Plan | Mapping[str, Any] | files.PathLike
+ResultSource = PlainResult | PlainPlan | Mapping[str, Any] | files.PathLike
 
 
-def encoded(result: Result) -> Result:
+def encoded(result: PlainResult) -> PlainResult:
     """The result with its settings as the model's variables, as the certificate takes them."""
     return converted(result, result.problem.arms.factors.encode)
 
 
-def converted(result: Result, change: Callable[[Array], Array]) -> Result:
+def converted(result: PlainResult, change: Callable[[Array], Array]) -> PlainResult:
     """The result with each of its settings changed."""
     witnesses = tuple(
         replace(w, zeta=change(w.zeta), challengers=change(w.challengers)) for w in result.witnesses
@@ -74,9 +74,9 @@ def converted(result: Result, change: Callable[[Array], Array]) -> Result:
     )
 
 
-def read_result(source: ResultSource) -> Result | Plan:
+def read_result(source: ResultSource) -> PlainResult | PlainPlan:
     """A result as it is, or from its file or its dict."""
-    if isinstance(source, Result | Plan):
+    if isinstance(source, PlainResult | PlainPlan):
         return source
     if isinstance(source, Mapping):
         return _result(source)
@@ -96,12 +96,12 @@ class _ResultTable(stored.SolvedTable):
     zeta: Vector
     witnesses: list[_WitnessTable]
 
-    def built(self, problem: Problem) -> Result:
+    def built(self, problem: Problem) -> PlainResult:
         def witness(key: str, entry: _WitnessTable) -> Witness:
             zeta = stored.settings(entry.zeta, f"{key}.zeta", problem)
             return entry.built(key, problem, zeta, len(entry.challengers))
 
-        return Result(
+        return PlainResult(
             *(problem, self.status, self.tau, self.lower, self.upper),
             stored.settings(self.zeta, "zeta", problem),
             *self.design(problem),
@@ -110,7 +110,7 @@ class _ResultTable(stored.SolvedTable):
         )
 
 
-def _result(source: Mapping[str, Any]) -> Result | Plan:
+def _result(source: Mapping[str, Any]) -> PlainResult | PlainPlan:
     files.check_format(source, stored.FORMAT, "a result; `solve` saves one")
     classical = "criterion" in source
     for key in ("value" if classical else "tau", "lower", "upper"):

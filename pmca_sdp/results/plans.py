@@ -58,7 +58,7 @@ class Aim:
 
 @prints_anywhere
 @dataclass(frozen=True, eq=False, repr=False)
-class Plan(stored.Solved):
+class PlainPlan(stored.Solved):
     """A design, and the certificate that the criterion's best value lies in [lower, upper].
 
     `value` is `upper`, which the design is certified to reach. `existing` holds the runs to which
@@ -104,7 +104,7 @@ class Plan(stored.Solved):
             "witness": witness,
         }
 
-    def _converted(self, change: Callable[[Array], Array]) -> "Plan":
+    def _converted(self, change: Callable[[Array], Array]) -> "PlainPlan":
         witness = replace(self._witness, challengers=change(self._witness.challengers))
         return replace(self, points=change(self.points), _witness=witness)
 
@@ -123,7 +123,7 @@ class PlanTable(stored.SolvedTable):
     value: stored.Bound
     witness: stored.WitnessTable
 
-    def built(self, problem: Problem) -> Plan:
+    def built(self, problem: Problem) -> PlainPlan:
         """The plan, with its shapes checked."""
         aim, existing = Aim.of(self.criterion, self.c, problem), self.existing
         if self.moments is not None:
@@ -136,6 +136,6 @@ class PlanTable(stored.SolvedTable):
         count = len(self.witness.challengers if aim.name == "G" else self.witness.nu)
         witness = self.witness.built("witness", problem, np.empty(0), count)
         interval = self.value, self.lower, self.upper
-        return Plan(
+        return PlainPlan(
             problem, aim, self.status, *interval, *self.design(problem), witness, self.tol, existing
         )

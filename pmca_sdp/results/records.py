@@ -80,7 +80,7 @@ class ScoredDesign(NamedTuple):
 
 @prints_anywhere
 @dataclass(frozen=True, eq=False, repr=False)
-class Evaluation(Tabular):
+class PlainEvaluation(Tabular):
     """Γ* of a design at `zeta`: lower ≤ Γ* ≤ upper, with the worst `challenger` found.
 
     `efficiency` is a proved lower bound on τ*/Γ*, so the design needs at most 1/efficiency times

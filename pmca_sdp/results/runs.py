@@ -10,7 +10,7 @@ from pmca_sdp.results.stored import Solved
 
 @prints_anywhere
 @dataclass(frozen=True, eq=False, repr=False)
-class Runs(Tabular):
+class PlainRuns(Tabular):
     """Distinct settings, and the number of runs at each. Their value lies in [lower, upper].
 
     `efficiency` is a certified lower bound on the best design's value over theirs.

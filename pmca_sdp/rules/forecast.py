@@ -13,7 +13,7 @@ from pmca_sdp.inference.surface import Surface
 from pmca_sdp.oracles.whitening import space_of
 from pmca_sdp.problem.options import UNLIMITED, Options
 from pmca_sdp.problem.problem import Problem
-from pmca_sdp.results.allocations import Result
+from pmca_sdp.results.allocations import PlainResult
 from pmca_sdp.rules.stopping import SPARE_RUNS, Guarded, Stopping, as_delta
 
 _MOST_RUNS = 1e18
@@ -33,7 +33,7 @@ def planned_runs(problem: Problem, tau: float, delta: float = 0.05) -> float:
     return _first(stops, space.rank + SPARE_RUNS)
 
 
-def runs_by_design(rule: Stopping, result: Result, delta: float, near: int) -> float:
+def runs_by_design(rule: Stopping, result: PlainResult, delta: float, near: int) -> float:
     """The runs of a result's design that meet a rule, at the true θ. An unknown σ is taken as 1."""
     problem = result.problem
     surface, encode = Surface(problem), problem.arms.factors.encode

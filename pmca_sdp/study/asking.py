@@ -18,7 +18,7 @@ from pmca_sdp.study.budget import Budget
 from pmca_sdp.study.checking.adequacy import SEEN, Adequacy
 from pmca_sdp.study.fit import Fit, Layout, unmeasured
 from pmca_sdp.study.records import Run, block_names, layout_of, name_runs, settings_of
-from pmca_sdp.study.reports import Batch
+from pmca_sdp.study.reports import PlainBatch
 
 _EVEN = "to measure the whole surface evenly"
 _AIMED = "to tell the best setting from its closest rivals"
@@ -100,7 +100,7 @@ def next_runs(
     rule: Stopping,
     delta: float,
     options: Options,
-) -> tuple[list[Run], Batch]:
+) -> tuple[list[Run], PlainBatch]:
     """The best `count` runs to add to those done or pending, in random order, and their report."""
     problem, dim, factors = surface.problem, surface.problem.arms.dim, surface.problem.arms.factors
     fit = fit_done(surface, runs, options)
@@ -139,7 +139,7 @@ def next_runs(
         warnings.append(f"the budget leaves room for only {counted(len(asked), 'run')}")
     if fit.belief.estimable and chooser.adequacy.rejected:
         warnings.append("these runs are planned for a model that is rejected; see `status`")
-    batch = Batch(
+    batch = PlainBatch(
         tuple(run.number for run in asked),
         frozen(settings_of(asked, dim)),
         tuple(warnings),

@@ -36,7 +36,7 @@ from pmca_sdp.study.status import (
     SPENT,
     STOP,
     TOO_SMALL,
-    StudyStatus,
+    PlainStatus,
     Wording,
 )
 from pmca_sdp.study.storage import Revision
@@ -130,7 +130,7 @@ def assess(
     stopping: str | StoppingRule | None,
     delta: float,
     history: Sequence[Revision],
-) -> StudyStatus:
+) -> PlainStatus:
     """The status of a study with these runs and problems, given the fit to the runs done."""
     surface, belief, problem, options = fit.surface, fit.belief, fit.surface.problem, fit.options
     done, states = [run for run in runs if run.state == DONE], [run.state for run in runs]
@@ -188,7 +188,7 @@ def assess(
         reason=decision.reason,
         limits=tuple(limit.sentence for limit in limits),
     )
-    return StudyStatus(
+    return PlainStatus(
         runs=len(done),
         pending=states.count(PENDING),
         estimable=bool(belief.estimable),

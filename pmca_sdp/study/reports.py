@@ -45,7 +45,7 @@ class Lines(Tabular):
 
 @prints_anywhere
 @dataclass(frozen=True, eq=False, repr=False)
-class Batch(Tabular):
+class PlainBatch(Tabular):
     """Runs to make, in the order to make them: their numbers, and a row of `points` for each."""
 
     runs: tuple[int, ...]

@@ -46,7 +46,7 @@ class Wording:
 
 
 @dataclass(frozen=True, repr=False)
-class StudyStatus(Lines):
+class PlainStatus(Lines):
     """Where a study stands. What the runs cannot tell yet is None.
 
     `verdict` says what to do: "continue", "confirm", "stop", "model rejected", "region too small"

@@ -104,6 +104,7 @@ def local_workers(jobs: int) -> Iterator[Workers]:
         return
     from loky import ProcessPoolExecutor
 
+    earlier = set(threading.enumerate())
     theirs, ours = multiprocessing.Pipe(duplex=False)
     executor = ProcessPoolExecutor(jobs, initializer=_start_worker, initargs=(theirs,))
     with ours, theirs:
@@ -111,6 +112,11 @@ def local_workers(jobs: int) -> Iterator[Workers]:
             yield Workers(executor, "a worker process died; it may have run out of memory")
         finally:
             executor.shutdown(kill_workers=True)
+            # loky does not wait for this thread, which frees its semaphores. An exit in the middle
+            # of that would print a warning of a leak.
+            for thread in set(threading.enumerate()) - earlier:
+                if thread.name == "QueueFeederThread":
+                    thread.join(timeout=1.0)
 
 
 def _start_worker(lifeline: Any) -> None:

@@ -112,7 +112,7 @@ def test_the_sheet_holds_the_runs_that_were_certified(pmca):
     listed = Counter((float(row[1]), float(row[2])) for row in rows)
     assert listed == dict(zip(map(tuple, runs["points"]), runs["counts"], strict=True))
     score = pmca("evaluate reactor a.csv --json")
-    assert list(score) == ["lower", "upper", "status", "zeta", "challenger", "efficiency"]
+    assert (score["status"], score["criterion"]) == ("optimal", None)
     assert score["efficiency"] == pytest.approx(runs["efficiency"], rel=1e-5)
 
 

@@ -20,7 +20,7 @@ def design(
     c: options.Contrast = None,
     method: options.Method = "auto",
     out: options.Out = None,
-    runs: options.Runs = None,
+    runs: options.PlainRuns = None,
     sheet: options.Sheet = None,
     seed: options.Seed = 0,
     existing: Annotated[

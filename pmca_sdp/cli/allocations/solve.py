@@ -12,7 +12,7 @@ def solve(
     problem: options.ProblemName,
     method: options.Method = "auto",
     out: options.Out = None,
-    runs: options.Runs = None,
+    runs: options.PlainRuns = None,
     sheet: options.Sheet = None,
     seed: options.Seed = 0,
     plot: options.Plot = None,

@@ -16,7 +16,7 @@ from pmca_sdp.problem.errors import ProofError
 from pmca_sdp.problem.options import Options
 from pmca_sdp.proof import checker
 from pmca_sdp.proof.checker import Matrix
-from pmca_sdp.results.allocations import Result
+from pmca_sdp.results.allocations import PlainResult
 from pmca_sdp.results.records import Witness
 
 # A singular design shares this much of its weight with arms that span the features.
@@ -37,7 +37,7 @@ class Placed:
 class Allocation:
     """The search for one result's evidence. Its settings are the model's variables."""
 
-    def __init__(self, result: Result, stated: Json, options: Options) -> None:
+    def __init__(self, result: PlainResult, stated: Json, options: Options) -> None:
         self.result, self.stated, self.options = result, stated, options
         problem = result.problem
         self.floating = Checker.of(problem, options)

@@ -29,14 +29,14 @@ from pmca_sdp.problem.errors import InputError, ProofError
 from pmca_sdp.problem.options import TIME_LIMIT, TOL, Options
 from pmca_sdp.problem.problem import Problem
 from pmca_sdp.proof import checker
-from pmca_sdp.results.allocations import Result, encoded, read_result
-from pmca_sdp.results.plans import Plan
+from pmca_sdp.results.allocations import PlainResult, encoded, read_result
+from pmca_sdp.results.plans import PlainPlan
 from pmca_sdp.results.proofs import Proof
 from pmca_sdp.results.records import Maximum
 
 
 def prove(
-    source: Result | Maximum | ProblemSource,
+    source: PlainResult | Maximum | ProblemSource,
     *,
     tol: float = TOL,
     time_limit: float | None = TIME_LIMIT,
@@ -76,21 +76,23 @@ def prove(
         raise ProofError("rejected", f"the checker rejected what was found: {error}") from None
 
 
-def load_source(source: Result | ProblemSource) -> Result | Problem:
+def load_source(source: PlainResult | ProblemSource) -> PlainResult | Problem:
     """A result or a problem, whichever a file or a dict holds."""
     table: Any = source
     if isinstance(source, str | PathLike) and isfile(source):
         table = read_document(source)
     if isinstance(table, Mapping) and "evidence" in table:
         raise InputError("this is a proof already; `check` reads those")
-    if isinstance(source, Result | Plan) or (isinstance(table, Mapping) and "problem" in table):
-        if isinstance(result := read_result(source), Result):  # type: ignore[arg-type]
+    if isinstance(source, PlainResult | PlainPlan) or (
+        isinstance(table, Mapping) and "problem" in table
+    ):
+        if isinstance(result := read_result(source), PlainResult):  # type: ignore[arg-type]
             return result
         raise ProofError("unsupported", "a proof cannot state a classical criterion; use `verify`")
     return load_problem(source)
 
 
-def _allocation(result: Result, options: Options) -> tuple[Json, Json, Json]:
+def _allocation(result: PlainResult, options: Options) -> tuple[Json, Json, Json]:
     check_form(result)
     if math.isinf(result.upper):
         raise ProofError("time", "no design is known to reach a finite value; solve for longer")

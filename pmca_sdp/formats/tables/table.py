@@ -228,7 +228,7 @@ def read_table(
     A wanted column may be absent: that is an error only when it is asked for.
     """
     keys, key = {_key(name) for name in wanted}, _keys(factors, wanted)
-    levels = {values.folded_level(name) for f in factors for name in getattr(f, "names", ())}
+    levels = {values.folded_level(name) for f in factors for name in f.names}
 
     def matches(cells: list[str]) -> int:
         return len(keys.intersection(map(key, cells)))
