@@ -1,7 +1,7 @@
 """The arguments and options that commands share. The library checks their values."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -23,6 +23,11 @@ def begin() -> None:
 def left_of(time_limit: float) -> float:
     """A command's time limit, less what starting up and reading have taken, up to half of it."""
     return time_limit - min(clock.now() - _began, max(time_limit, 0.0) / 2)
+
+
+def solving(tol: float, time_limit: float, solver: str) -> dict[str, Any]:
+    """The keywords of a command's one solving call."""
+    return {"tol": tol, "time_limit": left_of(time_limit), "solver": solver}
 
 
 ProblemName = Annotated[

@@ -37,9 +37,7 @@ def prove(
     paths.check_outputs({"--out": out}, paths.problem_files(source))
     try:
         proof = progress.watched(
-            lambda: pm.prove(
-                loaded, tol=tol, time_limit=options.left_of(time_limit), solver=solver
-            ),
+            lambda: pm.prove(loaded, **options.solving(tol, time_limit, solver)),
             tol,
         )
     except ProofError as error:

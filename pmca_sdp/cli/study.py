@@ -195,12 +195,7 @@ def status(
 
     def work() -> "pm.StudyStatus":
         return opened.status(
-            delta=delta,
-            stopping=stopping,
-            plot=plot,
-            tol=tol,
-            time_limit=options.left_of(time_limit),
-            solver=solver,
+            delta=delta, stopping=stopping, plot=plot, **options.solving(tol, time_limit, solver)
         )
 
     _report(progress.watched(work, tol), as_json)
@@ -262,12 +257,7 @@ def report(
 
     def work() -> "pm.StudyStatus":
         return opened.report(
-            out,
-            delta=delta,
-            stopping=stopping,
-            tol=tol,
-            time_limit=options.left_of(time_limit),
-            solver=solver,
+            out, delta=delta, stopping=stopping, **options.solving(tol, time_limit, solver)
         )
 
     found = progress.watched(work, tol)

@@ -8,7 +8,7 @@ import reprlib
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from pmca_sdp.formats.wording import listing, shorten, suggest
+from pmca_sdp.formats.wording import listing, shorten, suggest, within
 from pmca_sdp.problem.errors import InputError
 
 
@@ -63,10 +63,8 @@ def in_order(vector: Any, names: Sequence[str], key: str, others: bool = False) 
 
 def rows_in_order(table: Any, names: Sequence[str], key: str, others: bool = False) -> Any:
     """`in_order` for each row of a table with named columns."""
-    try:
+    with within(key):
         columns = columns_of(table)
-    except InputError as error:
-        raise InputError(f"{key}: {error}") from None
     if columns is None:
         return table
     chosen = [columns[label] for label in _matched(list(columns), names, key, others)]

@@ -151,6 +151,7 @@ def assess(
         warnings += diagnostics.far_from_runs(decision.adequacy, setting)
         if error is not None and known.decisive and (stop or not fit.out_of_time):
             estimate = error.estimate
+            # The estimate may have used up the time.
             shortfall = known.shortfall(delta) if stop or not fit.out_of_time else None
         if stop:
             more = 0

@@ -49,9 +49,7 @@ def evaluate(
             weights,
             criterion=criterion,
             c=vector,
-            tol=tol,
-            time_limit=options.left_of(time_limit),
-            solver=solver,
+            **options.solving(tol, time_limit, solver),
         )
 
     with shared.from_file(design, "points"):

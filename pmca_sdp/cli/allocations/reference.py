@@ -31,12 +31,7 @@ def reference(
 
     def work() -> "pm.Result":
         return pm.reference(
-            loaded,
-            size=size,
-            seed=seed,
-            tol=tol,
-            time_limit=options.left_of(time_limit),
-            solver=solver,
+            loaded, size=size, seed=seed, **options.solving(tol, time_limit, solver)
         )
 
     result = progress.watched(work, tol)

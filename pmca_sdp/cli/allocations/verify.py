@@ -32,7 +32,7 @@ def verify(
     """
     claim = pm.load_result(result)
     found = progress.watched(
-        lambda: pm.verify(claim, tol=tol, time_limit=options.left_of(time_limit), solver=solver),
+        lambda: pm.verify(claim, **options.solving(tol, time_limit, solver)),
         tol,
     )
     if as_json:

@@ -43,13 +43,13 @@ class Column:
 def unused_columns(fit: Fit, runs: Sequence[Run]) -> Iterator[Column]:
     """Each other column of a fit's runs, tested as groups or as a slope."""
     for name in extra_columns(runs) if fit.has_residuals else ():
+        if name == LABEL:
+            continue
         cells = [folded(run.cells.get(name, "")) for run in runs]
         try:
             numbers = numerals.read_numbers(cells, None, set)
         except numerals.CellError:
             numbers = None
-        if name == LABEL:
-            continue
         labels, groups = np.unique(cells, return_inverse=True)
         if 2 <= len(labels) <= min(len(runs) // 2, MOST_TERMS) and _marks_groups(
             name, cells, numbers
