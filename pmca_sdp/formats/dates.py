@@ -1,8 +1,9 @@
 """What a cell means as a date or a time, however a spreadsheet or a locale spells it."""
 
 import datetime
+import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 #: The two ways to read 01/02/2026.
 ORDERS = ("day first", "month first")
@@ -55,6 +56,24 @@ def orders(cells: Iterable[str]) -> list[str]:
     readings = [[meaning(cell, order) for order in ORDERS] for cell in cells]
     fit = [o for k, o in enumerate(ORDERS) if all(both[k] or not any(both) for both in readings)]
     return fit or list(ORDERS)
+
+
+def seconds(cells: Sequence[str]) -> list[float] | None:
+    """A column of dates or times on a scale of seconds, with NaN for an empty cell; else None."""
+    if not all(meanings(cell) for cell in cells if cell):
+        return None
+    order, found = orders(cells)[0], []
+    for cell in cells:
+        if (text := meaning(cell, order)) is None:
+            found.append(math.nan)
+            continue
+        # A time with no date, or a date with no year, takes those of the leap year's first day.
+        whole = (
+            f"2000-01-01 {text}" if text[2] == ":" else "2000" + text if text[0] == "-" else text
+        )
+        moment = datetime.datetime.fromisoformat(whole)
+        found.append((moment - datetime.datetime(2000, 1, 1)).total_seconds())
+    return found
 
 
 def _day(text: str, order: str) -> str:

@@ -11,7 +11,7 @@ from pmca_sdp.numerics.compiled import compiled
 from pmca_sdp.numerics.dense import add_to, dot, scaled
 from pmca_sdp.numerics.rounding import triangle as factor_of
 from pmca_sdp.numerics.tails import beyond_ball
-from pmca_sdp.problem.arrays import Array, Indices, Mask
+from pmca_sdp.problem.arrays import Array, Mask
 from pmca_sdp.problem.errors import InputError
 from pmca_sdp.problem.problem import goal_sign
 from pmca_sdp.problem.tolerances import EXACT_FIT, UNMEASURED
@@ -46,15 +46,15 @@ class Posterior:
         #: ψ of the latest run that came alone, over the scale of its noise.
         self.latest = np.zeros(rank)
 
-    def add(self, settings: Array, responses: Array, blocks: Indices) -> None:
-        """Take in runs, whose blocks are all new.
+    def add(self, settings: Array, responses: Array, nuisance: Array) -> None:
+        """Take in runs, with independent columns for effects that only they have, such as blocks.
 
-        Projecting the blocks out of both the features and the responses integrates their levels
+        Projecting those out of both the features and the responses integrates their effects
         out under a flat prior (Frisch, Waugh and Lovell).
         """
         rows = np.column_stack([self.surface.placement.features(settings), self.sign * responses])
         noise = self.surface.noise(settings)
-        rows, levels = rows / noise, np.linalg.qr(self.surface.nuisance(blocks) / noise)[0]
+        rows, levels = rows / noise, np.linalg.qr(nuisance / noise)[0]
         taken = levels.T @ rows
         rows = rows - levels @ taken
         self._triangle = factor_of(np.vstack([self._triangle, rows])).copy()

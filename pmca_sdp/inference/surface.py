@@ -140,22 +140,16 @@ class Surface:
         zeta, distance = flat.given(self.problem, setting)
         return zeta, distance if distance <= self.space.targets.geometry.tolerance else 0.0
 
-    def in_blocks(self) -> "Surface":
-        """The same model for runs in blocks. It shares all that has been worked out."""
-        if self.problem.block is not None:
-            return self
-        blocked = Surface(self.problem.replace(block="(block)"), self.options)
-        vars(blocked).update({**vars(self), **vars(blocked)})
-        return blocked
-
     def nuisance(self, blocks: Indices) -> Array:
-        """Columns that give each block a level of its own.
+        """Columns that give each block a level of its own, if the problem has blocks."""
+        return np.empty((len(blocks), 0)) if self.problem.block is None else self.levels_of(blocks)
 
-        Where the features hold a constant, it stands for the mean of the blocks' levels.
+    def levels_of(self, groups: Indices) -> Array:
+        """Columns that give each group of runs a level of its own.
+
+        Where the features hold a constant, it stands for the mean of the groups' levels.
         """
-        if self.problem.block is None:
-            return np.empty((len(blocks), 0))
-        members = np.asarray(blocks[:, None] == np.unique(blocks), dtype=np.float64)
+        members = np.asarray(groups[:, None] == np.unique(groups), dtype=np.float64)
         return members if self.level is None else members[:, 1:] - members[:, :1]
 
     def outside(self, settings: Array) -> Mask:

@@ -23,7 +23,7 @@ from pmca_sdp.study.budget import Budget, wasted
 from pmca_sdp.study.checking.adequacy import Adequacy
 from pmca_sdp.study.checking.advice import remedies
 from pmca_sdp.study.checking.columns import Column, unused_columns
-from pmca_sdp.study.checking.objections import from_far_runs, from_groups, from_outlier
+from pmca_sdp.study.checking.objections import from_causes, from_far_runs, from_outlier
 from pmca_sdp.study.checking.residuals import shown_p
 from pmca_sdp.study.fit import Fit, unmeasured
 from pmca_sdp.study.problems import refitted
@@ -85,7 +85,7 @@ def decide(
     )
     decision = partial(Decision, met=met, adequacy=adequacy, columns=columns)
 
-    objection = None if best is None else from_groups(fit, best, columns, delta, met)
+    objection = None if best is None else from_causes(fit, best, columns, delta, met)
     if objection is not None and objection.rejects:
         return decision(REJECTED, reason=objection.reason)
     if fit.belief.estimable and adequacy.rejected:

@@ -11,7 +11,7 @@ from pmca_sdp.study.checking import residuals
 from pmca_sdp.study.checking.adequacy import FAILING, LEVEL, Adequacy
 from pmca_sdp.study.checking.advice import remedies
 from pmca_sdp.study.checking.columns import Column
-from pmca_sdp.study.checking.objections import as_block
+from pmca_sdp.study.checking.objections import allowing_for
 from pmca_sdp.study.fit import Fit
 from pmca_sdp.study.records import Run, layout_of, name_runs
 
@@ -59,9 +59,9 @@ def misfits(adequacy: Adequacy, runs: Sequence[Run], columns: Sequence[Column]) 
     warnings = [*_lack_of_fit(adequacy), *_outlier(adequacy, runs)]
     for column in (column for column in columns if column.chance < LEVEL):
         found = f"the unused column `{shorten(column.name)}` explains the residuals"
-        meaning = "as a second response or a drift would; the fit does not use it"
-        if column.groups is not None:
-            meaning = f"so its effect counts as noise; {as_block(adequacy.fit, column.name)}"
+        meaning = "as a second response would; the fit does not use it"
+        if column.nuisance is not None:
+            meaning = f"so its effect counts as noise; {allowing_for(adequacy.fit, column)}"
         warnings.append(f"{found} ({residuals.shown_p(column.chance)}), {meaning}")
     return warnings
 

@@ -58,12 +58,17 @@ class Fit:
         responses: Array,
         options: Options,
         judged: Array | None = None,
+        nuisance: Array | None = None,
     ) -> None:
-        """`judged` is an encoded setting to take the place of the problem's recommendation."""
+        """`judged` is an encoded setting to take the place of the problem's recommendation.
+
+        `nuisance` has a column for each effect to allow for; by default, those of the blocks.
+        """
+        self.nuisance = surface.nuisance(layout.blocks) if nuisance is None else nuisance
         self.surface, self.layout, self.responses = surface, layout, responses
         self.noise, self.options = surface.noise(layout.settings)[:, 0], options
         posterior = Posterior(surface, self.doubts_given_noise)
-        posterior.add(layout.settings, responses, layout.blocks)
+        posterior.add(layout.settings, responses, self.nuisance)
         setting = None if judged is None else surface.problem.arms.factors.decode(judged)
         self.state = State(posterior, setting, lambda: options.share(0.7))
         self.belief: Belief = self.state.whitened.belief
@@ -90,7 +95,7 @@ class Fit:
     @cached_property
     def basis(self) -> Array:
         """Orthonormal columns that span the model at the runs, blocks included."""
-        return column_basis(model_at(self.surface, self.layout))
+        return column_basis(model_at(self.surface, self.layout, self.nuisance))
 
     @cached_property
     def residuals(self) -> Array:
@@ -125,10 +130,9 @@ class Fit:
     @cached_property
     def _averaging(self) -> Array:
         """Weights on the runs for the blocks' mean level; zero if a constant term is that."""
-        nuisance = self.surface.nuisance(self.layout.blocks)
-        if not nuisance.size or self.surface.level is not None:
+        if not self.nuisance.size or self.surface.level is not None:
             return np.zeros(len(self.responses))
-        weights = nuisance / self.noise[:, None] ** 2
+        weights = self.nuisance / self.noise[:, None] ** 2
         return np.asarray(np.mean(weights / weights.sum(axis=0), axis=1))
 
     @cached_property
@@ -185,7 +189,8 @@ def unmeasured(surface: Surface, layout: Layout) -> int:
     return int(model.shape[1] - column_basis(model).shape[1])
 
 
-def model_at(surface: Surface, layout: Layout) -> Array:
-    """The model's columns at these runs, blocks included, with each row over its noise."""
-    parts = surface.placement.features(layout.settings), surface.nuisance(layout.blocks)
-    return np.hstack(parts) / surface.noise(layout.settings)
+def model_at(surface: Surface, layout: Layout, nuisance: Array | None = None) -> Array:
+    """The features at these runs, then the blocks or the `nuisance`, each row over its noise."""
+    others = surface.nuisance(layout.blocks) if nuisance is None else nuisance
+    columns = np.hstack([surface.placement.features(layout.settings), others])
+    return np.asarray(columns / surface.noise(layout.settings))

@@ -113,6 +113,71 @@ def test_a_grouping_column_that_changes_the_answer_becomes_the_block(tmp_path, c
     assert study.status().error_upper == pytest.approx(fresh.status().error_upper)
 
 
+def drifting(seed, column, cell):
+    """A is 1.2ε better, but 16 of B's 20 runs come late, and each hour adds 0.5."""
+    rng = np.random.default_rng(seed)
+    kinds = [*rng.permutation(list("A" * 16 + "B" * 4)), *rng.permutation(list("A" * 4 + "B" * 16))]
+    hours = [*np.linspace(0, 2, 20), *np.linspace(8, 10, 20)]
+    return [
+        {"kind": str(kind), "y": 0.6 * (kind == "A") + 0.5 * hour + rng.normal(0, 0.3)}
+        | {column: cell(hour)}
+        for kind, hour in zip(kinds, hours, strict=True)
+    ]
+
+
+def clock(hour):
+    return f"{8 + int(hour)}:{int(hour % 1 * 60):02}"
+
+
+@pytest.mark.parametrize(
+    ("column", "cell", "shuffled"),
+    [
+        ("wear", lambda hour: round(100 - 3 * hour, 2), False),
+        ("hours", lambda hour: round(hour, 2), True),
+        ("Room_temp", lambda hour: round(18 + hour / 2, 2), True),
+        ("started", clock, True),
+        ("started", lambda hour: f"13/03/2026 {clock(hour)}", True),
+        ("wear", lambda hour: None if 1 < hour < 1.3 else round(hour, 2), False),
+    ],
+)
+def test_no_stop_that_a_drift_would_overturn(tmp_path, column, cell, shuffled):
+    for seed in range(3):
+        rows, study = drifting(seed, column, cell), pm.Study.create(tmp_path / f"{seed}.db", TWO)
+        study.tell(sorted(rows, key=lambda row: row["y"]) if shuffled else rows)
+        status = study.status()
+        assert (status.verdict, status.stop) == ("continue", False)
+        assert f"once `{column}` is allowed for" in " ".join(str(status).split())
+
+
+def test_a_drift_is_mended_by_its_periods_as_blocks(tmp_path):
+    rows, study = drifting(0, "hours", float), pm.Study.create(tmp_path / "study.db", TWO)
+    study.tell(rows)
+    study.tell([row | {"period": int(row["hours"])} for row in rows], replace=True)
+    study.amend(TWO | {"block": "period"})
+    assert (study.status().verdict, study.status().best) == ("stop", {"kind": "A"})
+
+
+def test_a_drift_that_is_balanced_over_the_settings_stops(tmp_path):
+    rng, study = np.random.default_rng(0), pm.Study.create(tmp_path / "study.db", TWO)
+    study.tell(
+        [
+            {"kind": "AB"[k % 2], "hours": k / 4, "y": 3 * (k % 2) + k / 20 + rng.normal(0, 0.3)}
+            for k in range(40)
+        ]
+    )
+    assert (study.status().verdict, study.status().best) == ("stop", {"kind": "B"})
+
+
+@pytest.mark.parametrize("order", [None, "y", "kind"])
+def test_a_second_response_is_not_allowed_for(tmp_path, order):
+    """It shares the noise and has twice the effect, so allowing for it would reverse the answer."""
+    rng, study = np.random.default_rng(0), pm.Study.create(tmp_path / "study.db", TWO)
+    rows = [{"kind": "AB"[k % 2], "y": 3 * (k % 2) + rng.normal()} for k in range(40)]
+    rows = [row | {"z": row["y"] + 3 * (row["kind"] == "B") + rng.normal(0, 0.1)} for row in rows]
+    study.tell(sorted(rows, key=lambda row: row.get(order, 0)))
+    assert (study.status().verdict, study.status().best) == ("stop", {"kind": "B"})
+
+
 @pytest.mark.parametrize(
     ("name", "cell"),
     [

@@ -34,7 +34,7 @@ class Source:
 def analysis_of_variance(fit: Fit, basis: Basis) -> list[Source]:
     """The sources, and their total: about the mean, if the model has one."""
     surface, noise = fit.surface, fit.noise[:, None]
-    responses, blocks = fit.responses / fit.noise, surface.nuisance(fit.layout.blocks)
+    responses, blocks = fit.responses / fit.noise, fit.nuisance
     terms = surface.placement.features(fit.layout.settings) @ np.linalg.inv(basis.matrix)
     kinds = np.array([_kind(monomial) for monomial in basis.monomials])
     columns = np.ones((len(noise), int(surface.level is not None or blocks.size > 0)))

@@ -58,11 +58,10 @@ def _term(adequacy: Adequacy) -> list[tuple[float, str]]:
 def _log_scale(adequacy: Adequacy) -> list[tuple[float, str]]:
     """The same for a factor on a log scale."""
     fit, shapes, found = adequacy.fit, adequacy.shapes, []
-    nuisance = fit.surface.nuisance(fit.layout.blocks)
     for i in (i for i, span in shapes.spans.items() if span >= _LEAST_SPAN):
         coded = shapes.coded(fit.layout.settings)
         coded[:, i] = shapes.logarithm(fit.layout.settings, i)
-        model = np.column_stack([shapes.terms(coded), nuisance]) / fit.noise[:, None]
+        model = np.column_stack([shapes.terms(coded), fit.nuisance]) / fit.noise[:, None]
         left = float(np.sum(without(column_basis(model), fit.responses / fit.noise) ** 2))
         found.append((left, f'`scale = "log"` for `{shapes.factors.columns[i]}`'))
     return sorted(found)[:1]

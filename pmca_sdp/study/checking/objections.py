@@ -29,29 +29,26 @@ class Objection(NamedTuple):
     rejects: bool = False
 
 
-def from_groups(
+def from_causes(
     fit: Fit, best: Array, columns: Sequence[Column], delta: float, met: bool
 ) -> Objection | None:
-    """A column of groups that would change the answer, if its groups were blocks.
+    """A column of groups, or a drift, that would change the answer if the fit allowed for it.
 
     It does so if the best setting is then not ε-optimal as fitted; or, where the residuals hint at
     its effect, if that setting is then no longer confirmed.
     """
     for column in sorted(columns, key=lambda column: column.chance):
-        if column.groups is None or not (met or column.chance < LEVEL):
+        if column.nuisance is None or not (met or column.chance < LEVEL):
             continue
-        pairs = np.column_stack([fit.layout.blocks, column.groups])
-        layout = Layout(
-            fit.layout.settings, np.unique(pairs, axis=0, return_inverse=True)[1].ravel()
-        )
-        other = Fit(fit.surface.in_blocks(), layout, fit.responses, fit.options, best)
-        name, advice = shorten(column.name), as_block(fit, column.name)
+        other = Fit(fit.surface, fit.layout, fit.responses, fit.options, best, column.nuisance)
+        name, advice = shorten(column.name), allowing_for(fit, column)
         if _overturned(other):
             reason = f"another setting is better once `{name}` is allowed for, so {advice}"
-            return Objection(reason, rejects=column.chance < LEVEL)
+            # Further runs in random order part a drift from the factors.
+            return Objection(reason, rejects=column.chance < LEVEL and not column.drifts)
         if met and column.chance < DOUBTED and not Sharp().should_stop(other.state, delta):
             reason = f"the evidence is too weak once `{name}` is allowed for"
-            return Objection(f"{reason}; make more runs, or {advice}")
+            return Objection(f"{reason}; {'' if column.drifts else 'make more runs, or '}{advice}")
     return None
 
 
@@ -97,10 +94,12 @@ def from_far_runs(fit: Fit, best: Array, runs: Sequence[Run], delta: float) -> O
     )
 
 
-def as_block(fit: Fit, name: str) -> str:
-    """How to make the fit allow for a column of groups."""
+def allowing_for(fit: Fit, column: Column) -> str:
+    """What to do about a cause that the fit leaves out."""
+    if column.drifts:
+        return "make more runs in random order, or tell its periods in a column for the `block`"
     if (block := fit.surface.problem.block) is None:
-        return f'`amend` the problem with `block = "{shorten(name)}"`'
+        return f'`amend` the problem with `block = "{shorten(column.name)}"`'
     return f"`amend` the problem's `block` to a column that names both it and `{block}`"
 
 
