@@ -10,7 +10,6 @@ from collections.abc import Iterator
 import numpy as np
 
 from pmca_sdp.numerics.rounding import power_of_two, rounding_bound
-from pmca_sdp.oracles.typed.probing import Probe, misses, probes
 from pmca_sdp.problem.algebra.functions import Quartic
 from pmca_sdp.problem.algebra.quadratic import Quadratic
 from pmca_sdp.problem.arrays import Array
@@ -20,6 +19,7 @@ from pmca_sdp.problem.tolerances import BLUR
 from pmca_sdp.results.allocations import PlainResult
 from pmca_sdp.results.plans import PlainPlan
 from pmca_sdp.results.records import Witness
+from pmca_sdp.sets.typed.probing import Probe, misses, probes
 
 _MOST_FEATURES = 300
 

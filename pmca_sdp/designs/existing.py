@@ -5,13 +5,13 @@ import numpy as np
 from pmca_sdp.designs.criteria.information import Information
 from pmca_sdp.numerics.rounding import rounding_bound, triangle
 from pmca_sdp.oracles.forms import only_sums_tie
-from pmca_sdp.oracles.monomials import monomials
 from pmca_sdp.oracles.whitening import Space
 from pmca_sdp.problem.algebra.functions import PerPoint
 from pmca_sdp.problem.arrays import Array, Mask
 from pmca_sdp.problem.errors import InputError
 from pmca_sdp.problem.problem import Problem, costs, noise_scales
 from pmca_sdp.problem.tolerances import TYPED_DESIGN
+from pmca_sdp.sets.monomials import monomials
 
 
 def in_hand(problem: Problem, space: Space, settings: Array) -> tuple[Information, float]:

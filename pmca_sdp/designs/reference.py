@@ -13,7 +13,6 @@ from pmca_sdp.designs.criteria.response import Response
 from pmca_sdp.designs.solve import solve_with
 from pmca_sdp.formats.problem.loading import load_problem
 from pmca_sdp.numerics.selection import distinct, reached
-from pmca_sdp.oracles.monomials import monomials, slopes
 from pmca_sdp.oracles.whitening import Embedding, space_of
 from pmca_sdp.problem.arrays import Array
 from pmca_sdp.problem.factors import Factor
@@ -21,6 +20,7 @@ from pmca_sdp.problem.options import Options
 from pmca_sdp.problem.problem import Problem, recommends
 from pmca_sdp.problem.sets import ArmSet
 from pmca_sdp.results.allocations import PlainResult
+from pmca_sdp.sets.monomials import monomials, slopes
 
 
 def on_a_grid(

@@ -13,11 +13,11 @@ from scipy import special
 
 from pmca_sdp.inference.rays import Projection, Rays, axes_among, strongest
 from pmca_sdp.numerics.tails import log_beyond_plane
-from pmca_sdp.oracles.monomials import monomials
 from pmca_sdp.oracles.objectives import Score, highest, scan
 from pmca_sdp.oracles.pools import Pool
 from pmca_sdp.problem.arrays import Array
 from pmca_sdp.problem.options import Options
+from pmca_sdp.sets.monomials import monomials
 
 #: Rays are drawn until the standard error is this share of the estimate, or there are too many.
 PRECISION = 0.05

@@ -11,11 +11,11 @@ import numpy as np
 
 from pmca_sdp.numerics.compiled import compiled
 from pmca_sdp.numerics.dense import apply, dot
-from pmca_sdp.oracles.monomials import monomials
 from pmca_sdp.oracles.whitening import Space
 from pmca_sdp.problem.arrays import Array, Indices
 from pmca_sdp.problem.errors import InputError
 from pmca_sdp.problem.problem import Problem
+from pmca_sdp.sets.monomials import monomials
 
 # In coded units, a run is on an equality up to the first of these, and near it up to the second.
 _ON, _NEAR = 1e-12, 0.1

@@ -10,7 +10,6 @@ from pmca_sdp.formats import limits
 from pmca_sdp.numerics.rounding import rounding_bound
 from pmca_sdp.oracles.finite import Finite
 from pmca_sdp.oracles.geometry import Geometry
-from pmca_sdp.oracles.monomials import as_gram, monomials, pulled, raised, reach, times
 from pmca_sdp.oracles.objectives import Goal, Objective, Ratio, Score, as_objective
 from pmca_sdp.problem.algebra.functions import Formula, PerPoint
 from pmca_sdp.problem.arrays import Array
@@ -18,6 +17,7 @@ from pmca_sdp.problem.errors import InputError
 from pmca_sdp.problem.options import Options
 from pmca_sdp.problem.problem import Problem
 from pmca_sdp.problem.tolerances import CLEAR
+from pmca_sdp.sets.monomials import as_gram, monomials, pulled, raised, reach, times
 
 
 @dataclass(frozen=True, eq=False)

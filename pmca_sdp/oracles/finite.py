@@ -6,12 +6,12 @@ import numpy as np
 
 from pmca_sdp.numerics.rounding import EPS, power_of_two, rounding_bound, triangle
 from pmca_sdp.numerics.selection import pivots
-from pmca_sdp.oracles.frame import Frame
 from pmca_sdp.oracles.geometry import Geometry
-from pmca_sdp.oracles.monomials import monomials
 from pmca_sdp.oracles.objectives import Goal, Objective, Optimum, Ratio, Score, highest, scan
 from pmca_sdp.problem.arrays import Array, Indices, Mask
 from pmca_sdp.problem.options import Options
+from pmca_sdp.sets.frame import Frame
+from pmca_sdp.sets.monomials import monomials
 
 _CHUNK = 1 << 15
 

@@ -10,11 +10,11 @@ from scipy.linalg import qr
 
 from pmca_sdp.numerics.decomposition import mean_square
 from pmca_sdp.numerics.rounding import norm2, power_of_two, rounding_bound, triangle
-from pmca_sdp.oracles.averages import MOST_MEANS
-from pmca_sdp.oracles.frame import homogeneous
 from pmca_sdp.oracles.whitening import Embedding, Space
 from pmca_sdp.problem.arrays import Array, Mask
 from pmca_sdp.problem.tolerances import CLEAR
+from pmca_sdp.sets.averages import MOST_MEANS
+from pmca_sdp.sets.frame import homogeneous
 
 # The most products to take in fractions.
 _MOST_EXACT = 100_000

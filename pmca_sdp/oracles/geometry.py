@@ -10,14 +10,14 @@ from pmca_sdp.conic.program import Block
 from pmca_sdp.numerics.caratheodory import reduce_support
 from pmca_sdp.numerics.rounding import triangle
 from pmca_sdp.numerics.selection import distinct, reached
-from pmca_sdp.oracles.averages import Means
-from pmca_sdp.oracles.frame import Frame
-from pmca_sdp.oracles.monomials import monomials
 from pmca_sdp.oracles.objectives import Goal, Objective, Optimum, as_objective
 from pmca_sdp.problem.algebra.quadratic import Constraint
 from pmca_sdp.problem.arrays import Array, Mask
 from pmca_sdp.problem.options import Options
 from pmca_sdp.problem.tolerances import ON_THE_SET, ROUNDINGS, VANISHING
+from pmca_sdp.sets.averages import Means
+from pmca_sdp.sets.frame import Frame
+from pmca_sdp.sets.monomials import monomials
 
 #: A smooth function of a point u, with its gradient.
 Loss = Callable[[Array], tuple[float, Array]]

@@ -16,13 +16,13 @@ from pmca_sdp.oracles.dinkelbach import dinkelbach
 from pmca_sdp.oracles.geometry import Geometry
 from pmca_sdp.oracles.objectives import Goal, Objective, evaluate
 from pmca_sdp.oracles.prepare.preparation import prepare
-from pmca_sdp.oracles.typed.membership import too_fine
 from pmca_sdp.problem.algebra.quadratic import Constraint, Quadratic
 from pmca_sdp.problem.arrays import Array, frozen, show_point
 from pmca_sdp.problem.errors import InputError
 from pmca_sdp.problem.options import Options
 from pmca_sdp.problem.sets import ArmSet, cut
 from pmca_sdp.results.records import Maximum, Status
+from pmca_sdp.sets.typed.membership import too_fine
 
 _MOST_ZOOMS = 8
 # A denominator below this share of its range is treated on its own part of the set.

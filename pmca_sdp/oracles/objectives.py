@@ -7,8 +7,8 @@ from functools import cached_property
 
 import numpy as np
 
-from pmca_sdp.oracles.monomials import as_gram, monomials
 from pmca_sdp.problem.arrays import Array
+from pmca_sdp.sets.monomials import as_gram, monomials
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,12 +12,8 @@ import numpy as np
 from pmca_sdp.numerics.rounding import triangle
 from pmca_sdp.oracles.finite import Finite
 from pmca_sdp.oracles.geometry import Geometry
-from pmca_sdp.oracles.monomials import monomials
 from pmca_sdp.oracles.pieces.lattice import Lattice
 from pmca_sdp.oracles.pieces.union import Union
-from pmca_sdp.oracles.typed.deduction import deduced
-from pmca_sdp.oracles.typed.rational import Span
-from pmca_sdp.oracles.typed.relations import Relations
 from pmca_sdp.problem.algebra.polynomials import ONE, value_at
 from pmca_sdp.problem.algebra.quadratic import Polynomial, as_typed
 from pmca_sdp.problem.algebra.terms import Terms
@@ -25,6 +21,10 @@ from pmca_sdp.problem.arrays import Array
 from pmca_sdp.problem.errors import InputError
 from pmca_sdp.problem.options import Options
 from pmca_sdp.problem.tolerances import DOUBTFUL_RANK
+from pmca_sdp.sets.monomials import monomials
+from pmca_sdp.sets.typed.deduction import deduced
+from pmca_sdp.sets.typed.rational import Span
+from pmca_sdp.sets.typed.relations import Relations
 
 
 def principal_directions(

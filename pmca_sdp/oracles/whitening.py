@@ -16,9 +16,7 @@ from pmca_sdp.numerics.rounding import (
 )
 from pmca_sdp.numerics.selection import pivots
 from pmca_sdp.oracles.effort import Effort
-from pmca_sdp.oracles.frame import Frame, homogeneous
 from pmca_sdp.oracles.geometry import Geometry
-from pmca_sdp.oracles.monomials import monomials, reach
 from pmca_sdp.oracles.prepare.preparation import LEAST_SECONDS, prepare
 from pmca_sdp.oracles.rank import principal_directions
 from pmca_sdp.problem.algebra.terms import Terms
@@ -27,6 +25,8 @@ from pmca_sdp.problem.errors import InputError
 from pmca_sdp.problem.options import Options
 from pmca_sdp.problem.problem import Problem
 from pmca_sdp.problem.sets import ArmSet
+from pmca_sdp.sets.frame import Frame, homogeneous
+from pmca_sdp.sets.monomials import monomials, reach
 
 _LARGEST_WHITENED = 100
 

@@ -9,11 +9,11 @@ from matplotlib.ticker import FuncFormatter, NullFormatter
 
 from pmca_sdp.formats.wording import shorten
 from pmca_sdp.oracles.prepare.preparation import prepare
-from pmca_sdp.oracles.typed.probing import misses
 from pmca_sdp.problem.arrays import Array, Mask
 from pmca_sdp.problem.factors import Factor, Factors
 from pmca_sdp.problem.lookup import Lookup
 from pmca_sdp.problem.sets import ArmSet
+from pmca_sdp.sets.typed.probing import misses
 
 _MOST_TICKS = 7
 #: The most panels, or lines, to give to the choices of text levels.

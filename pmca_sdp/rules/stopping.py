@@ -17,11 +17,11 @@ from pmca_sdp.inference.prospect import Prospect
 from pmca_sdp.inference.state import State
 from pmca_sdp.numerics.rounding import norm2
 from pmca_sdp.numerics.tails import ball_radius, log_beyond_plane
-from pmca_sdp.oracles.monomials import reach
 from pmca_sdp.oracles.whitening import space_of
 from pmca_sdp.problem.arrays import as_number
 from pmca_sdp.problem.errors import InputError
 from pmca_sdp.problem.problem import Problem
+from pmca_sdp.sets.monomials import reach
 
 #: The guarded rule waits for this many runs more than the model has coefficients.
 SPARE_RUNS = 5

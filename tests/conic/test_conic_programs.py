@@ -13,9 +13,9 @@ import scs
 from pmca_sdp.conic.backends import proposals
 from pmca_sdp.conic.dual_bound import excess, proves_empty
 from pmca_sdp.conic.program import Block, Program
-from pmca_sdp.oracles.monomials import hankel
 from pmca_sdp.problem.monitor import Monitor, monitored
 from pmca_sdp.problem.options import Options
+from pmca_sdp.sets.monomials import hankel
 
 SOLVERS = ["clarabel", "scs"]
 

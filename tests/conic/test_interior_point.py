@@ -13,10 +13,10 @@ from pmca_sdp.conic.backends import proposals
 from pmca_sdp.conic.dual_bound import excess, proves_empty
 from pmca_sdp.conic.interior import solve_interior
 from pmca_sdp.conic.program import Block, Program
-from pmca_sdp.oracles.monomials import hankel, monomials
 from pmca_sdp.oracles.region.relaxation import Relaxation
-from pmca_sdp.oracles.system import System, box_rows
 from pmca_sdp.problem.options import Options
+from pmca_sdp.sets.monomials import hankel, monomials
+from pmca_sdp.sets.system import System, box_rows
 
 
 def ball(dim, sign=1):

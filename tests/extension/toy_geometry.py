@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from pmca_sdp.oracles.frame import Frame
 from pmca_sdp.oracles.geometry import Geometry
 from pmca_sdp.oracles.objectives import best_of
+from pmca_sdp.sets.frame import Frame
 
 
 class Segment(Geometry):

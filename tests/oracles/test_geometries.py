@@ -6,11 +6,11 @@ import pytest
 import pmca_sdp as pm
 from pmca_sdp.numerics.rounding import norm2
 from pmca_sdp.oracles.geometry import Geometry
-from pmca_sdp.oracles.monomials import monomials
 from pmca_sdp.oracles.objectives import Goal, Score, evaluate
 from pmca_sdp.oracles.prepare.preparation import prepare
 from pmca_sdp.problem.algebra.terms import Terms
 from pmca_sdp.problem.options import Options
+from pmca_sdp.sets.monomials import monomials
 from tests.cases import box, region, shape
 from tests.extension.toy_geometry import Segment
 

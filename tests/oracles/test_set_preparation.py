@@ -7,8 +7,8 @@ import pmca_sdp as pm
 from pmca_sdp.numerics.caratheodory import reduce_support
 from pmca_sdp.oracles.ball.ball import Ball
 from pmca_sdp.oracles.prepare.preparation import prepare
-from pmca_sdp.oracles.region.propagation import contract
-from pmca_sdp.oracles.system import System
+from pmca_sdp.sets.region.propagation import contract
+from pmca_sdp.sets.system import System
 from tests.cases import box, region, shape
 
 

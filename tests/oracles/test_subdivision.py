@@ -7,11 +7,11 @@ import pytest
 from scipy.spatial import ConvexHull
 
 import pmca_sdp as pm
-from pmca_sdp.oracles.monomials import monomials
 from pmca_sdp.oracles.objectives import Goal, Ratio, Score, best_of
 from pmca_sdp.oracles.prepare.preparation import prepare
 from pmca_sdp.oracles.region.subdivision import subdivided
 from pmca_sdp.problem.options import Options
+from pmca_sdp.sets.monomials import monomials
 
 
 def polytope(dim, rng):

@@ -7,7 +7,6 @@ from functools import cached_property
 import numpy as np
 
 from pmca_sdp.numerics.rounding import EPS
-from pmca_sdp.oracles.monomials import monomials, pulled, raised, slopes
 from pmca_sdp.oracles.objectives import Goal, Objective, Optimum, Peak, as_objective
 from pmca_sdp.oracles.whitening import Embedding, Space
 from pmca_sdp.problem.algebra.quadratic import Quadratic
@@ -16,6 +15,7 @@ from pmca_sdp.problem.errors import InputError
 from pmca_sdp.problem.options import Options
 from pmca_sdp.problem.problem import Problem, goal_sign, true_reward
 from pmca_sdp.problem.tolerances import CLEAR, SMALL_EPSILON, TYPED_SETTING, greedy_shortfall
+from pmca_sdp.sets.monomials import monomials, pulled, raised, slopes
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,9 +9,9 @@ from pmca_sdp.designs.criteria.smooth import Formulaic
 from pmca_sdp.designs.weights.restricted import Draft, Summed
 from pmca_sdp.numerics.rounding import norm2, rounding_bound
 from pmca_sdp.oracles.forms import Forms
-from pmca_sdp.oracles.monomials import slopes
 from pmca_sdp.problem.arrays import Array
 from pmca_sdp.problem.tolerances import ROUNDINGS
+from pmca_sdp.sets.monomials import slopes
 
 # A design whose points nearly span the directions is moved by at most this, so that they do.
 _NEARLY = 1e-2

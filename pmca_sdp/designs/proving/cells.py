@@ -11,10 +11,10 @@ from pmca_sdp.designs.proving import precise
 from pmca_sdp.designs.proving.charts import Chart
 from pmca_sdp.designs.proving.precise import Decimals
 from pmca_sdp.designs.proving.statement import Json
-from pmca_sdp.oracles.local.nearest import shortest_step
 from pmca_sdp.problem.algebra.quadratic import as_typed
 from pmca_sdp.problem.arrays import Array
 from pmca_sdp.proof.checker import Matrix, Monomial, Polynomial, Region, RejectedError
+from pmca_sdp.sets.nearest import shortest_step
 
 # No setting is moved further than this in the chart, so a proof is about the design that was given.
 _FURTHEST = 1e-4

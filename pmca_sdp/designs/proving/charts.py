@@ -10,10 +10,10 @@ import numpy as np
 
 from pmca_sdp.designs.proving import precise
 from pmca_sdp.designs.proving.precise import Decimals
-from pmca_sdp.oracles.frame import Frame, homogeneous
 from pmca_sdp.problem.algebra.terms import Terms, products
 from pmca_sdp.problem.arrays import Array, Indices
 from pmca_sdp.proof.checker import Monomial, Polynomial, Region
+from pmca_sdp.sets.frame import Frame, homogeneous
 
 
 @dataclass(frozen=True, eq=False)

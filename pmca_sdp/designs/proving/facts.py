@@ -6,14 +6,14 @@ from typing import Any
 
 from pmca_sdp.designs.proving.leaves import written
 from pmca_sdp.designs.proving.statement import Json
-from pmca_sdp.oracles.typed.rational import cancelling, negated_squares
-from pmca_sdp.oracles.typed.tangency import touching_sums
 from pmca_sdp.problem.algebra import polynomials
 from pmca_sdp.problem.algebra.polynomials import ONE
 from pmca_sdp.problem.algebra.quadratic import Polynomial
 from pmca_sdp.problem.arrays import Array
 from pmca_sdp.problem.options import Options
 from pmca_sdp.proof import checker
+from pmca_sdp.sets.typed.rational import cancelling, negated_squares
+from pmca_sdp.sets.typed.tangency import touching_sums
 
 
 def as_fractions(p: checker.Polynomial) -> Polynomial:

@@ -8,11 +8,11 @@ from pmca_sdp.designs.proving.facts import as_fractions
 from pmca_sdp.designs.proving.leaves import empty_leaf, written
 from pmca_sdp.designs.proving.pieces import Exact
 from pmca_sdp.designs.proving.statement import Json
-from pmca_sdp.oracles.typed.rational import Span, kernel
 from pmca_sdp.problem.algebra import quadratic
 from pmca_sdp.problem.algebra.polynomials import ONE
 from pmca_sdp.problem.algebra.terms import Terms
 from pmca_sdp.proof.checker import Matrix, Points, Polynomial, Region, combination, dot, term
+from pmca_sdp.sets.typed.rational import Span, kernel
 
 
 def find(arms: Exact, targets: Exact, count: int) -> list[list[int]]:

@@ -9,15 +9,15 @@ import numpy as np
 
 from pmca_sdp.formats.problem import formulas
 from pmca_sdp.formats.problem.hulls import MOST_FACETS
-from pmca_sdp.oracles.pieces.levels import Levels
-from pmca_sdp.oracles.system import EmptyError
-from pmca_sdp.oracles.typed.rational import typed
 from pmca_sdp.problem.algebra.polynomials import of_matrix
 from pmca_sdp.problem.algebra.quadratic import Constraint, Polynomial, Quadratic, as_typed
 from pmca_sdp.problem.errors import ProofError
 from pmca_sdp.problem.factors import Factor, Factors
 from pmca_sdp.problem.problem import Problem, true_reward
 from pmca_sdp.problem.sets import ArmSet
+from pmca_sdp.sets.pieces.levels import Levels
+from pmca_sdp.sets.system import EmptyError
+from pmca_sdp.sets.typed.rational import typed
 
 Json = dict[str, Any]
 

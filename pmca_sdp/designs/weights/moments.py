@@ -8,9 +8,9 @@ import scipy.sparse as sp
 
 from pmca_sdp.conic.backends import proposals
 from pmca_sdp.conic.program import Block, Program
-from pmca_sdp.oracles.monomials import hankel
 from pmca_sdp.problem.arrays import Array
 from pmca_sdp.problem.options import Options
+from pmca_sdp.sets.monomials import hankel
 
 
 class Moments(NamedTuple):

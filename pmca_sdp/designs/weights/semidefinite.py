@@ -5,9 +5,9 @@ import numpy as np
 from pmca_sdp.conic.backends import proposals
 from pmca_sdp.conic.program import Block, Program
 from pmca_sdp.designs.weights.restricted import Restricted, Volume, Weighting
-from pmca_sdp.oracles.monomials import hankel
 from pmca_sdp.problem.arrays import Array
 from pmca_sdp.problem.options import Options
+from pmca_sdp.sets.monomials import hankel
 
 
 def solve_semidefinite(

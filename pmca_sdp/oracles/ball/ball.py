@@ -7,13 +7,10 @@ import numpy as np
 
 from pmca_sdp.conic.program import Block
 from pmca_sdp.numerics.decomposition import compress, decompose
-from pmca_sdp.oracles.averages import Means, in_shell
 from pmca_sdp.oracles.ball import projective, secular
 from pmca_sdp.oracles.ball.lagrange import Round, by_relaxation
 from pmca_sdp.oracles.dinkelbach import through_quadratics
-from pmca_sdp.oracles.frame import Frame
 from pmca_sdp.oracles.geometry import Geometry, Weighted
-from pmca_sdp.oracles.monomials import hankel, monomials
 from pmca_sdp.oracles.objectives import (
     Goal,
     Objective,
@@ -25,9 +22,12 @@ from pmca_sdp.oracles.objectives import (
     order_of,
 )
 from pmca_sdp.oracles.region.region import Region
-from pmca_sdp.oracles.system import System
 from pmca_sdp.problem.arrays import Array
 from pmca_sdp.problem.options import Options
+from pmca_sdp.sets.averages import Means, in_shell
+from pmca_sdp.sets.frame import Frame
+from pmca_sdp.sets.monomials import hankel, monomials
+from pmca_sdp.sets.system import System
 
 # Above this dimension, a local search costs more than the exact kernel gives in its place. On a
 # circle it saves no time, and is dear to compile.

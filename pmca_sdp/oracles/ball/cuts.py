@@ -11,14 +11,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from pmca_sdp.numerics.rounding import norm2, rounding_bound
-from pmca_sdp.oracles.frame import Frame, homogeneous
-from pmca_sdp.oracles.local.search import feasible_near
 from pmca_sdp.oracles.objectives import Goal, Objective, Optimum, Score, best_of
 from pmca_sdp.oracles.region.branching import LARGEST_MOMENTS
 from pmca_sdp.oracles.region.region import Region
-from pmca_sdp.oracles.system import System
 from pmca_sdp.problem.arrays import Array
 from pmca_sdp.problem.options import Options
+from pmca_sdp.sets.frame import Frame, homogeneous
+from pmca_sdp.sets.nearest import feasible_near
+from pmca_sdp.sets.system import System
 
 _MOST_SPECIAL = 12
 # A vector adds a direction if this share of it is new. What is left out is allowed for.

@@ -12,8 +12,8 @@ from pmca_sdp.numerics import dense
 from pmca_sdp.numerics.compiled import compiled
 from pmca_sdp.numerics.dense import add_outer, add_to, apply, combine, dot, scaled
 from pmca_sdp.numerics.rounding import EPS
-from pmca_sdp.oracles.local.nearest import linearize, orthogonalize, restore, shortest_step
 from pmca_sdp.problem.arrays import Array, Indices
+from pmca_sdp.sets.nearest import linearize, orthogonalize, restore, shortest_step
 
 #: N and the signs of the top, those of the bottom, and the indices.
 Quotient = tuple[Array, Array, Array, Array, Indices]

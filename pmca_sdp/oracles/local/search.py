@@ -6,34 +6,13 @@ from collections.abc import Callable
 import numpy as np
 
 from pmca_sdp.numerics.rounding import EPS
-from pmca_sdp.numerics.selection import reached
 from pmca_sdp.oracles.local.ascent import Quotient, ascend_all
-from pmca_sdp.oracles.local.nearest import restore_all
 from pmca_sdp.oracles.objectives import Objective, Ratio, Score, evaluate, gradients, order_of
-from pmca_sdp.oracles.system import System
 from pmca_sdp.problem.algebra.terms import Terms
 from pmca_sdp.problem.arrays import Array
 from pmca_sdp.problem.options import Options
-
-#: Above this dimension one of Newton's steps takes too long to leave uninterrupted.
-LARGEST_NEWTON = 100
-
-
-def feasible_near(system: System, starts: Array, options: Options | None = None) -> Array:
-    """A feasible point near each start, for those starts that lead to one in time."""
-    return reached(restored(system, starts, options))
-
-
-def restored(system: System, starts: Array, options: Options | None = None) -> Array:
-    """A feasible point near each start, or else NaN. At the time limit, one point is enough."""
-    points, found = np.full(starts.shape, np.nan), False
-    for chunk in _batches(system, len(starts)):
-        if found and options is not None and options.expired:
-            break
-        moved, met = restore_all(system.rows, system.grams, np.array(starts[chunk], order="C"))
-        points[chunk] = np.where(met[:, None] > 0, moved, np.nan)
-        found |= bool(met.any())
-    return points
+from pmca_sdp.sets.nearest import LARGEST_NEWTON, batches, restored
+from pmca_sdp.sets.system import System
 
 
 def local_maxima(system: System, objective: Objective, starts: Array, options: Options) -> Array:
@@ -44,7 +23,7 @@ def local_maxima(system: System, objective: Objective, starts: Array, options: O
         )
     ratio = as_quotient(objective, system.dim)
     points = np.array(starts, order="C")
-    for chunk in _batches(system, len(points)):
+    for chunk in batches(system, len(points)):
         if chunk.start and options.expired:
             break
         points[chunk] = ascend_all(
@@ -71,13 +50,6 @@ def gradient_steps(
         points[moving[better]], values[moving[better]] = trials[better], found[better]
         steps[moving] *= np.where(better, 2.0, 1 / 16)
     return points
-
-
-def _batches(system: System, count: int) -> list[slice]:
-    """Pieces of work that are each short enough for a time limit and Ctrl-C to be heard."""
-    size = system.dim + 1
-    step = max(1, 1_000_000 // (size**2 * (10 * size + len(system.rows))))
-    return [slice(first, first + step) for first in range(0, count, step)]
 
 
 def as_quotient(objective: Objective, dim: int) -> Quotient:

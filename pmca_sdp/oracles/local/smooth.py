@@ -7,9 +7,9 @@ import numpy as np
 from pmca_sdp.oracles.geometry import Geometry, Loss
 from pmca_sdp.oracles.local.search import local_maxima
 from pmca_sdp.oracles.objectives import Objective
-from pmca_sdp.oracles.system import System
 from pmca_sdp.problem.arrays import Array, Indices
 from pmca_sdp.problem.options import Options
+from pmca_sdp.sets.system import System
 
 
 class Smooth(Geometry):

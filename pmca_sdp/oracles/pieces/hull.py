@@ -9,13 +9,13 @@ import numpy as np
 from pmca_sdp.numerics.rounding import norm2, rounding_bound
 from pmca_sdp.oracles.finite import Finite
 from pmca_sdp.oracles.geometry import Geometry
-from pmca_sdp.oracles.monomials import monomials
 from pmca_sdp.oracles.objectives import Goal, Objective, Optimum, Score, best_of, highest
 from pmca_sdp.oracles.pieces.part import Inset, Part, Seen
 from pmca_sdp.oracles.region.boxes import as_simplex
 from pmca_sdp.problem.algebra.quadratic import Constraint, Quadratic
 from pmca_sdp.problem.arrays import Array
 from pmca_sdp.problem.options import Options
+from pmca_sdp.sets.monomials import monomials
 
 _MOST_MIXED = 100
 

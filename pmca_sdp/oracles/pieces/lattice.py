@@ -9,22 +9,22 @@ import numpy as np
 
 from pmca_sdp.numerics.rounding import power_of_two
 from pmca_sdp.numerics.selection import distinct, reached
-from pmca_sdp.oracles.averages import Means, independent
 from pmca_sdp.oracles.finite import maximize_among
-from pmca_sdp.oracles.frame import homogeneous
 from pmca_sdp.oracles.geometry import Geometry, Loss
 from pmca_sdp.oracles.local.smooth import Smooth
 from pmca_sdp.oracles.objectives import Goal, Objective, Optimum, Score, best_of, highest
-from pmca_sdp.oracles.pieces.levels import Levels
 from pmca_sdp.oracles.pieces.moves import Moves
 from pmca_sdp.oracles.pieces.part import Part
 from pmca_sdp.oracles.pieces.slices import Preparer, Slices
 from pmca_sdp.oracles.pieces.splitting import over_levels
-from pmca_sdp.oracles.system import EmptyError
 from pmca_sdp.problem.algebra.quadratic import declared_bounds
 from pmca_sdp.problem.arrays import Array, Mask
 from pmca_sdp.problem.errors import InputError
 from pmca_sdp.problem.options import Options
+from pmca_sdp.sets.averages import Means, independent
+from pmca_sdp.sets.frame import homogeneous
+from pmca_sdp.sets.pieces.levels import Levels
+from pmca_sdp.sets.system import EmptyError
 
 _MOST_CORNERS = 20_000
 # The most monomials to carry from the factors' own coordinates into the frame.

@@ -7,15 +7,15 @@ from itertools import combinations
 import numpy as np
 
 from pmca_sdp.oracles.local.ascent import ascend_all
-from pmca_sdp.oracles.local.nearest import restore_all
-from pmca_sdp.oracles.local.search import LARGEST_NEWTON, as_quotient
+from pmca_sdp.oracles.local.search import as_quotient
 from pmca_sdp.oracles.local.smooth import Smooth
 from pmca_sdp.oracles.objectives import Objective, scan
-from pmca_sdp.oracles.pieces.levels import Levels
 from pmca_sdp.problem.algebra.quadratic import declared_bounds
 from pmca_sdp.problem.arrays import Array, Indices, Mask
 from pmca_sdp.problem.factors import Dial
 from pmca_sdp.problem.options import Options
+from pmca_sdp.sets.nearest import LARGEST_NEWTON, restore_all
+from pmca_sdp.sets.pieces.levels import Levels
 
 _ROUNDS = 40
 # A dive tries this many levels of each dial, the nearest first.

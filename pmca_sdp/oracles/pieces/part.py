@@ -6,14 +6,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from pmca_sdp.numerics.rounding import norm2, rounding_bound
-from pmca_sdp.oracles.frame import Frame, homogeneous
 from pmca_sdp.oracles.geometry import Geometry, Loss
-from pmca_sdp.oracles.monomials import reach
 from pmca_sdp.oracles.objectives import Goal, Objective, Optimum, Ratio, Score, best_of, order_of
 from pmca_sdp.oracles.region.node_bound import LocalObjective
 from pmca_sdp.problem.algebra.terms import Terms
 from pmca_sdp.problem.arrays import Array
 from pmca_sdp.problem.options import Options
+from pmca_sdp.sets.frame import Frame, homogeneous
+from pmca_sdp.sets.monomials import reach
 
 
 @dataclass(frozen=True, eq=False)

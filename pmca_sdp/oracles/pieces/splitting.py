@@ -9,17 +9,18 @@ import numpy as np
 
 from pmca_sdp.numerics.rounding import EPS
 from pmca_sdp.oracles.finite import maximize_among
-from pmca_sdp.oracles.local.search import feasible_near, local_maxima
+from pmca_sdp.oracles.local.search import local_maxima
 from pmca_sdp.oracles.objectives import Goal, Objective, Optimum, Peak, best_of, order_of
-from pmca_sdp.oracles.pieces.levels import Levels
 from pmca_sdp.oracles.pieces.part import Inset, Seen
 from pmca_sdp.oracles.pieces.slices import Slices
 from pmca_sdp.oracles.region.branching import LARGEST_MOMENTS, branch_and_bound
-from pmca_sdp.oracles.system import EmptyError, box_rows, pull_system
-from pmca_sdp.oracles.typed.equalities import frame_on
 from pmca_sdp.problem.arrays import Array
 from pmca_sdp.problem.errors import InputError
 from pmca_sdp.problem.options import Options
+from pmca_sdp.sets.nearest import feasible_near
+from pmca_sdp.sets.pieces.levels import Levels
+from pmca_sdp.sets.system import EmptyError, box_rows, pull_system
+from pmca_sdp.sets.typed.equalities import frame_on
 
 _MOST_SCANNED = 40_000
 

@@ -9,13 +9,13 @@ import numpy as np
 
 from pmca_sdp.numerics.selection import distinct
 from pmca_sdp.oracles.finite import Finite, maximize_among
-from pmca_sdp.oracles.frame import Frame
 from pmca_sdp.oracles.geometry import Geometry, Loss
 from pmca_sdp.oracles.objectives import Goal, Objective, Optimum, Peak, Score, best_of
 from pmca_sdp.oracles.pieces.part import Inset, Part, Seen
 from pmca_sdp.problem.arrays import Array, Indices, Mask
 from pmca_sdp.problem.options import Options
 from pmca_sdp.problem.tolerances import SAME_VERTEX
+from pmca_sdp.sets.frame import Frame
 
 
 def union_of(pieces: Sequence[Geometry]) -> Geometry:

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from pmca_sdp.oracles.typed.rational import typed
 from pmca_sdp.problem.algebra.quadratic import Constraint, Monomial, Quadratic, declared_bounds
 from pmca_sdp.problem.arrays import Mask
+from pmca_sdp.sets.typed.rational import typed
 
 _MOST_PIECES = 256
 

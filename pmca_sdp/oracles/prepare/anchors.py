@@ -3,13 +3,14 @@
 import numpy as np
 
 from pmca_sdp.numerics.selection import distinct
-from pmca_sdp.oracles.local.search import LARGEST_NEWTON, feasible_near, local_maxima
-from pmca_sdp.oracles.monomials import as_gram
+from pmca_sdp.oracles.local.search import local_maxima
 from pmca_sdp.oracles.objectives import Goal, best_of
 from pmca_sdp.oracles.region.branching import branch_and_bound
-from pmca_sdp.oracles.system import EmptyError, System
 from pmca_sdp.problem.arrays import Array
 from pmca_sdp.problem.options import Options
+from pmca_sdp.sets.monomials import as_gram
+from pmca_sdp.sets.nearest import LARGEST_NEWTON, feasible_near
+from pmca_sdp.sets.system import EmptyError, System
 
 
 def find_anchors(system: System, known: Array, rng: np.random.Generator, options: Options) -> Array:

@@ -12,16 +12,16 @@ from pmca_sdp.conic.backends import proposals
 from pmca_sdp.conic.dual_bound import excess
 from pmca_sdp.conic.program import Program
 from pmca_sdp.numerics.rounding import EPS, rounding_bound
-from pmca_sdp.oracles.frame import Box, Frame
-from pmca_sdp.oracles.local.search import feasible_near
 from pmca_sdp.oracles.region.bounding_box import tight_box
-from pmca_sdp.oracles.region.propagation import contract, has_shrunk
 from pmca_sdp.oracles.region.relaxation import Relaxation
-from pmca_sdp.oracles.system import EmptyError, System, box_rows, finite_ends, pull_system
-from pmca_sdp.oracles.typed.units import guess_frame
 from pmca_sdp.problem.algebra.quadratic import Constraint
 from pmca_sdp.problem.arrays import LARGEST, Array, Mask
 from pmca_sdp.problem.options import Options
+from pmca_sdp.sets.frame import Box, Frame
+from pmca_sdp.sets.nearest import feasible_near
+from pmca_sdp.sets.region.propagation import contract, has_shrunk
+from pmca_sdp.sets.system import EmptyError, System, box_rows, finite_ends, pull_system
+from pmca_sdp.sets.typed.units import guess_frame
 
 _MOST_CASES = 200
 # An end this many of the guessed scales away may be a stand-in for no bound at all.

@@ -13,21 +13,21 @@ from pmca_sdp.oracles.geometry import Geometry
 from pmca_sdp.oracles.local.smooth import Smooth
 from pmca_sdp.oracles.pieces.hull import Hull
 from pmca_sdp.oracles.pieces.lattice import Lattice
-from pmca_sdp.oracles.pieces.levels import Levels
 from pmca_sdp.oracles.pieces.union import union_of
 from pmca_sdp.oracles.prepare.alternatives import alternatives
 from pmca_sdp.oracles.prepare.fitting import Fitting, UnboundedError, UndecidedError
 from pmca_sdp.oracles.prepare.recognition import as_ball, as_cut_ball
 from pmca_sdp.oracles.region.boxes import as_box, as_simplex
 from pmca_sdp.oracles.region.region import Region
-from pmca_sdp.oracles.system import EmptyError
-from pmca_sdp.oracles.typed.units import frame_at
 from pmca_sdp.problem.algebra.quadratic import Constraint
 from pmca_sdp.problem.algebra.terms import Terms
 from pmca_sdp.problem.errors import InputError
 from pmca_sdp.problem.factors import Factor, Factors
 from pmca_sdp.problem.options import Options
 from pmca_sdp.problem.sets import ArmSet, EmptiedError
+from pmca_sdp.sets.pieces.levels import Levels
+from pmca_sdp.sets.system import EmptyError
+from pmca_sdp.sets.typed.units import frame_at
 
 #: Without a box and a point there is no interval to return, so those get this long in any case.
 LEAST_SECONDS = 1.5

@@ -11,12 +11,12 @@ from pmca_sdp.numerics.threads import one_thread
 from pmca_sdp.oracles.ball import secular
 from pmca_sdp.oracles.ball.ball import Ball
 from pmca_sdp.oracles.ball.cuts import CutBall
-from pmca_sdp.oracles.frame import Frame
-from pmca_sdp.oracles.local.search import feasible_near
-from pmca_sdp.oracles.region.sampling import exits
-from pmca_sdp.oracles.system import EmptyError, finite_ends, pull_system
 from pmca_sdp.problem.algebra.quadratic import Constraint, Quadratic
 from pmca_sdp.problem.arrays import Array
+from pmca_sdp.sets.frame import Frame
+from pmca_sdp.sets.nearest import feasible_near
+from pmca_sdp.sets.region.sampling import exits
+from pmca_sdp.sets.system import EmptyError, finite_ends, pull_system
 
 # An ellipsoid that rounding moves by more than this share of its size may be a point, or empty.
 _CLEAR_ELLIPSOID = 1e-2

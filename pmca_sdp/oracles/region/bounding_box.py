@@ -7,14 +7,14 @@ import numpy as np
 import scipy.sparse as sp
 
 from pmca_sdp.numerics.rounding import rounding_bound
-from pmca_sdp.oracles.frame import Box
 from pmca_sdp.oracles.local.search import local_maxima
-from pmca_sdp.oracles.monomials import as_gram
 from pmca_sdp.oracles.objectives import Goal, best_of
 from pmca_sdp.oracles.region.branching import branch_and_bound
-from pmca_sdp.oracles.system import EmptyError, System
 from pmca_sdp.problem.arrays import Array
 from pmca_sdp.problem.options import Options
+from pmca_sdp.sets.frame import Box
+from pmca_sdp.sets.monomials import as_gram
+from pmca_sdp.sets.system import EmptyError, System
 
 
 def linear_bound(system: System, direction: Array) -> tuple[float, Array]:

@@ -7,16 +7,17 @@ import numpy as np
 
 from pmca_sdp.numerics.rounding import EPS
 from pmca_sdp.numerics.selection import distinct
-from pmca_sdp.oracles.averages import Means, in_cube
-from pmca_sdp.oracles.frame import NARROWEST
-from pmca_sdp.oracles.local.search import LARGEST_NEWTON, gradient_steps
+from pmca_sdp.oracles.local.search import gradient_steps
 from pmca_sdp.oracles.objectives import Objective
 from pmca_sdp.oracles.region.region import Region
-from pmca_sdp.oracles.system import System, box_rows, pull_system
-from pmca_sdp.oracles.typed.equalities import frame_on
 from pmca_sdp.problem.algebra.quadratic import Constraint, declared_bounds
 from pmca_sdp.problem.arrays import Array
 from pmca_sdp.problem.options import Options
+from pmca_sdp.sets.averages import Means, in_cube
+from pmca_sdp.sets.frame import NARROWEST
+from pmca_sdp.sets.nearest import LARGEST_NEWTON
+from pmca_sdp.sets.system import System, box_rows, pull_system
+from pmca_sdp.sets.typed.equalities import frame_on
 
 
 class Cuboid(Region):

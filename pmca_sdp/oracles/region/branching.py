@@ -23,8 +23,7 @@ import numpy as np
 from pmca_sdp.conic.backends import exactly
 from pmca_sdp.numerics.decomposition import factor
 from pmca_sdp.numerics.rounding import EPS, rounding_bound
-from pmca_sdp.oracles.frame import homogeneous
-from pmca_sdp.oracles.local.search import feasible_near, local_maxima
+from pmca_sdp.oracles.local.search import local_maxima
 from pmca_sdp.oracles.objectives import (
     Goal,
     Objective,
@@ -35,11 +34,13 @@ from pmca_sdp.oracles.objectives import (
     order_of,
 )
 from pmca_sdp.oracles.region.node_bound import LocalObjective, is_empty, relaxed_bounds
-from pmca_sdp.oracles.region.propagation import contract
 from pmca_sdp.oracles.region.relaxation import Relaxation
-from pmca_sdp.oracles.system import EmptyError, System, box_rows
 from pmca_sdp.problem.arrays import Array
 from pmca_sdp.problem.options import Options
+from pmca_sdp.sets.frame import homogeneous
+from pmca_sdp.sets.nearest import feasible_near
+from pmca_sdp.sets.region.propagation import contract
+from pmca_sdp.sets.system import EmptyError, System, box_rows
 
 #: Larger moment matrices outgrow memory, and leave only the crude bound.
 LARGEST_MOMENTS = 140

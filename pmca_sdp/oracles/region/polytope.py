@@ -7,11 +7,11 @@ import numpy as np
 
 from pmca_sdp.numerics.rounding import rounding_bound
 from pmca_sdp.numerics.selection import distinct
-from pmca_sdp.oracles.monomials import monomials
 from pmca_sdp.oracles.objectives import Score
 from pmca_sdp.problem.arrays import Array
 from pmca_sdp.problem.options import Options
 from pmca_sdp.problem.tolerances import SAME_VERTEX
+from pmca_sdp.sets.monomials import monomials
 
 _MOST_VERTICES = 300_000
 _MOST_SUBSETS = 60_000

@@ -10,13 +10,9 @@ import numpy as np
 from pmca_sdp.conic.program import Block
 from pmca_sdp.numerics.rounding import rounding_bound
 from pmca_sdp.numerics.selection import distinct, reached
-from pmca_sdp.oracles.averages import Means, in_simplices
 from pmca_sdp.oracles.dinkelbach import through_quadratics
 from pmca_sdp.oracles.finite import maximize_among
-from pmca_sdp.oracles.frame import Frame
-from pmca_sdp.oracles.local.search import LARGEST_NEWTON, feasible_near, restored
 from pmca_sdp.oracles.local.smooth import Smooth
-from pmca_sdp.oracles.monomials import coefficients, times
 from pmca_sdp.oracles.objectives import (
     Goal,
     Objective,
@@ -31,17 +27,21 @@ from pmca_sdp.oracles.region import polytope
 from pmca_sdp.oracles.region.bounding_box import linear_bound
 from pmca_sdp.oracles.region.branching import LARGEST_SECOND, branch_and_bound
 from pmca_sdp.oracles.region.relaxation import Relaxation
-from pmca_sdp.oracles.region.sampling import exits, sample_system
 from pmca_sdp.oracles.region.subdivision import MOST_COEFFICIENTS, subdivided
-from pmca_sdp.oracles.region.triangulation import Triangulation
-from pmca_sdp.oracles.system import System
-from pmca_sdp.oracles.typed import membership
-from pmca_sdp.oracles.typed.membership import CLOSE, NEARBY, clear_point
 from pmca_sdp.problem.algebra.quadratic import Constraint, declared_bounds
 from pmca_sdp.problem.arrays import Array, Mask
 from pmca_sdp.problem.lookup import Lookup
 from pmca_sdp.problem.options import Options
 from pmca_sdp.problem.tolerances import ROUNDINGS, SAME_VERTEX
+from pmca_sdp.sets.averages import Means, in_simplices
+from pmca_sdp.sets.frame import Frame
+from pmca_sdp.sets.monomials import coefficients, times
+from pmca_sdp.sets.nearest import LARGEST_NEWTON, feasible_near, restored
+from pmca_sdp.sets.region.sampling import exits, sample_system
+from pmca_sdp.sets.region.triangulation import Triangulation
+from pmca_sdp.sets.system import System
+from pmca_sdp.sets.typed import membership
+from pmca_sdp.sets.typed.membership import CLOSE, NEARBY, clear_point
 
 # The most values of a monomial at a node of a quadrature.
 _MOST_VALUES = 2e8

@@ -16,10 +16,10 @@ import scipy.sparse as sp
 
 from pmca_sdp.conic.program import Block
 from pmca_sdp.numerics.rounding import rounding_bound
-from pmca_sdp.oracles.monomials import coefficients, hankel
-from pmca_sdp.oracles.system import System
 from pmca_sdp.problem.algebra.terms import products
 from pmca_sdp.problem.arrays import Array, Indices
+from pmca_sdp.sets.monomials import coefficients, hankel
+from pmca_sdp.sets.system import System
 
 # Beyond this many entries, products join a relaxation only once they are violated.
 _MOST_ENTRIES = 400_000

@@ -12,12 +12,12 @@ import numpy as np
 
 from pmca_sdp.numerics.rounding import EPS, rounding_bound
 from pmca_sdp.oracles.geometry import Geometry
-from pmca_sdp.oracles.monomials import monomials
 from pmca_sdp.oracles.objectives import Goal, Peak, Ratio, Score, best_of
-from pmca_sdp.oracles.region.triangulation import Triangulation
 from pmca_sdp.problem.algebra.terms import Terms, products
 from pmca_sdp.problem.arrays import Array, Indices
 from pmca_sdp.problem.options import Options
+from pmca_sdp.sets.monomials import monomials
+from pmca_sdp.sets.region.triangulation import Triangulation
 
 #: The most coefficients of a polynomial on one simplex.
 MOST_COEFFICIENTS = 250

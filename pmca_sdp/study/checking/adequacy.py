@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from pmca_sdp.designs.runs.digits import clean_settings
-from pmca_sdp.oracles.monomials import monomials
 from pmca_sdp.problem.arrays import Array, Mask
+from pmca_sdp.sets.monomials import monomials
 from pmca_sdp.study.checking import residuals
 from pmca_sdp.study.checking.shapes import Shapes, shapes_of
 from pmca_sdp.study.fit import Fit, Layout

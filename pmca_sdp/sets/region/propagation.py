@@ -6,9 +6,9 @@ import numpy as np
 
 from pmca_sdp.numerics.compiled import compiled
 from pmca_sdp.numerics.rounding import EPS
-from pmca_sdp.oracles.frame import Box
-from pmca_sdp.oracles.system import EmptyError, System
 from pmca_sdp.problem.arrays import Array
+from pmca_sdp.sets.frame import Box
+from pmca_sdp.sets.system import EmptyError, System
 
 # A quadratic side costs the cube of the dimension for each sweep.
 _LARGEST_QUADRATIC = 100

@@ -11,16 +11,15 @@ from fractions import Fraction
 import numpy as np
 
 from pmca_sdp.numerics.rounding import EPS, rounding_bound
-from pmca_sdp.oracles.frame import Frame
-from pmca_sdp.oracles.local.nearest import linearize, restore, shortest_step
-from pmca_sdp.oracles.local.search import LARGEST_NEWTON
-from pmca_sdp.oracles.system import EmptyError, System, pull_system
-from pmca_sdp.oracles.typed.equalities import frame_on
-from pmca_sdp.oracles.typed.rational import typed
-from pmca_sdp.oracles.typed.relations import Relations, Side
 from pmca_sdp.problem.algebra.polynomials import ONE, combined, degree, value_at
 from pmca_sdp.problem.algebra.quadratic import Constraint, Polynomial, as_typed
 from pmca_sdp.problem.arrays import Array, Indices, Mask
+from pmca_sdp.sets.frame import Frame
+from pmca_sdp.sets.nearest import LARGEST_NEWTON, linearize, restore, shortest_step
+from pmca_sdp.sets.system import EmptyError, System, pull_system
+from pmca_sdp.sets.typed.equalities import frame_on
+from pmca_sdp.sets.typed.rational import typed
+from pmca_sdp.sets.typed.relations import Relations, Side
 
 #: How far from a point, in u, the set is sought.
 NEARBY = 1e-3

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from pmca_sdp.numerics.rounding import power_of_two
-from pmca_sdp.oracles.frame import NARROWEST, Box, Frame
-from pmca_sdp.oracles.local.nearest import restore_all
-from pmca_sdp.oracles.system import pull_system
 from pmca_sdp.problem.algebra.quadratic import Constraint
 from pmca_sdp.problem.arrays import LARGEST, Array
+from pmca_sdp.sets.frame import NARROWEST, Box, Frame
+from pmca_sdp.sets.nearest import restore_all
+from pmca_sdp.sets.system import pull_system
 
 
 def guess_frame(constraints: Sequence[Constraint], box: Box) -> tuple[Frame, bool]:

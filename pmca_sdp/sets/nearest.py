@@ -1,4 +1,4 @@
-"""Compiled steps towards feasibility: the shortest step that meets linearised constraints."""
+"""A feasible point near a given one, by shortest steps that meet the linearised constraints."""
 
 import math
 
@@ -7,7 +7,37 @@ import numpy as np
 from pmca_sdp.numerics.compiled import compiled
 from pmca_sdp.numerics.dense import add_to, apply, dot, scaled, with_one
 from pmca_sdp.numerics.rounding import EPS
+from pmca_sdp.numerics.selection import reached
 from pmca_sdp.problem.arrays import Array
+from pmca_sdp.problem.options import Options
+from pmca_sdp.sets.system import System
+
+#: Above this dimension one of Newton's steps takes too long to leave uninterrupted.
+LARGEST_NEWTON = 100
+
+
+def feasible_near(system: System, starts: Array, options: Options | None = None) -> Array:
+    """A feasible point near each start, for those starts that lead to one in time."""
+    return reached(restored(system, starts, options))
+
+
+def restored(system: System, starts: Array, options: Options | None = None) -> Array:
+    """A feasible point near each start, or else NaN. At the time limit, one point is enough."""
+    points, found = np.full(starts.shape, np.nan), False
+    for chunk in batches(system, len(starts)):
+        if found and options is not None and options.expired:
+            break
+        moved, met = restore_all(system.rows, system.grams, np.array(starts[chunk], order="C"))
+        points[chunk] = np.where(met[:, None] > 0, moved, np.nan)
+        found |= bool(met.any())
+    return points
+
+
+def batches(system: System, count: int) -> list[slice]:
+    """Pieces of work that are each short enough for a time limit and Ctrl-C to be heard."""
+    size = system.dim + 1
+    step = max(1, 1_000_000 // (size**2 * (10 * size + len(system.rows))))
+    return [slice(first, first + step) for first in range(0, count, step)]
 
 
 @compiled

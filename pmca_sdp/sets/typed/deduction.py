@@ -12,15 +12,15 @@ from itertools import combinations, combinations_with_replacement
 
 import numpy as np
 
-from pmca_sdp.oracles.system import EmptyError
-from pmca_sdp.oracles.typed import rational
-from pmca_sdp.oracles.typed.rational import Span, cancelling, variables
-from pmca_sdp.oracles.typed.relations import Relations
-from pmca_sdp.oracles.typed.tangency import touching_sums
 from pmca_sdp.problem.algebra.polynomials import ONE, combined, degree, product, substituted
 from pmca_sdp.problem.algebra.quadratic import Polynomial
 from pmca_sdp.problem.arrays import Array
 from pmca_sdp.problem.options import Options
+from pmca_sdp.sets.system import EmptyError
+from pmca_sdp.sets.typed import rational
+from pmca_sdp.sets.typed.rational import Span, cancelling, variables
+from pmca_sdp.sets.typed.relations import Relations
+from pmca_sdp.sets.typed.tangency import touching_sums
 
 # Up to this many terms in all, every side is tried, and not only those that seem tight.
 _FEW_TERMS = 600

@@ -9,13 +9,13 @@ from itertools import product
 
 import numpy as np
 
-from pmca_sdp.oracles.system import EmptyError
-from pmca_sdp.oracles.typed.rational import typed
 from pmca_sdp.problem.algebra import polynomials
 from pmca_sdp.problem.algebra.quadratic import Constraint, Polynomial, Quadratic, as_typed
 from pmca_sdp.problem.arrays import Array, Indices, Mask
 from pmca_sdp.problem.factors import Dial
 from pmca_sdp.problem.sets import ArmSet, EmptiedError, satisfied
+from pmca_sdp.sets.system import EmptyError
+from pmca_sdp.sets.typed.rational import typed
 
 # The most partial settings to hold while listing.
 _MOST_PARTIAL = 1_000_000

@@ -12,8 +12,6 @@ from itertools import combinations_with_replacement
 import numpy as np
 
 from pmca_sdp.numerics.rounding import EPS
-from pmca_sdp.oracles.system import EmptyError
-from pmca_sdp.oracles.typed.rational import Span, typed
 from pmca_sdp.problem.algebra.polynomials import (
     ONE,
     centre,
@@ -26,6 +24,8 @@ from pmca_sdp.problem.algebra.polynomials import (
 from pmca_sdp.problem.algebra.quadratic import Constraint, Polynomial, Typed
 from pmca_sdp.problem.algebra.terms import Terms
 from pmca_sdp.problem.arrays import Array
+from pmca_sdp.sets.system import EmptyError
+from pmca_sdp.sets.typed.rational import Span, typed
 
 #: A side that the equalities cancel to this share of each of its terms repeats them in rounded
 #: numbers, as a row of totals worked out in floating point does. It counts as met.

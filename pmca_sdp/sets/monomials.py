@@ -8,11 +8,11 @@ import numpy as np
 import scipy.sparse as sp
 
 from pmca_sdp.numerics.rounding import rounding_bound
-from pmca_sdp.oracles.frame import Frame, homogeneous
 from pmca_sdp.problem.algebra.functions import Formula, Quartic
 from pmca_sdp.problem.algebra.quadratic import Quadratic
 from pmca_sdp.problem.algebra.terms import Terms, products
 from pmca_sdp.problem.arrays import Array, Indices
+from pmca_sdp.sets.frame import Frame, homogeneous
 
 
 def monomials(points: Array, degree: int) -> Array:

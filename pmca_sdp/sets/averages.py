@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from pmca_sdp.numerics.rounding import rounding_bound
-from pmca_sdp.oracles.monomials import monomials
 from pmca_sdp.problem.algebra.terms import Terms, products
 from pmca_sdp.problem.arrays import Array
+from pmca_sdp.sets.monomials import monomials
 
 #: The most monomials whose means are worked out.
 MOST_MEANS = 200_000

@@ -10,11 +10,11 @@ from fractions import Fraction
 import numpy as np
 
 from pmca_sdp.numerics.rounding import EPS
-from pmca_sdp.oracles.monomials import monomials
-from pmca_sdp.oracles.typed.rational import as_floats, variables
 from pmca_sdp.problem.algebra.polynomials import ONE, combined, substituted
 from pmca_sdp.problem.algebra.quadratic import Polynomial
 from pmca_sdp.problem.arrays import Array
+from pmca_sdp.sets.monomials import monomials
+from pmca_sdp.sets.typed.rational import as_floats, variables
 
 _LARGEST = 60
 _MOST_SIDES = 200

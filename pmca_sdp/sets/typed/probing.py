@@ -10,17 +10,17 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from pmca_sdp.numerics.rounding import rounding_bound
-from pmca_sdp.oracles.frame import Frame
-from pmca_sdp.oracles.local.search import feasible_near
-from pmca_sdp.oracles.system import EmptyError, box_rows, pull_system
-from pmca_sdp.oracles.typed.equalities import frame_on
-from pmca_sdp.oracles.typed.membership import clear_point, meets_exactly
-from pmca_sdp.oracles.typed.units import frame_at
 from pmca_sdp.problem.algebra.quadratic import Constraint, Quadratic, declared_bounds
 from pmca_sdp.problem.arrays import LARGEST, Array, Mask
 from pmca_sdp.problem.options import Options
 from pmca_sdp.problem.sets import ArmSet
 from pmca_sdp.problem.tolerances import BLUR
+from pmca_sdp.sets.frame import Frame
+from pmca_sdp.sets.nearest import feasible_near
+from pmca_sdp.sets.system import EmptyError, box_rows, pull_system
+from pmca_sdp.sets.typed.equalities import frame_on
+from pmca_sdp.sets.typed.membership import clear_point, meets_exactly
+from pmca_sdp.sets.typed.units import frame_at
 
 _SCALES = 10.0 ** np.array([0, 1, -1, 2, -2, 4, -4, 6, 9])
 _STARTS = 48

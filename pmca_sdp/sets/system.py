@@ -7,9 +7,9 @@ from functools import cached_property
 import numpy as np
 
 from pmca_sdp.numerics.rounding import EPS, rounding_bound
-from pmca_sdp.oracles.frame import Frame
 from pmca_sdp.problem.algebra.quadratic import Constraint, Quadratic
 from pmca_sdp.problem.arrays import Array, Indices, Mask
+from pmca_sdp.sets.frame import Frame
 
 _OPPOSITE = 1e-9
 # A side that holds on this multiple of the unit box is far from the set.

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from pmca_sdp.numerics.rounding import EPS
-from pmca_sdp.oracles.frame import Box, Frame
 from pmca_sdp.problem.algebra.quadratic import Constraint
 from pmca_sdp.problem.arrays import Array, Indices
+from pmca_sdp.sets.frame import Box, Frame
 
 # An equality closer than this to depending on others is left among the sides.
 _INDEPENDENT = 1e-9

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from pmca_sdp.oracles.local.search import feasible_near
-from pmca_sdp.oracles.monomials import monomials
-from pmca_sdp.oracles.system import System
 from pmca_sdp.problem.arrays import Array, Mask
+from pmca_sdp.sets.monomials import monomials
+from pmca_sdp.sets.nearest import feasible_near
+from pmca_sdp.sets.system import System
 
 
 def sample_system(system: System, anchors: Array, count: int, rng: np.random.Generator) -> Array:

@@ -5,8 +5,8 @@ from functools import cache
 
 import numpy as np
 
-from pmca_sdp.oracles.monomials import monomials
 from pmca_sdp.problem.arrays import Array
+from pmca_sdp.sets.monomials import monomials
 
 # A vertex this near a side lies on it.
 _ON_A_SIDE = 1e-10

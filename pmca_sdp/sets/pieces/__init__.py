@@ -1,0 +1,1 @@
+"""Sets that are made of others: unions, factors with levels, and hulls of many points."""

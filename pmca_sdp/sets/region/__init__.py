@@ -1,0 +1,1 @@
+"""Any compact set of quadratic constraints."""
