@@ -36,7 +36,7 @@ from pmca_sdp.designs.relaxed import solve_relaxed
 from pmca_sdp.designs.tidying import tidy
 from pmca_sdp.designs.weights.restricted import Draft
 from pmca_sdp.numerics.threads import one_thread
-from pmca_sdp.oracles.objectives import Goal
+from pmca_sdp.oracles.optimum import Goal
 from pmca_sdp.problem import clock
 from pmca_sdp.problem.arrays import Array, frozen
 from pmca_sdp.problem.options import Options

@@ -11,8 +11,7 @@ from pmca_sdp.designs.criteria.information import Information
 from pmca_sdp.designs.criteria.response import Response, recommended
 from pmca_sdp.designs.weights.restricted import Draft
 from pmca_sdp.numerics.rounding import split_product
-from pmca_sdp.oracles.geometry import Geometry
-from pmca_sdp.oracles.objectives import Optimum
+from pmca_sdp.oracles.optimum import Optimum
 from pmca_sdp.oracles.whitening import Space, space_of
 from pmca_sdp.problem.arrays import Array, frozen
 from pmca_sdp.problem.errors import InputError
@@ -20,6 +19,7 @@ from pmca_sdp.problem.options import Options
 from pmca_sdp.problem.problem import Problem
 from pmca_sdp.problem.tolerances import CLEAR
 from pmca_sdp.results.records import Witness
+from pmca_sdp.sets.geometry import Geometry
 
 
 class OutsideError(InputError):

@@ -15,7 +15,8 @@ from pmca_sdp.designs.solve import solve_with
 from pmca_sdp.formats.labels import is_sequence
 from pmca_sdp.formats.tables.designs import given_design
 from pmca_sdp.numerics.threads import one_thread_if_small
-from pmca_sdp.oracles.objectives import Goal
+from pmca_sdp.oracles.kinds import oracle_of
+from pmca_sdp.oracles.optimum import Goal
 from pmca_sdp.oracles.prepare.preparation import prepare
 from pmca_sdp.problem.arrays import Array, as_array, frozen
 from pmca_sdp.problem.errors import InputError
@@ -133,4 +134,4 @@ def uniform_estimate(result: PlainResult, options: Options) -> float:
             instance.targets.geometry,
         )
         starts = geometry.outline(20, np.random.default_rng(0))
-        return float(score(geometry.peaks(score, starts, options)).max())
+        return float(score(oracle_of(geometry).peaks(score, starts, options)).max())

@@ -15,7 +15,8 @@ from pmca_sdp.designs.exchange import Exchange
 from pmca_sdp.designs.weights.restricted import Draft
 from pmca_sdp.numerics.decomposition import inverse_root
 from pmca_sdp.numerics.selection import reached
-from pmca_sdp.oracles.objectives import Goal, Optimum
+from pmca_sdp.oracles.kinds import oracle_of
+from pmca_sdp.oracles.optimum import Goal, Optimum
 from pmca_sdp.problem.arrays import Array, frozen
 from pmca_sdp.problem.options import Options
 from pmca_sdp.problem.tolerances import CLAIM_ROOM
@@ -87,7 +88,7 @@ def near_best(response: Response, best: Optimum, count: int, options: Options) -
     """Targets spread over the ε-optimal part of the set, with a margin of at least ε/20."""
     targets, rng = response.targets, np.random.default_rng(0)
     geometry = targets.geometry
-    peaks = geometry.peaks(response.objective, best.point[None], options)
+    peaks = oracle_of(geometry).peaks(response.objective, best.point[None], options)
     least = best.bound - 0.95 * response.epsilon
     peaks = np.vstack([best.point, peaks[response(peaks) > least]])
     others = geometry.outline(count, rng)
@@ -132,7 +133,7 @@ class _Search:
         # τ* has kinks, where SLSQP's line searches would go on and on.
         self.accuracy, self.budget = accuracy, 20 + 3 * geometry.dim
         with suppress(_SpentError):
-            geometry.descend(self._loss, start, accuracy / 30, step)
+            oracle_of(geometry).descend(self._loss, start, accuracy / 30, step)
 
     def _promising(self, points: Array, step: float) -> list[Array]:
         """The starts, well apart, that do best under the greedy design."""

@@ -13,6 +13,7 @@ from pmca_sdp.designs.criteria.response import Response
 from pmca_sdp.designs.solve import solve_with
 from pmca_sdp.formats.problem.loading import load_problem
 from pmca_sdp.numerics.selection import distinct, reached
+from pmca_sdp.oracles.kinds import oracle_of
 from pmca_sdp.oracles.whitening import Embedding, space_of
 from pmca_sdp.problem.arrays import Array
 from pmca_sdp.problem.factors import Factor
@@ -83,6 +84,6 @@ def _zeta(problem: Problem, response: Response, points: Array, options: Options)
     def loss(point: Array) -> tuple[float, Array]:
         return float(-slope @ monomials(point, degree)), -slope @ slopes(point, degree)
 
-    polished = np.array([geometry.descend(loss, start, 1e-17) for start in starts])
+    polished = np.array([oracle_of(geometry).descend(loss, start, 1e-17) for start in starts])
     candidates = np.vstack([starts, reached(geometry.project(polished))])
     return np.asarray(candidates[np.argmax(response(candidates))])

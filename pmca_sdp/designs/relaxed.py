@@ -16,10 +16,11 @@ from pmca_sdp.designs.weights.moments import best_moments
 from pmca_sdp.designs.weights.restricted import Draft, Weighting, dual_from_prices
 from pmca_sdp.numerics.decomposition import factor, inverse_root
 from pmca_sdp.numerics.selection import distinct, reached
-from pmca_sdp.oracles.geometry import Geometry, Weighted
-from pmca_sdp.oracles.objectives import Objective, evaluate
+from pmca_sdp.oracles.kinds import oracle_of
+from pmca_sdp.oracles.objectives.objective import Objective
 from pmca_sdp.problem.arrays import Array
 from pmca_sdp.problem.options import Options
+from pmca_sdp.sets.geometry import Geometry, Weighted
 
 # A solver's moments are good to about the square root of its accuracy.
 _FLAT = _TIED = 1e-3
@@ -37,7 +38,7 @@ def solve_relaxed(instance: Instance, options: Options, higher: bool = False) ->
         return None
     if information.rank + targets.matrix.shape[1] > _LARGEST or (higher and targets.degree > 1):
         return None
-    own, theirs = arms.geometry.cone(arms.degree), targets.geometry.cone(targets.degree + higher)
+    own, theirs = arms.oracle.cone(arms.degree), targets.oracle.cone(targets.degree + higher)
     if own is None or theirs is None:
         return None
     change = inverse_root(information.uniform())[0]
@@ -83,9 +84,10 @@ def _peaks(geometry: Geometry, objective: Objective, moments: Array, options: Op
     draws = rng.standard_normal((count, len(spread))) * rng.uniform(0.3, 2.0, (count, 1))
     starts = reached(geometry.project(mean + draws @ spread))
     points = distinct(
-        geometry.climb(objective, starts, replace(options, flat=_FLAT, rough=_FLAT**3)), 1e-6
+        oracle_of(geometry).climb(objective, starts, replace(options, flat=_FLAT, rough=_FLAT**3)),
+        1e-6,
     )
-    values = evaluate(objective, points)
+    values = objective(points)
     return np.asarray(points[values >= (1 - _TIED) * values.max(initial=0.0)])
 
 

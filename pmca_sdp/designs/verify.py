@@ -14,7 +14,7 @@ from pmca_sdp.designs.criteria.certificate import Proved
 from pmca_sdp.designs.criteria.criterion import Request
 from pmca_sdp.numerics.selection import reached
 from pmca_sdp.numerics.threads import one_thread_if_small
-from pmca_sdp.oracles.objectives import Goal
+from pmca_sdp.oracles.optimum import Goal
 from pmca_sdp.problem.arrays import Array
 from pmca_sdp.problem.errors import InputError
 from pmca_sdp.problem.options import TIME_LIMIT, TOL, Options

@@ -13,7 +13,8 @@ from scipy import special
 
 from pmca_sdp.inference.rays import Projection, Rays, axes_among, strongest
 from pmca_sdp.numerics.tails import log_beyond_plane
-from pmca_sdp.oracles.objectives import Score, highest, scan
+from pmca_sdp.oracles.objectives.objective import highest, scan
+from pmca_sdp.oracles.objectives.score import Score
 from pmca_sdp.oracles.pools import Pool
 from pmca_sdp.problem.arrays import Array
 from pmca_sdp.problem.options import Options
@@ -136,7 +137,7 @@ class Chance:
         """The points worth starting from, and those of them to aim the first rays at."""
         if climb and not self.pool.listed:
             tops = highest(self.score, points, 8)
-            tops = self.pool.embedding.geometry.climb(self.score, tops, self.options())
+            tops = self.pool.embedding.oracle.climb(self.score, tops, self.options())
             points = np.vstack([tops, points])
         radii = np.maximum(scan(self.score, points), 1e-200) ** -0.5
         logs = log_beyond_plane(np.minimum(radii, radii.min() + 30), self.dof, -1)

@@ -19,7 +19,8 @@ from pmca_sdp.inference.belief import Belief, difference_rank
 from pmca_sdp.inference.chance import Chance
 from pmca_sdp.numerics.decomposition import inverse_root
 from pmca_sdp.numerics.tails import ball_radius, log_beyond_ball, log_beyond_plane
-from pmca_sdp.oracles.objectives import Goal, Optimum, scan
+from pmca_sdp.oracles.objectives.objective import scan
+from pmca_sdp.oracles.optimum import Goal, Optimum
 from pmca_sdp.oracles.whitening import Space
 from pmca_sdp.problem.arrays import Array
 from pmca_sdp.problem.options import Options

@@ -10,7 +10,8 @@ from pmca_sdp.designs.criteria.instance import Instance
 from pmca_sdp.designs.criteria.response import Response
 from pmca_sdp.numerics.selection import reached
 from pmca_sdp.oracles import quick
-from pmca_sdp.oracles.objectives import Peak
+from pmca_sdp.oracles.kinds import oracle_of
+from pmca_sdp.oracles.optimum import Peak
 from pmca_sdp.oracles.pools import Pool
 from pmca_sdp.problem.arrays import Array
 
@@ -34,7 +35,7 @@ def furthest_answer(pool: Pool, response: Response, mean: Array, rows: Array, be
         value, gradient = loss(start)
         if geometry.listed is None and math.isfinite(value) and gradient.any():
             reach = math.sqrt(response.epsilon / max(float(np.linalg.norm(response.slope)), 1e-300))
-            geometry.descend(loss, start, 1e-4, min(0.3, reach / 3), 15)
+            oracle_of(geometry).descend(loss, start, 1e-4, min(0.3, reach / 3), 15)
     return min(tried, key=lambda pair: pair[0])[1] if tried else best.point
 
 

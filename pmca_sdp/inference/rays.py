@@ -15,7 +15,7 @@ import numpy as np
 from scipy.special import logsumexp
 
 from pmca_sdp.numerics.tails import beyond_ball
-from pmca_sdp.oracles.objectives import Score
+from pmca_sdp.oracles.objectives.score import Score
 from pmca_sdp.problem.algebra.terms import Terms
 from pmca_sdp.problem.arrays import Array
 from pmca_sdp.sets.monomials import monomials

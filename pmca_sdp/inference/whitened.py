@@ -27,12 +27,12 @@ from pmca_sdp.inference.evidence import (
 from pmca_sdp.inference.furthest import furthest_answer
 from pmca_sdp.inference.posterior import Posterior, covariance_root
 from pmca_sdp.oracles import quick
-from pmca_sdp.oracles.geometry import Weighted
-from pmca_sdp.oracles.objectives import Goal, Optimum, Peak
+from pmca_sdp.oracles.optimum import Goal, Optimum, Peak
 from pmca_sdp.oracles.quick import Pick
 from pmca_sdp.problem.arrays import Array
 from pmca_sdp.problem.options import SMALL_RANK, UNLIMITED, Options
 from pmca_sdp.problem.tolerances import WORKING_MARGIN
+from pmca_sdp.sets.geometry import Weighted
 
 #: "greedy", "best", a user's setting, or a function that gives one.
 Recommendation = str | Array | Callable[[], object]

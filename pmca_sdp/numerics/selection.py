@@ -6,6 +6,8 @@ from pmca_sdp.numerics.rounding import EPS
 from pmca_sdp.problem.arrays import Array, Indices
 
 _LARGEST_GREEDY = 150
+# A row that is within this share of the span of others counts as depending on them.
+_INDEPENDENT = 1e-9
 
 
 def pivots(rows: Array) -> Indices:
@@ -45,3 +47,13 @@ def distinct(points: Array, spacing: float) -> Array:
 def reached(points: Array) -> Array:
     """The rows of a projection that reached the set."""
     return points[~np.isnan(points).any(axis=1)]
+
+
+def independent(rows: Array, count: int | None = None) -> Indices:
+    """The rows that pivoting picks, in order: `count`, or as many as are clearly independent."""
+    from scipy.linalg import qr
+
+    triangle, order = qr(rows.T, mode="r", pivoting=True)
+    sizes = np.abs(np.diagonal(triangle))
+    count = count or int(np.count_nonzero(sizes > _INDEPENDENT * sizes[0]))
+    return np.sort(order[:count]).astype(np.intp)

@@ -6,19 +6,21 @@ from collections.abc import Callable
 import numpy as np
 
 from pmca_sdp.numerics.rounding import rounding_bound
-from pmca_sdp.oracles.geometry import Geometry
-from pmca_sdp.oracles.objectives import Goal, Optimum, Ratio, best_of, evaluate
+from pmca_sdp.oracles.objectives.gram import Gram
+from pmca_sdp.oracles.objectives.objective import Objective, Quotient, best_of
+from pmca_sdp.oracles.objectives.ratio import Ratio
+from pmca_sdp.oracles.optimum import Goal, Optimum
+from pmca_sdp.oracles.oracle import Oracle
 from pmca_sdp.problem.arrays import Array
 from pmca_sdp.problem.options import Options
 
-#: The certified maximum of a quadratic, given a goal and a point of the set.
-Oracle = Callable[[Array, Goal, Array], Optimum]
+#: The certified maximum of a quadratic, given a goal, options and points of the set.
+QuadraticOracle = Callable[[Gram, Goal, Options, Array], Optimum]
 
 
 def dinkelbach(
-    oracle: Oracle,
-    grams: tuple[Array, Array],
-    floor: float,
+    oracle: QuadraticOracle,
+    quotient: Quotient,
     start: Array,
     goal: Goal,
     options: Options,
@@ -31,10 +33,10 @@ def dinkelbach(
     maximum is negative and the oracle's own gap is not divided by the floor. `known` is a value
     already reached elsewhere.
     """
-    top, bottom = grams
+    top, bottom, floor = quotient
 
     def ratio(point: Array) -> float:
-        return float(evaluate(top, point[None])[0] / max(evaluate(bottom, point[None])[0], floor))
+        return float(Ratio(top, bottom, floor, 1)(point[None])[0])
 
     best, iterates, bound, lead = start, [max(ratio(start), known)], math.inf, 0.0
     for _ in range(100):
@@ -44,7 +46,7 @@ def dinkelbach(
             np.linalg.norm(top) + abs(level) * np.linalg.norm(bottom)
         )
         wanted = Goal(relative=1e-3, absolute=gap * floor / 4, below=-rounding)
-        step = oracle(top - level * bottom, wanted, best)
+        step = oracle(Gram(top - level * bottom), wanted, options, best[None])
         bound = min(bound, level + max(0.0, step.bound + rounding * (1 + len(best))) / floor)
         found = ratio(step.point)
         if found > value:
@@ -58,14 +60,8 @@ def dinkelbach(
 
 
 def through_quadratics(
-    geometry: Geometry, ratio: Ratio, goal: Goal, options: Options, starts: Array
+    oracle: Oracle, objective: Objective, goal: Goal, options: Options, starts: Array
 ) -> Optimum:
-    """A ratio of order one, by a geometry's own oracle for quadratics."""
-    return dinkelbach(
-        lambda gram, wanted, point: geometry.maximize(gram, wanted, options, point[None]),
-        (ratio.top, ratio.bottom),
-        ratio.floor,
-        best_of(ratio, starts).point,
-        goal,
-        options,
-    )[0]
+    """An objective of degree one, by a set's own oracle for quadratics."""
+    start = best_of(objective, starts).point
+    return dinkelbach(oracle.maximize, objective.quotient, start, goal, options)[0]

@@ -8,15 +8,20 @@ import numpy as np
 
 from pmca_sdp.formats import limits
 from pmca_sdp.numerics.rounding import rounding_bound
-from pmca_sdp.oracles.finite import Finite
-from pmca_sdp.oracles.geometry import Geometry
-from pmca_sdp.oracles.objectives import Goal, Objective, Ratio, Score, as_objective
+from pmca_sdp.oracles.kinds import oracle_of
+from pmca_sdp.oracles.objectives.gram import as_objective
+from pmca_sdp.oracles.objectives.objective import Objective
+from pmca_sdp.oracles.objectives.ratio import Ratio
+from pmca_sdp.oracles.objectives.score import Score
+from pmca_sdp.oracles.optimum import Goal
 from pmca_sdp.problem.algebra.functions import Formula, PerPoint
 from pmca_sdp.problem.arrays import Array
 from pmca_sdp.problem.errors import InputError
 from pmca_sdp.problem.options import Options
 from pmca_sdp.problem.problem import Problem
 from pmca_sdp.problem.tolerances import CLEAR
+from pmca_sdp.sets.finite import Finite
+from pmca_sdp.sets.geometry import Geometry
 from pmca_sdp.sets.monomials import as_gram, monomials, pulled, raised, reach, times
 
 
@@ -146,7 +151,7 @@ def _proved(
             Positive(geometry, vector, degree, error),
             as_objective(-vector, geometry.dim, degree),
         )
-        found = geometry.maximize(
+        found = oracle_of(geometry).maximize(
             falling, Goal(relative=0.01, above=0.0), replace(options, sdp=False)
         )
         lowest, least, floor = found.point, -found.value, -found.bound - part.miss(0.0)

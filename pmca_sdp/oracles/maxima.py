@@ -13,8 +13,10 @@ import numpy as np
 
 from pmca_sdp.numerics.rounding import rounding_bound
 from pmca_sdp.oracles.dinkelbach import dinkelbach
-from pmca_sdp.oracles.geometry import Geometry
-from pmca_sdp.oracles.objectives import Goal, Objective, evaluate
+from pmca_sdp.oracles.kinds import oracle_of
+from pmca_sdp.oracles.objectives.gram import Gram
+from pmca_sdp.oracles.objectives.objective import Objective, Quotient
+from pmca_sdp.oracles.optimum import Goal
 from pmca_sdp.oracles.prepare.preparation import prepare
 from pmca_sdp.problem.algebra.quadratic import Constraint, Quadratic
 from pmca_sdp.problem.arrays import Array, frozen, show_point
@@ -22,6 +24,7 @@ from pmca_sdp.problem.errors import InputError
 from pmca_sdp.problem.options import Options
 from pmca_sdp.problem.sets import ArmSet, cut
 from pmca_sdp.results.records import Maximum, Status
+from pmca_sdp.sets.geometry import Geometry
 from pmca_sdp.sets.typed.membership import too_fine
 
 _MOST_ZOOMS = 8
@@ -34,14 +37,15 @@ def maximum(
 ) -> Maximum:
     """The certified maximum of a quadratic."""
     geometry, tol = prepare(arms, options), options.tol
-    gram, error = _pull(geometry, function)
+    matrix, error = _pull(geometry, function)
+    oracle, gram = oracle_of(geometry), Gram(matrix)
     size = size_on(geometry, function)
     # Aim well inside the tolerance, but spend only a few relaxations on that.
     aim = Goal(relative=tol / 2, absolute=tol * size / 40 * (zooms == _MOST_ZOOMS), nodes=30)
-    found = geometry.maximize(gram, aim, options)
+    found = oracle.maximize(gram, aim, options)
     enough = Goal(relative=0.9 * tol, absolute=0.9 * tol * size)
     if not enough.met(found.value, found.bound) and not geometry.sphere(1):
-        again = geometry.maximize(gram, enough, options, found.point[None])
+        again = oracle.maximize(gram, enough, options, found.point[None])
         found = again.bounded_by(min(found.bound, again.bound))
     setting, moved = _member(geometry, gram, found.point, options)
     value, bound = float(function(setting)) if moved else found.value, found.bound + error
@@ -62,8 +66,9 @@ def highest_ratio(
     """The certified maximum of a ratio, whose denominator is first proved positive."""
     geometry, tol = prepare(arms, options), options.tol
     (top_gram, top_error), (bottom_gram, error) = _pull(geometry, top), _pull(geometry, bottom)
-    lowest = geometry.maximize(-bottom_gram, Goal(relative=0.01, above=0.0), options.share(0.5))
-    where = _member(geometry, -bottom_gram, lowest.point, options)[0]
+    oracle, falling = oracle_of(geometry), Gram(-bottom_gram)
+    lowest = oracle.maximize(falling, Goal(relative=0.01, above=0.0), options.share(0.5))
+    where = _member(geometry, falling, lowest.point, options)[0]
     least = float(bottom(where))
     level = _ZOOM * float(np.abs(bottom_gram).sum())
     last = zooms == 0 or 4 * least > level
@@ -82,15 +87,16 @@ def highest_ratio(
     def above(floor: float, known: float = -math.inf) -> Maximum:
         """The maximum where the denominator is at least `floor`, or `known` if that is more."""
         found, iterates = dinkelbach(
-            lambda gram, goal, point: geometry.maximize(gram, goal, options, point[None]),
-            (top_gram, bottom_gram),
-            floor,
+            oracle.maximize,
+            Quotient(top_gram, bottom_gram, floor),
             _probes(geometry)[0],
             Goal(relative=tol / 2, absolute=tol * size / 20),
             options,
             known,
         )
-        setting = _member(geometry, top_gram - found.value * bottom_gram, found.point, options)[0]
+        setting = _member(
+            geometry, Gram(top_gram - found.value * bottom_gram), found.point, options
+        )[0]
         bound = found.bound + (top_error + abs(found.bound) * error) / floor
         value = float(ratio(setting))
         return _as_maximum(setting, value, bound, size, tol, [*iterates[:-1], value])
@@ -128,11 +134,11 @@ def _member(
     (setting,), (known,) = geometry.members(point[None])
     if not known:
         others = _probes(geometry)
-        others = np.vstack([others, geometry.peaks(objective, others, options)])
+        others = np.vstack([others, oracle_of(geometry).peaks(objective, others, options)])
         members, placed = geometry.members(others)
         if not placed.any():
             raise InputError("arms: rounding decides whether the set has any point; widen it")
-        setting = members[placed][np.argmax(evaluate(objective, others[placed]))]
+        setting = members[placed][np.argmax(objective(others[placed]))]
     return setting, not np.array_equal(setting, geometry.to_user(point[None])[0])
 
 

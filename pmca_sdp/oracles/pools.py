@@ -4,7 +4,10 @@ import numpy as np
 
 from pmca_sdp.numerics.selection import distinct
 from pmca_sdp.oracles.effort import Effort
-from pmca_sdp.oracles.objectives import Goal, Objective, Peak, Score, best_of, highest
+from pmca_sdp.oracles.objectives.gram import Gram, as_objective
+from pmca_sdp.oracles.objectives.objective import Objective, best_of, highest
+from pmca_sdp.oracles.objectives.score import Score
+from pmca_sdp.oracles.optimum import Goal, Peak
 from pmca_sdp.oracles.quick import Pick, QuickSet
 from pmca_sdp.oracles.whitening import Embedding
 from pmca_sdp.problem.arrays import Array
@@ -51,17 +54,17 @@ class Pool:
 
     def polished(self, objective: Objective, count: int, options: Options = UNLIMITED) -> Array:
         """Peaks of the objective on the whole set, climbing from the pool's best points."""
-        geometry = self.embedding.geometry
+        oracle = self.embedding.oracle
         if self.is_ball or self.listed:
-            return geometry.peaks(objective, self.points[:1], Options())
+            return oracle.peaks(objective, self.points[:1], Options())
         starts = highest(objective, self.points[:_FRESH], 2)
         starts = np.vstack([starts, highest(objective, self.points[_FRESH:], count)])
-        return distinct(geometry.climb(objective, starts, options), 1e-7)
+        return distinct(oracle.climb(objective, starts, options), 1e-7)
 
     def top(self, objective: Objective, options: Options = UNLIMITED) -> Peak:
         """The best point that polishing finds."""
         if self.is_ball:
-            return self.embedding.geometry.maximize(objective, Goal(relative=1e-9), Options())
+            return self.embedding.oracle.maximize(objective, Goal(relative=1e-9), Options())
         return best_of(
             objective, self.points if self.exact else self.polished(objective, 12, options)
         )
@@ -89,21 +92,23 @@ class SdpRoute:
     def argmax_quadratic(self, prices: Array) -> Pick:
         """See `quick.argmax_quadratic`."""
         gram = self.embedding.matrix.T @ prices @ self.embedding.matrix
-        return self._pick((gram + gram.T) / 2, Goal(absolute=1e-6 * float(np.linalg.norm(gram))))
+        return self._pick(
+            Gram((gram + gram.T) / 2), Goal(absolute=1e-6 * float(np.linalg.norm(gram)))
+        )
 
     def argmax_score(self, rows: Array, zeta: Array, mean: Array, epsilon: float) -> Pick:
         """See `quick.argmax_score`. The round's ζ has a positive margin, found again here."""
         matrix = self.embedding.matrix
         anchor = np.append(1.0, np.linalg.lstsq(matrix[:, 1:], zeta - matrix[:, 0])[0])
         slope = mean @ matrix
-        gram = np.outer(slope, np.eye(1, len(slope))[0])
-        best = self.embedding.geometry.maximize((gram + gram.T) / 2, Goal(1e-6), Options())
+        response = as_objective(slope, len(slope) - 1, 1)
+        best = self.embedding.oracle.maximize(response, Goal(1e-6), Options())
         floor = max(epsilon + float(slope @ anchor) - best.value, 1e-100)
         return self._pick(Score(rows @ matrix, slope, epsilon, anchor, floor, 1), Goal(1e-5))
 
     def _pick(self, objective: Objective, goal: Goal) -> Pick:
         geometry = self.embedding.geometry
-        point = geometry.maximize(
+        point = self.embedding.oracle.maximize(
             objective, goal, Options.start(solver=self.solver, sdp=True)
         ).point
         return geometry.to_user(point[None])[0], self.embedding(point)

@@ -12,7 +12,6 @@ from pmca_sdp.formats import labels
 from pmca_sdp.formats.problem.loading import SetSource, arm_set
 from pmca_sdp.numerics.rounding import rounding_bound
 from pmca_sdp.oracles.ball import secular
-from pmca_sdp.oracles.ball.ball import Ball
 from pmca_sdp.oracles.maxima import highest_ratio, maximum
 from pmca_sdp.oracles.prepare.preparation import prepare
 from pmca_sdp.problem.algebra.quadratic import Quadratic
@@ -23,6 +22,7 @@ from pmca_sdp.problem.factors import Tabulated
 from pmca_sdp.problem.options import TIME_LIMIT, TOL, Options
 from pmca_sdp.problem.sets import ArmSet
 from pmca_sdp.results.records import Maximum
+from pmca_sdp.sets.ball import Ball
 
 #: A, b and c of xᵀAx + bᵀx + c.
 Coefficients = tuple[ArrayLike | None, ArrayLike | None, float | None]

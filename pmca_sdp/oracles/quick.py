@@ -16,8 +16,9 @@ from pmca_sdp.numerics.compiled import compiled
 from pmca_sdp.numerics.dense import add_to, apply, combine, dot, scaled, with_one
 from pmca_sdp.oracles.ball import tridiagonal
 from pmca_sdp.oracles.ball.projective import maximize_ratio, peak_of_ratio
-from pmca_sdp.oracles.ball.secular import maximize, onto_surface
+from pmca_sdp.oracles.ball.secular import maximize
 from pmca_sdp.problem.arrays import Array
+from pmca_sdp.sets.ball import onto_surface
 
 #: A setting x and its features ψ.
 Pick = tuple[Array, Array]

@@ -10,10 +10,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from pmca_sdp.numerics.rounding import triangle
-from pmca_sdp.oracles.finite import Finite
-from pmca_sdp.oracles.geometry import Geometry
-from pmca_sdp.oracles.pieces.lattice import Lattice
-from pmca_sdp.oracles.pieces.union import Union
+from pmca_sdp.oracles.kinds import oracle_of
 from pmca_sdp.problem.algebra.polynomials import ONE, value_at
 from pmca_sdp.problem.algebra.quadratic import Polynomial, as_typed
 from pmca_sdp.problem.algebra.terms import Terms
@@ -21,7 +18,11 @@ from pmca_sdp.problem.arrays import Array
 from pmca_sdp.problem.errors import InputError
 from pmca_sdp.problem.options import Options
 from pmca_sdp.problem.tolerances import DOUBTFUL_RANK
+from pmca_sdp.sets.finite import Finite
+from pmca_sdp.sets.geometry import Geometry
 from pmca_sdp.sets.monomials import monomials
+from pmca_sdp.sets.pieces.lattice import Lattice
+from pmca_sdp.sets.pieces.union import Union
 from pmca_sdp.sets.typed.deduction import deduced
 from pmca_sdp.sets.typed.rational import Span
 from pmca_sdp.sets.typed.relations import Relations
@@ -57,7 +58,7 @@ def principal_directions(
         ):
             return directions[:, :rank], spreads[:rank]
         _, sizes, forms = np.linalg.svd(directions[:, rank:].T @ coded, full_matrices=False)
-        found = (geometry.spans(form, degree, options) for form in forms[sizes > noise])
+        found = (oracle_of(geometry).spans(form, degree, options) for form in forms[sizes > noise])
         further = next((more for more in found if more is not None), None)
         if further is None:
             if not isinstance(geometry, Finite) or geometry.constraints:

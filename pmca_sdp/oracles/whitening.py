@@ -16,7 +16,8 @@ from pmca_sdp.numerics.rounding import (
 )
 from pmca_sdp.numerics.selection import pivots
 from pmca_sdp.oracles.effort import Effort
-from pmca_sdp.oracles.geometry import Geometry
+from pmca_sdp.oracles.kinds import oracle_of
+from pmca_sdp.oracles.oracle import Oracle
 from pmca_sdp.oracles.prepare.preparation import LEAST_SECONDS, prepare
 from pmca_sdp.oracles.rank import principal_directions
 from pmca_sdp.problem.algebra.terms import Terms
@@ -26,6 +27,7 @@ from pmca_sdp.problem.options import Options
 from pmca_sdp.problem.problem import Problem
 from pmca_sdp.problem.sets import ArmSet
 from pmca_sdp.sets.frame import Frame, homogeneous
+from pmca_sdp.sets.geometry import Geometry
 from pmca_sdp.sets.monomials import monomials, reach
 
 _LARGEST_WHITENED = 100
@@ -43,6 +45,11 @@ class Embedding:
     def __call__(self, points: Array) -> Array:
         """ψ for a point, or for each row."""
         return self.of_monomials(monomials(points, self.degree))
+
+    @cached_property
+    def oracle(self) -> Oracle:
+        """The maxima over the set."""
+        return oracle_of(self.geometry)
 
     def of_monomials(self, rows: Array) -> Array:
         """ψ for m, or for a difference of two. A large set's own coordinates need no product."""
@@ -260,7 +267,7 @@ def _with_targets(space: Space, geometry: Geometry, options: Options) -> Space:
         _, sizes, forms = np.linalg.svd(outside, full_matrices=False)
         noise = scale * (coding.noise(geometry.frame) + coding.noise(space.arms.geometry.frame))
         for form in forms[sizes > noise]:
-            if geometry.spans(form, degree, options) is not None:
+            if oracle_of(geometry).spans(form, degree, options) is not None:
                 raise InputError(
                     "targets: they differ in a direction that no run on the arms can measure, "
                     "so no design can compare them"

@@ -15,8 +15,7 @@ from pmca_sdp.designs.criteria.smooth import Formulaic
 from pmca_sdp.numerics.decomposition import inverse_root
 from pmca_sdp.numerics.selection import distinct
 from pmca_sdp.numerics.threads import one_thread_if_small
-from pmca_sdp.oracles.geometry import Geometry
-from pmca_sdp.oracles.objectives import evaluate, highest
+from pmca_sdp.oracles.objectives.objective import highest
 from pmca_sdp.plots import scales
 from pmca_sdp.problem.arrays import Array, Mask
 from pmca_sdp.problem.options import Options
@@ -24,6 +23,7 @@ from pmca_sdp.problem.problem import Problem, on_the_arms
 from pmca_sdp.problem.sets import ArmSet
 from pmca_sdp.results.plans import Aim
 from pmca_sdp.results.records import Witness
+from pmca_sdp.sets.geometry import Geometry
 
 _POINTS = 4000
 _PIXELS = 400
@@ -153,7 +153,7 @@ class Gains(Scene):
         points = self._located(settings, self._side.geometry)
         if self._price is None:
             return self._variances(self._side(points))
-        return evaluate(self._price, points)
+        return self._price(points)
 
 
 class Rivals(Scene):

@@ -10,7 +10,7 @@ from pmca_sdp.designs.checking import Checker
 from pmca_sdp.designs.criteria.criterion import Request
 from pmca_sdp.formats.problem import catalogue
 from pmca_sdp.numerics.decomposition import compress, decompose
-from pmca_sdp.oracles.objectives import Goal
+from pmca_sdp.oracles.optimum import Goal
 from pmca_sdp.problem.options import Options
 from tests.cases import ARCS, CASES, SOARE_WEIGHTS, finite, on, plain_gamma, shape
 

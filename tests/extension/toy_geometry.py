@@ -2,9 +2,11 @@
 
 import numpy as np
 
-from pmca_sdp.oracles.geometry import Geometry
-from pmca_sdp.oracles.objectives import best_of
+from pmca_sdp.oracles.kinds import oracle_of
+from pmca_sdp.oracles.objectives.objective import best_of
+from pmca_sdp.oracles.oracle import Oracle
 from pmca_sdp.sets.frame import Frame
+from pmca_sdp.sets.geometry import Geometry
 
 
 class Segment(Geometry):
@@ -13,15 +15,20 @@ class Segment(Geometry):
     def __init__(self, lower, upper):
         self.frame = Frame.diagonal(np.array([upper + lower]) / 2, np.array([upper - lower]) / 2)
 
-    def maximize(self, objective, goal, options, hints=None):
-        peak = best_of(objective, np.array([[-1.0], [1.0]]))
-        return peak.bounded_by(peak.value + 1e-14 * abs(peak.value))
-
     def project(self, points):
         return np.clip(points, -1.0, 1.0)
 
     def sample(self, count, rng):
         return rng.uniform(-1, 1, (count, 1))
+
+
+class Ends(Oracle):
+    def maximize(self, objective, goal, options, hints=None):
+        peak = best_of(objective, np.array([[-1.0], [1.0]]))
+        return peak.bounded_by(peak.value + 1e-14 * abs(peak.value))
+
+
+oracle_of.register(Segment, Ends)
 
 
 def recognise(arms):

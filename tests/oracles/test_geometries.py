@@ -5,11 +5,13 @@ import pytest
 
 import pmca_sdp as pm
 from pmca_sdp.numerics.rounding import norm2
-from pmca_sdp.oracles.geometry import Geometry
-from pmca_sdp.oracles.objectives import Goal, Score, evaluate
+from pmca_sdp.oracles.kinds import oracle_of
+from pmca_sdp.oracles.objectives.score import Score
+from pmca_sdp.oracles.optimum import Goal
 from pmca_sdp.oracles.prepare.preparation import prepare
 from pmca_sdp.problem.algebra.terms import Terms
 from pmca_sdp.problem.options import Options
+from pmca_sdp.sets.geometry import Geometry
 from pmca_sdp.sets.monomials import monomials
 from tests.cases import box, region, shape
 from tests.extension.toy_geometry import Segment
@@ -84,17 +86,20 @@ def test_every_point_given_is_in_the_set(geometry, rng, degree):
 
 def test_no_point_beats_a_bound_and_a_search_comes_near(geometry, rng):
     score = Score.square(rng.normal(size=(2, geometry.dim + 1)), 1)
-    top, cloud = geometry.maximize(score, Goal(relative=1e-6), Options()), geometry.sample(500, rng)
+    top, cloud = (
+        oracle_of(geometry).maximize(score, Goal(relative=1e-6), Options()),
+        geometry.sample(500, rng),
+    )
     peaks, climbed = (
-        geometry.peaks(score, cloud[:5], Options()),
-        geometry.climb(score, cloud[:5], Options()),
+        oracle_of(geometry).peaks(score, cloud[:5], Options()),
+        oracle_of(geometry).climb(score, cloud[:5], Options()),
     )
     assert holds(geometry, np.vstack([top.point, peaks, climbed]))
-    assert evaluate(score, cloud).max() <= top.bound <= top.value * (1 + 1e-6)
-    assert evaluate(score, peaks).max() == pytest.approx(top.value, rel=1e-6)
-    assert np.all(evaluate(score, climbed) >= evaluate(score, cloud[:5]) * (1 - 1e-12))
+    assert score(cloud).max() <= top.bound <= top.value * (1 + 1e-6)
+    assert score(peaks).max() == pytest.approx(top.value, rel=1e-6)
+    assert np.all(score(climbed) >= score(cloud[:5]) * (1 - 1e-12))
     if (corners := geometry.corners(1)) is not None:
-        assert evaluate(score, corners).max() == pytest.approx(top.value)
+        assert score(corners).max() == pytest.approx(top.value)
 
 
 def test_a_reduced_design_keeps_its_information(geometry, rng):
@@ -108,7 +113,7 @@ def test_a_reduced_design_keeps_its_information(geometry, rng):
 
 
 def test_a_form_that_varies_is_not_taken_to_vanish(geometry):
-    points = geometry.spans(np.eye(geometry.dim + 1)[1], 1, Options())
+    points = oracle_of(geometry).spans(np.eye(geometry.dim + 1)[1], 1, Options())
     assert np.abs(points[:, 0]).max() > 0.1
 
 

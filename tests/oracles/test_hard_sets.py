@@ -9,11 +9,13 @@ import pmca_sdp as pm
 from benchmarks import instances
 from benchmarks.scip import scip_maximum
 from pmca_sdp.designs.ball.symmetry import Reduction
-from pmca_sdp.oracles.ball.cuts import CutBall
-from pmca_sdp.oracles.objectives import Goal
+from pmca_sdp.oracles.kinds import oracle_of
+from pmca_sdp.oracles.objectives.gram import Gram
+from pmca_sdp.oracles.optimum import Goal
 from pmca_sdp.oracles.prepare.preparation import prepare
-from pmca_sdp.oracles.region.branching import branch_and_bound
+from pmca_sdp.oracles.region.over_boxes import over_boxes
 from pmca_sdp.problem.options import Options
+from pmca_sdp.sets.region.cut_ball import CutBall
 
 
 def cut_ellipsoid(seed, dim, cuts):
@@ -141,7 +143,7 @@ def test_a_bound_holds_whichever_order_has_the_last_turn(nodes):
     region = prepare(pm.arm_set({"kind": "region", "dim": 5, "constraints": sides}))
     total = turn.sum(axis=0) @ np.column_stack([region.frame.origin, region.frame.axes])
     goal = Goal(relative=1e-6, nodes=nodes)
-    top = branch_and_bound(region.system, -np.outer(total, total), None, goal, Options())
+    top = over_boxes(region.system, Gram(-np.outer(total, total)), None, goal, Options())
     assert top.value == pytest.approx(-0.64)
     assert -0.64 <= top.bound < 1e-6
 
@@ -159,5 +161,5 @@ def test_slsqp_never_gets_more_equalities_than_variables(monkeypatch):
     arms = {"kind": "box", "lower": [-1] * 5, "upper": [1] * 5, "constraints": pairs}
     geometry = prepare(pm.arm_set(arms), Options.start())
     start = geometry.locate(np.array([[0.5, -1, -1, -1, -1]]))[0][0]
-    geometry.descend(lambda u: (u @ u, 2 * u), start, 1e-9)
+    oracle_of(geometry).descend(lambda u: (u @ u, 2 * u), start, 1e-9)
     assert 4 <= counts[-1] <= 5

@@ -5,8 +5,8 @@ import pytest
 
 import pmca_sdp as pm
 from pmca_sdp.numerics.caratheodory import reduce_support
-from pmca_sdp.oracles.ball.ball import Ball
 from pmca_sdp.oracles.prepare.preparation import prepare
+from pmca_sdp.sets.ball import Ball
 from pmca_sdp.sets.region.propagation import contract
 from pmca_sdp.sets.system import System
 from tests.cases import box, region, shape

@@ -7,7 +7,11 @@ import pytest
 from scipy.spatial import ConvexHull
 
 import pmca_sdp as pm
-from pmca_sdp.oracles.objectives import Goal, Ratio, Score, best_of
+from pmca_sdp.oracles.kinds import oracle_of
+from pmca_sdp.oracles.objectives.objective import best_of
+from pmca_sdp.oracles.objectives.ratio import Ratio
+from pmca_sdp.oracles.objectives.score import Score
+from pmca_sdp.oracles.optimum import Goal
 from pmca_sdp.oracles.prepare.preparation import prepare
 from pmca_sdp.oracles.region.subdivision import subdivided
 from pmca_sdp.problem.options import Options
@@ -23,7 +27,7 @@ def polytope(dim, rng):
 def test_a_poor_start_ends_at_the_true_maximum(seed):
     rng, dim = np.random.default_rng(seed), 2 + seed % 3
     region, size = polytope(dim, rng), math.comb(dim + 2, 2)
-    mesh, cloud = region._mesh, np.vstack([region.sample(20_000, rng), region.vertices])
+    mesh, cloud = region.mesh, np.vstack([region.sample(20_000, rng), region.vertices])
     volume = np.abs(np.linalg.det(mesh.corners[:, 1:] - mesh.corners[:, :1])).sum()
     assert volume / math.factorial(dim) == pytest.approx(ConvexHull(region.vertices).volume)
     square, slope = rng.normal(size=(size, size)), rng.uniform(-1, 1, size) / size
@@ -31,9 +35,9 @@ def test_a_poor_start_ends_at_the_true_maximum(seed):
     if seed % 2:
         objective = Score(square, slope, 2.1, monomials(cloud[0], 2), 0.1, 2)
     start, goal = best_of(objective, cloud[1:2]), Goal(absolute=1e-6)
-    best, bound = subdivided(region, mesh, objective, start, goal, 1e9, Options())
+    best, bound = subdivided(oracle_of(region), mesh, objective, start, goal, 1e9, Options())
     assert objective(cloud).max() <= bound <= best.value + 1e-6
-    other = region.maximize(objective, Goal(absolute=1e-3), Options(sdp=True))
+    other = oracle_of(region).maximize(objective, Goal(absolute=1e-3), Options(sdp=True))
     assert other.value <= bound
     assert best.value <= other.bound
 
@@ -43,5 +47,6 @@ def test_with_no_work_allowed_there_is_no_bound():
     objective = Score.square(np.eye(6), 2)
     best = best_of(objective, region.vertices)
     assert (
-        subdivided(region, region._mesh, objective, best, Goal(1e-6), 0, Options())[1] == math.inf
+        subdivided(oracle_of(region), region.mesh, objective, best, Goal(1e-6), 0, Options())[1]
+        == math.inf
     )

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from pmca_sdp.oracles.ball.projective import maximize_ratio, peak_of_ratio
-from pmca_sdp.oracles.ball.secular import NO_CUT
 from pmca_sdp.oracles.ball.tridiagonal import peak
+from pmca_sdp.sets.ball import NO_CUT
 
 SPECTRA = {
     "spread": lambda rng, n: rng.normal(size=n),

@@ -16,7 +16,7 @@ from pmca_sdp.designs.exchange import Exchange
 from pmca_sdp.designs.runs.digits import clean_settings
 from pmca_sdp.designs.runs.search import apportion, count_runs
 from pmca_sdp.designs.whole_runs import whole_runs
-from pmca_sdp.oracles.objectives import Goal
+from pmca_sdp.oracles.optimum import Goal
 from pmca_sdp.oracles.prepare.preparation import prepare
 from pmca_sdp.problem.options import Options
 

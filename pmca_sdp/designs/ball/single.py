@@ -6,10 +6,11 @@ from pmca_sdp.designs.criteria.instance import Instance
 from pmca_sdp.designs.weights.moments import best_moments
 from pmca_sdp.designs.weights.restricted import Draft, Weighting, dual_from_prices
 from pmca_sdp.numerics.decomposition import decompose, factor
-from pmca_sdp.oracles.ball.ball import Ball
+from pmca_sdp.oracles.ball.oracle import sphere_cone
 from pmca_sdp.oracles.ball.projective import boosted_chart
 from pmca_sdp.problem.arrays import Array
 from pmca_sdp.problem.options import Options
+from pmca_sdp.sets.ball import Ball
 
 
 def solve_single(instance: Instance, options: Options) -> Draft | None:
@@ -41,9 +42,7 @@ def _solve_whitened(instance: Instance, change: Array, options: Options) -> Draf
     cut = None if targets.cut is None else targets.cut @ chart / np.linalg.norm(targets.cut @ chart)
 
     moved = Ball(targets.frame, 0.0, 1.0, None if cut is None else _as_cut(cut))
-    cones = arms.cone(1), moved.cone(1)
-    assert cones[0] is not None
-    assert cones[1] is not None
+    cones = sphere_cone(arms), sphere_cone(moved)
     for found in best_moments(t_x, cones[0], t_y, ell, cones[1], options):
         points, weights = decompose(factor(found.arms, 1e-10), arms.cut)
         boosted, masses = decompose(factor(found.challengers, 1e-10), cut)

@@ -14,13 +14,13 @@ from pmca_sdp.designs.criteria.information import Information
 from pmca_sdp.designs.criteria.instance import Instance
 from pmca_sdp.designs.weights.restricted import Draft
 from pmca_sdp.numerics.decomposition import compress, decompose
-from pmca_sdp.oracles.ball.ball import Ball
-from pmca_sdp.oracles.ball.cuts import CutBall
-from pmca_sdp.oracles.geometry import Geometry
 from pmca_sdp.oracles.whitening import Embedding
 from pmca_sdp.problem.arrays import Array
+from pmca_sdp.sets.ball import Ball
 from pmca_sdp.sets.frame import Frame
+from pmca_sdp.sets.geometry import Geometry
 from pmca_sdp.sets.monomials import monomials
+from pmca_sdp.sets.region.cut_ball import CutBall
 
 
 @dataclass(frozen=True, eq=False)

@@ -21,7 +21,7 @@ from pmca_sdp.designs.criteria.instance import Instance
 from pmca_sdp.designs.criteria.response import Response
 from pmca_sdp.numerics.decomposition import inverse_root
 from pmca_sdp.numerics.rounding import norm2, rounding_bound
-from pmca_sdp.oracles.objectives import Optimum
+from pmca_sdp.oracles.optimum import Optimum
 from pmca_sdp.problem.arrays import Array
 from pmca_sdp.problem.options import Options
 from pmca_sdp.problem.tolerances import CLEAR, ROUNDINGS
@@ -89,7 +89,7 @@ class Proved(Instance, Certifiable):
         if self.response.corners is not None:
             # The floor may then hold at the corners alone, which is not enough for a relaxation.
             options = replace(options, sdp=False)
-        found = targets.geometry.maximize(score, goal, options, request.hints)
+        found = targets.oracle.maximize(score, goal, options, request.hints)
         lower = (max(0.0, math.sqrt(found.value) - added) / (1 + stretch)) ** 2 / (
             1 + whitening_error
         )
@@ -105,7 +105,7 @@ class Proved(Instance, Certifiable):
         forms[:, 0] -= forms @ self.anchor
         _, sizes, basis = np.linalg.svd(forms, full_matrices=False)
         for form in basis[sizes > ROUNDINGS * targets.unit_error(self.distance)]:
-            points = targets.geometry.spans(form, targets.degree, options)
+            points = targets.oracle.spans(form, targets.degree, options)
             if points is not None:
                 worst: Array = points[np.argmax(self.score(null)(points))]
                 return worst

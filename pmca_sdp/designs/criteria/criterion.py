@@ -10,7 +10,8 @@ import numpy as np
 from pmca_sdp.designs.criteria.information import Information
 from pmca_sdp.designs.weights.restricted import Draft
 from pmca_sdp.numerics.rounding import rounding_bound
-from pmca_sdp.oracles.objectives import Goal, Objective, Ratio, evaluate
+from pmca_sdp.oracles.objectives.objective import Objective
+from pmca_sdp.oracles.optimum import Goal
 from pmca_sdp.oracles.whitening import Embedding
 from pmca_sdp.problem.arrays import Array
 from pmca_sdp.problem.options import Options
@@ -28,8 +29,8 @@ class Estimate:
     @staticmethod
     def of(score: Objective, side: Embedding, starts: Array, options: Options) -> "Estimate":
         """The highest score that a search from these starts finds."""
-        peaks = side.geometry.peaks(score, starts, options)
-        values, known = evaluate(score, peaks), float(evaluate(score, starts).max())
+        peaks = side.oracle.peaks(score, starts, options)
+        values, known = score(peaks), float(score(starts).max())
         return Estimate(max(float(values.max()), known), peaks, values / max(known, 1e-300))
 
 
@@ -148,13 +149,9 @@ class Certifiable(Criterion):
         added = self.arms.error(rows, 0.0) * information.unit
         # A ratio holds the rows multiplied out, which rounds at the size of its largest terms.
         lost = 0.0
-        if isinstance(score, Ratio):
-            lost = (
-                rounding_bound(len(rows))
-                * float(np.trace(score.top))
-                * self.arms.size**2
-                / score.floor
-            )
+        if score.homogeneous is None:
+            top, _, floor = score.quotient
+            lost = rounding_bound(len(rows)) * float(np.trace(top)) * self.arms.size**2 / floor
         # Forming W rounds too.
         rounding = 1 + 2 * rounding_bound(len(rows)) + 2 * information.effort_error(0.0)
         if 0 < (wanted := claim or request.enough) < math.inf:
@@ -164,7 +161,7 @@ class Certifiable(Criterion):
         if claim:
             root = math.sqrt(most / claim / information.share) * rounding**2 + added
             goal = replace(goal, above=root * root)
-        found = self.arms.geometry.maximize(score, goal, request.options, request.hints)
+        found = self.arms.oracle.maximize(score, goal, request.options, request.hints)
         dearest, reached = math.sqrt(found.bound + lost), math.sqrt(max(0.0, found.value - lost))
         highest = information.earned(rows, (dearest + added) ** 2, 1.0) * rounding
         lowest = information.earned(rows, max(0.0, reached - added) ** 2, -1.0) / rounding

@@ -7,10 +7,11 @@ import numpy as np
 
 from pmca_sdp.numerics.rounding import norm2, rounding_bound, triangle
 from pmca_sdp.oracles.effort import Effort
-from pmca_sdp.oracles.geometry import Weighted
-from pmca_sdp.oracles.objectives import Objective, Score
+from pmca_sdp.oracles.objectives.objective import Objective
+from pmca_sdp.oracles.objectives.score import Score
 from pmca_sdp.oracles.whitening import Embedding, Space
 from pmca_sdp.problem.arrays import Array
+from pmca_sdp.sets.geometry import Weighted
 
 
 @dataclass(frozen=True, eq=False)

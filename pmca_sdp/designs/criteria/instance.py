@@ -12,7 +12,8 @@ from pmca_sdp.designs.weights.minimax import solve_minimax
 from pmca_sdp.designs.weights.restricted import Draft, Restricted
 from pmca_sdp.numerics.decomposition import inverse_root
 from pmca_sdp.numerics.selection import pivots
-from pmca_sdp.oracles.objectives import Peak, Score
+from pmca_sdp.oracles.objectives.score import Score
+from pmca_sdp.oracles.optimum import Peak
 from pmca_sdp.oracles.whitening import Embedding
 from pmca_sdp.problem.arrays import Array
 from pmca_sdp.problem.options import Options

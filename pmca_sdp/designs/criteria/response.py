@@ -7,7 +7,10 @@ from functools import cached_property
 import numpy as np
 
 from pmca_sdp.numerics.rounding import EPS
-from pmca_sdp.oracles.objectives import Goal, Objective, Optimum, Peak, as_objective
+from pmca_sdp.oracles.kinds import oracle_of
+from pmca_sdp.oracles.objectives.gram import as_objective
+from pmca_sdp.oracles.objectives.objective import Objective
+from pmca_sdp.oracles.optimum import Goal, Optimum, Peak
 from pmca_sdp.oracles.whitening import Embedding, Space
 from pmca_sdp.problem.algebra.quadratic import Quadratic
 from pmca_sdp.problem.arrays import LARGEST, Array
@@ -79,9 +82,11 @@ class Response:
         options = replace(options, sdp=False)
         coarse = self.epsilon / 20 or math.inf
         fine = min(coarse, self.greedy_shortfall)
-        found = geometry.maximize(self.objective, Goal(absolute=fine, nodes=40), options, hints)
+        found = oracle_of(geometry).maximize(
+            self.objective, Goal(absolute=fine, nodes=40), options, hints
+        )
         if found.bound - found.value > coarse:
-            found = geometry.maximize(
+            found = oracle_of(geometry).maximize(
                 self.objective, Goal(absolute=coarse), options, found.point[None]
             )
         return found

@@ -14,7 +14,6 @@ from pmca_sdp.designs.proving.charts import Chart
 from pmca_sdp.designs.proving.leaves import LARGEST_ORDER, Search
 from pmca_sdp.designs.proving.precise import Decimals
 from pmca_sdp.designs.proving.statement import Json
-from pmca_sdp.oracles.geometry import Geometry
 from pmca_sdp.oracles.prepare.preparation import prepare
 from pmca_sdp.problem.algebra.quadratic import Constraint, Quadratic
 from pmca_sdp.problem.arrays import Array
@@ -24,6 +23,7 @@ from pmca_sdp.problem.sets import ArmSet
 from pmca_sdp.problem.tolerances import TYPED_SETTING
 from pmca_sdp.proof import checker
 from pmca_sdp.proof.checker import Box, Matrix, Monomial, Polynomial, RejectedError
+from pmca_sdp.sets.geometry import Geometry
 
 # Beyond these, listing a polytope's vertices exactly would outlast any time limit.
 _MOST_SIDES, _MOST_VERTICES = 2_000, 3_000

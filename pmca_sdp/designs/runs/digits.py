@@ -8,9 +8,9 @@ import numpy as np
 
 from pmca_sdp.numerics.rounding import power_of_two
 from pmca_sdp.numerics.selection import pivots
-from pmca_sdp.oracles.geometry import Geometry
 from pmca_sdp.problem.arrays import Array, Indices, Mask
 from pmca_sdp.problem.factors import Factors
+from pmca_sdp.sets.geometry import Geometry
 
 _MOST_DIGITS = 15
 # Rounding to this many decimals leaves a number as it is.

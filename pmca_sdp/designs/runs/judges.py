@@ -16,7 +16,9 @@ from pmca_sdp.designs.runs import moves
 from pmca_sdp.designs.runs.sliding import slid
 from pmca_sdp.numerics.rounding import triangle
 from pmca_sdp.numerics.selection import distinct, pivots, reached
-from pmca_sdp.oracles.objectives import Score, highest
+from pmca_sdp.oracles.kinds import oracle_of
+from pmca_sdp.oracles.objectives.objective import highest
+from pmca_sdp.oracles.objectives.score import Score
 from pmca_sdp.problem.arrays import Array, Indices
 from pmca_sdp.problem.options import Options
 
@@ -114,14 +116,14 @@ class WorstCase(Judge):
         """The search's peaks join the challengers, and the easiest of those leave."""
         score, geometry = self._score(points, counts), self.criterion.targets.geometry
         ranked = self.challengers[np.argsort(-score(self.challengers))]
-        peaks = distinct(reached(geometry.peaks(score, ranked[:20], self.options)), 1e-4)
+        peaks = distinct(reached(oracle_of(geometry).peaks(score, ranked[:20], self.options)), 1e-4)
         recent = np.vstack([peaks, self.challengers])[: 2 * _CHALLENGERS]
         self._keep(distinct(np.vstack([recent, ranked[: _CHALLENGERS // 2], self.sentinels]), 1e-4))
         return float(score(np.vstack([peaks, ranked[:1]])).max())
 
     def strict(self, points: Array, counts: Indices) -> float:
         score = self.criterion.score_of(self.bare.of(points, counts.astype(float)))
-        peaks = self.criterion.targets.geometry.peaks(score, self.sentinels, self.options)
+        peaks = self.criterion.targets.oracle.peaks(score, self.sentinels, self.options)
         return float(score(peaks).max()) * self._outlay(points, counts)
 
     def candidates(self, points: Array) -> Array:

@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from pmca_sdp.oracles.geometry import Geometry
 from pmca_sdp.problem.arrays import Array
 from pmca_sdp.problem.options import Options
+from pmca_sdp.sets.geometry import Geometry
 
 _STEPS, _NUDGE, _SETTLED = 60, 1e-5, 1e-9
 

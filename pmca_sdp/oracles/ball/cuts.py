@@ -11,67 +11,41 @@ from dataclasses import dataclass
 import numpy as np
 
 from pmca_sdp.numerics.rounding import norm2, rounding_bound
-from pmca_sdp.oracles.objectives import Goal, Objective, Optimum, Score, best_of
-from pmca_sdp.oracles.region.branching import LARGEST_MOMENTS
-from pmca_sdp.oracles.region.region import Region
+from pmca_sdp.oracles.objectives.gram import Gram
+from pmca_sdp.oracles.objectives.objective import Objective, best_of
+from pmca_sdp.oracles.objectives.score import Score
+from pmca_sdp.oracles.optimum import Goal, Optimum
+from pmca_sdp.oracles.region.oracle import RegionOracle
+from pmca_sdp.oracles.region.over_boxes import LARGEST_MOMENTS
 from pmca_sdp.problem.arrays import Array
 from pmca_sdp.problem.options import Options
-from pmca_sdp.sets.frame import Frame, homogeneous
+from pmca_sdp.sets.frame import homogeneous
 from pmca_sdp.sets.nearest import feasible_near
-from pmca_sdp.sets.system import System
+from pmca_sdp.sets.region.cut_ball import CutBall, basis_rounding, lost_across
 
 _MOST_SPECIAL = 12
 # A vector adds a direction if this share of it is new. What is left out is allowed for.
 _NEW = 1e-10
 
 
-class CutBall(Region):
-    """A region whose one curved side is ‖u‖ ≤ 1, or a hair within that, and which has room."""
+class CutBallOracle(RegionOracle):
+    """It folds the set where the objective allows, and takes it as any region otherwise."""
 
-    roomy = True
-
-    @property
-    def normals(self) -> Array:
-        """The directions of the cuts, as rows."""
-        return self.system.rows[:, 1:]
-
-    def folded(self, basis: Array) -> Region:
-        """The set in the coordinates of orthonormal rows. The last stands for all that is left.
-
-        So the last entry of u's image is its length outside the other rows. The sides' errors
-        cover the image of every u of this set.
-        """
-        system, chart, size = self.system, homogeneous(0 * basis[0], basis.T), len(basis)
-        rounding, gram = _rounding(basis), system.grams[0]
-        curvature = float(np.trace(gram[1:, 1:])) / self.dim
-        basis_error = norm2(gram[1:, 1:] - curvature * np.eye(self.dim)) + 2 * np.linalg.norm(
-            gram[0, 1:]
-        )
-        small = System(
-            system.rows @ chart,
-            np.diag(np.append(gram[0, 0], np.full(size, curvature)))[None],
-            system.row_errors + _lost(self.normals, basis, rounding),
-            system.gram_errors + basis_error + rounding * abs(curvature),
-        )
-        starts = np.vstack(
-            [self.anchors[:1] @ basis.T, np.random.default_rng(0).normal(size=(40, size))]
-        )
-        return Region(
-            Frame.diagonal(np.zeros(size), np.ones(size)), small, feasible_near(small, starts)
-        )
+    geometry: CutBall
 
     def maximize(
         self, objective: Objective, goal: Goal, options: Options, hints: Array | None = None
     ) -> Optimum:
-        fold = None if options.sdp else _Fold.of(self, objective)
+        ball = self.geometry
+        fold = None if options.sdp else _Fold.of(ball, objective)
         if fold is None:
             return super().maximize(objective, goal, options, hints)
-        found = self.folded(fold.basis).maximize(fold.objective, goal, options)
-        points = feasible_near(self.system, found.point[None] @ fold.basis)
-        best = best_of(objective, np.vstack([points, self.anchors[:1]]))
+        found = RegionOracle(ball.folded(fold.basis)).maximize(fold.objective, goal, options)
+        points = feasible_near(ball.system, found.point[None] @ fold.basis)
+        best = best_of(objective, np.vstack([points, ball.anchors[:1]]))
         bound = found.bound + fold.share * abs(found.bound) + fold.error
         in_the_way = not goal.met(best.value, bound) and goal.met(best.value, found.bound)
-        if in_the_way and self.dim < LARGEST_MOMENTS:
+        if in_the_way and ball.dim < LARGEST_MOMENTS:
             # Only what the fold leaves out is lacking, and the whole set is small enough to relax.
             best = whole = super().maximize(objective, goal, options, best.point[None])
             bound = min(bound, whole.bound)
@@ -89,14 +63,14 @@ class _Fold:
 
     @staticmethod
     def of(ball: CutBall, objective: Objective) -> "_Fold | None":
-        if isinstance(objective, np.ndarray):
-            gram, ell, floor = objective, np.eye(1, len(objective))[0], 1.0
-            size = float(np.linalg.norm(gram))
-        elif isinstance(objective, Score) and objective.degree == 1:
-            (rows, ell), floor = objective.homogeneous, objective.floor
-            gram, size = rows.T @ rows, float(np.sum(rows**2)) * (1 + len(rows) / len(ell))
-        else:
+        if objective.degree > 1 or (objective.gram is None and objective.homogeneous is None):
             return None
+        gram, fraction = objective.quotient.top, objective.homogeneous
+        if fraction is None:
+            ell, size = np.eye(1, len(gram))[0], float(np.linalg.norm(gram))
+        else:
+            rows, ell = fraction
+            size = float(np.sum(rows**2)) * (1 + len(rows) / len(ell))
         square, scale = gram[1:, 1:], float(np.abs(gram).max()) or 1.0
         special = _joined(square[:0], np.vstack([ball.normals, ell[1:] / np.abs(ell).max()]))
         special, before = _joined(special, gram[:1, 1:] / scale), 0
@@ -107,16 +81,17 @@ class _Fold:
         others = np.linalg.qr(special.T, mode="complete")[0][:, len(special) :]
         top = others @ np.linalg.eigh(others.T @ square @ others)[1][:, -1]
         basis = np.vstack([special, top])
-        chart, rounding = homogeneous(0 * top, basis.T), _rounding(basis)
+        chart, rounding = homogeneous(0 * top, basis.T), basis_rounding(basis)
         # Both u and its image have a part across, which meets the rest through the coupling alone.
         coupling = norm2(special @ square @ others) + np.linalg.norm(gram[0, 1:] @ others)
         error = float(4 * coupling + 4 * rounding * size)
-        if isinstance(objective, np.ndarray):
-            return _Fold(basis, chart.T @ gram @ chart, 0.0, error)
-        lost = float(_lost(ell[None, 1:], basis, rounding)[0])
+        if fraction is None:
+            return _Fold(basis, Gram(chart.T @ gram @ chart), 0.0, error)
+        floor = math.sqrt(objective.quotient.floor)
+        lost = float(lost_across(ell[None, 1:], basis, rounding)[0])
         if not lost < floor / 100:
             return None
-        small = Score(-rows @ chart, -ell @ chart, 0.0, np.zeros(len(basis) + 1), floor - lost, 1)
+        small = Score.of_fraction(rows @ chart, ell @ chart, floor - lost, 1)
         return _Fold(basis, small, 3 * lost / floor + rounding_bound(0), error / floor**2)
 
 
@@ -126,15 +101,3 @@ def _joined(basis: Array, vectors: Array) -> Array:
         vectors = vectors - vectors @ basis.T @ basis
     _, sizes, new = np.linalg.svd(vectors, full_matrices=False)
     return np.asarray(np.linalg.qr(np.vstack([basis, new[sizes > _NEW]]).T)[0].T)
-
-
-def _rounding(basis: Array) -> float:
-    """The relative error of a product with the basis, which is orthonormal only to rounding."""
-    basis_error = float(np.linalg.norm(basis @ basis.T - np.eye(len(basis))))
-    return 4 * (basis_error + math.sqrt(len(basis)) * rounding_bound(basis.shape[1]))
-
-
-def _lost(slopes: Array, basis: Array, rounding: float) -> Array:
-    """By how much each linear function can differ between u and its image."""
-    across = np.linalg.norm(slopes - slopes @ basis[:-1].T @ basis[:-1], axis=1)
-    return np.asarray(2 * across + rounding * np.linalg.norm(slopes, axis=1))

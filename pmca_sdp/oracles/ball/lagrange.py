@@ -29,54 +29,38 @@ The eigenvalue kernels play no part here, so each route can check the other.
 """
 
 import math
+from functools import partial
 
 import numpy as np
 
 from pmca_sdp.numerics.decomposition import decompose, factor
 from pmca_sdp.numerics.rounding import rounding_bound
 from pmca_sdp.oracles.dinkelbach import dinkelbach
-from pmca_sdp.oracles.local.smooth import Smooth
-from pmca_sdp.oracles.objectives import Goal, Optimum, Score, best_of
-from pmca_sdp.oracles.region.node_bound import LocalObjective, relaxed_bounds
+from pmca_sdp.oracles.local.search import local_maxima
+from pmca_sdp.oracles.objectives.objective import Objective, best_of, in_chart
+from pmca_sdp.oracles.optimum import Goal, Optimum
+from pmca_sdp.oracles.region.node_bound import relaxed_bounds
 from pmca_sdp.oracles.region.relaxation import Relaxation
 from pmca_sdp.problem.arrays import Array
 from pmca_sdp.problem.options import Options
-
-
-class Round(Smooth):
-    """inner ≤ ‖u‖ ≤ 1 and normal·u ≥ level, in two dimensions or more."""
-
-    inner: float
-    normal: Array
-    level: float
-
-    @property
-    def cut(self) -> Array | None:
-        """The vector a with a·(1, u) ≥ 0, if there is a cut."""
-        return np.append(-self.level, self.normal) if self.level > -1 else None
+from pmca_sdp.sets.ball import Ball
 
 
 def by_relaxation(
-    ball: Round, objective: Score | Array, goal: Goal, options: Options, hints: Array | None
+    ball: Ball, objective: Objective, goal: Goal, options: Options, hints: Array | None
 ) -> Optimum:
     """A quadratic by one SDP, or a score by Dinkelbach's method over them."""
-    start = best_of(objective, ball.normal[None] if hints is None or not len(hints) else hints)
-    if not isinstance(objective, Score):
-        return _quadratic(ball, objective, goal, options, start.point)
-    rows, ell = objective.homogeneous
-    found, _ = dinkelbach(
-        lambda gram, wanted, point: _quadratic(ball, gram, wanted, options, point),
-        (rows.T @ rows, np.outer(ell, ell)),
-        objective.floor**2,
-        start.point,
-        goal,
-        options,
-    )
-    rounding = rounding_bound(len(ell)) * float(np.sum(rows**2)) / objective.floor**2
+    starts = ball.normal[None] if hints is None or not len(hints) else hints
+    if objective.gram is not None:
+        return _quadratic(ball, objective, goal, options, starts)
+    quotient, start = objective.quotient, best_of(objective, starts).point
+    found, _ = dinkelbach(partial(_quadratic, ball), quotient, start, goal, options)
+    # A score's top is multiplied out, which rounds.
+    rounding = rounding_bound(ball.dim + 1) * float(np.trace(quotient.top)) / quotient.floor
     return best_of(objective, found.point[None]).bounded_by(found.bound + rounding)
 
 
-def _points_of(ball: Round, moment: Array) -> tuple[Array, Array]:
+def _points_of(ball: Ball, moment: Array) -> tuple[Array, Array]:
     """Points of the ball, and weights, that have these moments up to a solver's error."""
     radius = 1.0
     if ball.cut is None:
@@ -86,14 +70,14 @@ def _points_of(ball: Round, moment: Array) -> tuple[Array, Array]:
     return ball.project(points), weights
 
 
-def _quadratic(ball: Round, gram: Array, goal: Goal, options: Options, start: Array) -> Optimum:
-    local = LocalObjective(gram, np.eye(len(gram)))
-    best, bound = best_of(gram, start[None]), local.crude_bound()
+def _quadratic(ball: Ball, gram: Objective, goal: Goal, options: Options, starts: Array) -> Optimum:
+    local = in_chart(gram, np.eye(ball.dim + 1))
+    best, bound = best_of(gram, starts), local.by_coefficients()
     for proved, moment in relaxed_bounds(Relaxation(ball.system, 1), local, 2.0, 0.0, options):
         bound = min(bound, proved)
         points = np.vstack([best.point, _points_of(ball, moment)[0]])
         top = best_of(gram, points).point[None]
-        polished = ball.project(ball.climb(gram, top, options))
+        polished = ball.project(local_maxima(ball.system, gram, top, options))
         best = best_of(gram, np.vstack([polished, top]))
         if goal.met(best.value, bound):
             break

@@ -17,11 +17,9 @@ import numpy as np
 
 from pmca_sdp.numerics import dense
 from pmca_sdp.numerics.compiled import compiled
-from pmca_sdp.numerics.dense import add_to, apply, combine, dot, scaled, with_one
+from pmca_sdp.numerics.dense import apply, combine, dot, scaled, with_one
 from pmca_sdp.numerics.rounding import EPS
 from pmca_sdp.problem.arrays import Array
-
-NO_CUT = -2.0
 
 
 @compiled
@@ -155,24 +153,6 @@ def _on_cut(gram: Array, inner: float, normal: Array, level: float) -> tuple[Arr
     point, bound = _on_shell(values, b, inner)
     z = apply(chart, with_one(combine(point, vectors)))
     return z[1:], section[0, 0] + size * bound
-
-
-@compiled
-def onto_surface(point: Array, normal: Array, level: float) -> Array:
-    """The point of the cut unit sphere nearest to `point`."""
-    length = math.sqrt(dot(point, point))
-    result = scaled(1 / length, point) if length > 0 else scaled(1.0, normal)
-    if dot(normal, result) >= level:
-        return result
-    for _ in range(2):
-        add_to(result, -dot(normal, result), normal)
-    if dot(result, result) < EPS**2:
-        axis = 0 if abs(normal[0]) < abs(normal[1]) else 1
-        result = scaled(-normal[axis], normal)
-        result[axis] += 1.0
-    result = scaled(math.sqrt((1 - level) * (1 + level) / dot(result, result)), result)
-    add_to(result, level, normal)
-    return result
 
 
 @compiled

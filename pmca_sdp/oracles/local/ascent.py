@@ -16,12 +16,12 @@ from pmca_sdp.problem.arrays import Array, Indices
 from pmca_sdp.sets.nearest import linearize, orthogonalize, restore, shortest_step
 
 #: N and the signs of the top, those of the bottom, and the indices.
-Quotient = tuple[Array, Array, Array, Array, Indices]
+SquaresRatio = tuple[Array, Array, Array, Array, Indices]
 
 
 @compiled
 def ascend(
-    ratio: Quotient, rows: Array, grams: Array, start: Array, flat: float, rough: float
+    ratio: SquaresRatio, rows: Array, grams: Array, start: Array, flat: float, rough: float
 ) -> Array:
     """Climb from a feasible point to a local maximum, through feasible points."""
     point, n = start, len(start)
@@ -61,7 +61,7 @@ def ascend(
 
 
 @compiled
-def _value(ratio: Quotient, point: Array) -> tuple[float, float]:
+def _value(ratio: SquaresRatio, point: Array) -> tuple[float, float]:
     """The objective, and the size of its terms."""
     top, top_signs, bottom, bottom_signs, indices = ratio
     m = _monomials(dense.with_one(point), indices)
@@ -89,7 +89,7 @@ def _monomials(z: Array, indices: Indices) -> Array:
 
 
 @compiled
-def _derivatives(ratio: Quotient, point: Array) -> tuple[Array, Array]:
+def _derivatives(ratio: SquaresRatio, point: Array) -> tuple[Array, Array]:
     """For f = T/B: ∇f = ∇(T − f·B)/B, and its Hessian is that of T − f·B, less ∇f·∇Bᵀ twice."""
     top, top_signs, bottom, bottom_signs, indices = ratio
     z = dense.with_one(point)
@@ -172,7 +172,7 @@ def _inverse_root(
 
 @compiled
 def ascend_all(
-    ratio: Quotient, rows: Array, grams: Array, starts: Array, flat: float, rough: float
+    ratio: SquaresRatio, rows: Array, grams: Array, starts: Array, flat: float, rough: float
 ) -> Array:
     """`ascend` from each row."""
     points = np.zeros(starts.shape)

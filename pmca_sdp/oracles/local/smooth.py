@@ -4,21 +4,22 @@ import warnings
 
 import numpy as np
 
-from pmca_sdp.oracles.geometry import Geometry, Loss
+from pmca_sdp.numerics.selection import independent
 from pmca_sdp.oracles.local.search import local_maxima
-from pmca_sdp.oracles.objectives import Objective
-from pmca_sdp.problem.arrays import Array, Indices
+from pmca_sdp.oracles.objectives.objective import Objective
+from pmca_sdp.oracles.oracle import Loss, Oracle
+from pmca_sdp.problem.arrays import Array
 from pmca_sdp.problem.options import Options
-from pmca_sdp.sets.system import System
+from pmca_sdp.sets.smooth import Smooth
 
 
-class Smooth(Geometry):
-    """A geometry with a `system`."""
+class SmoothOracle(Oracle):
+    """Its searches move along the sides."""
 
-    system: System
+    geometry: Smooth
 
     def climb(self, objective: Objective, starts: Array, options: Options) -> Array:
-        return local_maxima(self.system, objective, starts, options)
+        return local_maxima(self.geometry.system, objective, starts, options)
 
     def descend(
         self, loss: Loss, start: Array, tol: float, step: float = 1.0, most: int = 100
@@ -26,7 +27,7 @@ class Smooth(Geometry):
         """By SciPy's SLSQP, so feasible only to its accuracy."""
         from scipy.optimize import minimize
 
-        system = self.system
+        system = self.geometry.system
         equal = np.array(system.equalities, dtype=np.intp).reshape(-1, 2)
         sides = np.delete(system.as_grams(), len(system.rows) + equal.ravel(), axis=0)
 
@@ -41,7 +42,7 @@ class Smooth(Geometry):
         # ones. So it gets those whose gradients are independent at the start.
         equalities = system.grams[equal[:, 0]]
         if len(equalities):
-            equalities = equalities[_independent(equalities[:, 1:] @ z(0 * start))]
+            equalities = equalities[independent(equalities[:, 1:] @ z(0 * start))]
         constraints = [
             {
                 "type": kind,
@@ -61,12 +62,3 @@ class Smooth(Geometry):
                 options={"ftol": tol, "maxiter": most},
             )
         return np.asarray(start + step * np.nan_to_num(answer.x))
-
-
-def _independent(rows: Array) -> Indices:
-    """The places of a largest set of independent rows."""
-    from scipy.linalg import qr
-
-    triangle, order = qr(rows.T, mode="r", pivoting=True)
-    sizes = np.abs(np.diagonal(triangle))
-    return np.sort(order[: np.count_nonzero(sizes > 1e-9 * sizes[0])]).astype(np.intp)

@@ -1,112 +1,43 @@
-"""The hull of some points, when its facets are too many to list."""
+"""The oracle of a hull whose facets are too many to list."""
 
 import math
-from contextlib import suppress
-from functools import cached_property
 
 import numpy as np
 
-from pmca_sdp.numerics.rounding import norm2, rounding_bound
-from pmca_sdp.oracles.finite import Finite
-from pmca_sdp.oracles.geometry import Geometry
-from pmca_sdp.oracles.objectives import Goal, Objective, Optimum, Score, best_of, highest
-from pmca_sdp.oracles.pieces.part import Inset, Part, Seen
-from pmca_sdp.oracles.region.boxes import as_simplex
-from pmca_sdp.problem.algebra.quadratic import Constraint, Quadratic
+from pmca_sdp.oracles.objectives.objective import Objective, best_of, highest
+from pmca_sdp.oracles.optimum import Goal, Optimum
+from pmca_sdp.oracles.pieces.part import Composite, crude_bound_in
+from pmca_sdp.oracles.scan import Scan
 from pmca_sdp.problem.arrays import Array
 from pmca_sdp.problem.options import Options
-from pmca_sdp.sets.monomials import monomials
+from pmca_sdp.sets.pieces.hull import Hull
+from pmca_sdp.sets.pieces.part import Inset
 
-_MOST_MIXED = 100
 
+class HullOracle(Composite):
+    """Convex objectives peak at a vertex. Others are maximised over the vertices' weights."""
 
-class Hull(Geometry):
-    """Convex objectives peak at a vertex. Others are maximised over the mixtures of vertices."""
-
-    def __init__(self, vertices: Array) -> None:
-        self.vertices = own = Finite(vertices)
-        self.frame, self.radius = own.frame, own.radius
-        self.set_error = own.set_error + own.frame.resolution
+    geometry: Hull
 
     def maximize(
         self, objective: Objective, goal: Goal, options: Options, hints: Array | None = None
     ) -> Optimum:
-        if _is_convex(objective):
-            return self.vertices.maximize(objective, goal, options)
-        if self._mixtures is not None:
-            return self._mixtures.maximize(objective, goal, options)
-        box = Seen(
-            objective,
-            Inset(np.zeros(self.dim), self.radius * np.eye(self.dim), 0.0, math.sqrt(self.dim)),
-        )
-        best = best_of(objective, self.peaks(objective, self.vertices.points, options))
-        return best.bounded_by(box.crude_bound())
+        hull = self.geometry
+        if objective.is_convex:
+            return Scan(hull.vertices).maximize(objective, goal, options)
+        if hull.mixtures is not None:
+            return self.of_part(hull.mixtures).maximize(objective, goal, options)
+        box = Inset(np.zeros(hull.dim), hull.radius * np.eye(hull.dim), 0.0, math.sqrt(hull.dim))
+        best = best_of(objective, self.peaks(objective, hull.vertices.points, options))
+        return best.bounded_by(crude_bound_in(box, objective))
 
     def peaks(self, objective: Objective, starts: Array, options: Options) -> Array:
-        found = self.vertices.peaks(objective, starts, options)
-        if _is_convex(objective):
+        hull = self.geometry
+        found = Scan(hull.vertices).peaks(objective, starts, options)
+        if objective.is_convex:
             return found
-        if (part := self._mixtures) is None:
-            cloud = np.vstack([starts, self.sample(1000, np.random.default_rng(0))])
+        if hull.mixtures is None:
+            cloud = np.vstack([starts, hull.sample(1000, np.random.default_rng(0))])
             return np.vstack([found, highest(objective, cloud, len(found))])
-        seen, none = Seen(objective, part.inset).objective, np.empty((0, part.geometry.dim))
-        return np.vstack([found, part.inset(part.geometry.peaks(seen, none, options))])
-
-    @cached_property
-    def _mixtures(self) -> Part | None:
-        points = self.vertices.points
-        if (count := len(points)) > _MOST_MIXED:
-            return None
-        zero = np.zeros(count)
-        sides = [
-            Constraint(Quadratic(None, axis, 0.0, zero), 0.0, math.inf, "")
-            for axis in np.eye(count)
-        ]
-        simplex = as_simplex(
-            [*sides, Constraint(Quadratic(None, zero + 1, 0.0, zero), 1.0, 1.0, "")], count
-        )
-        own, axes = simplex.frame, points.T @ simplex.frame.axes
-        position_error = norm2(points) * (
-            simplex.set_error + own.resolution + rounding_bound(count) * simplex.radius
-        )
-        return Part(simplex, Inset(own.origin @ points, axes, position_error, simplex.radius))
-
-    def corners(self, degree: int) -> Array | None:
-        return self.vertices.points if degree == 1 else None
-
-    def project(self, points: Array) -> Array:
-        """The nearest mixture of the vertices, by nonnegative least squares."""
-        from scipy.optimize import nnls
-
-        vertices, found = self.vertices.points, np.full(points.shape, np.nan)
-        target = np.eye(1, self.dim + 1)[0]
-        for k in np.flatnonzero(np.isfinite(points).all(axis=1)):
-            with suppress(RuntimeError):
-                weights = nnls(monomials(vertices - points[k], 1).T, target)[0]
-                found[k] = weights @ vertices / weights.sum() if weights.any() else vertices[0]
-        return found
-
-    def to_user(self, points: Array) -> Array:
-        nearest = self.vertices.nearest(points)
-        at_vertex = np.linalg.norm(self.vertices.points[nearest] - points, axis=1) <= self.set_error
-        return np.where(
-            at_vertex[:, None], self.vertices.settings[nearest], self.frame.to_user(points)
-        )
-
-    def sample(self, count: int, rng: np.random.Generator) -> Array:
-        """Mixtures of a few vertices each, which are spread over the hull but not uniform."""
-        points, size = self.vertices.points, min(self.dim + 1, 8)
-        chosen = points[rng.integers(len(points), size=(count, size))]
-        return np.asarray(np.einsum("ij,ijk->ik", rng.dirichlet(np.ones(size), count), chosen))
-
-    def outline(self, count: int, rng: np.random.Generator) -> Array:
-        return self.vertices.outline(count, rng)
-
-
-def _is_convex(objective: Objective) -> bool:
-    if isinstance(objective, np.ndarray):
-        square = objective[1:, 1:]
-        return not square.any() or bool(
-            np.linalg.eigvalsh(square)[0] > rounding_bound(len(square)) * np.linalg.norm(square)
-        )
-    return isinstance(objective, Score) and objective.is_convex
+        none = np.empty((0, hull.mixtures.geometry.dim))
+        return np.vstack([found, self.of_part(hull.mixtures).peaks(objective, none, options)])

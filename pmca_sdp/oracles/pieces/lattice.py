@@ -1,262 +1,105 @@
-"""A set in which some factors have levels, and whose settings are too many to list."""
-
-import math
-from collections.abc import Iterator
-from contextlib import suppress
-from functools import cached_property
+"""The oracle of a set in which some factors have levels."""
 
 import numpy as np
 
-from pmca_sdp.numerics.rounding import power_of_two
 from pmca_sdp.numerics.selection import distinct, reached
-from pmca_sdp.oracles.finite import maximize_among
-from pmca_sdp.oracles.geometry import Geometry, Loss
-from pmca_sdp.oracles.local.smooth import Smooth
-from pmca_sdp.oracles.objectives import Goal, Objective, Optimum, Score, best_of, highest
-from pmca_sdp.oracles.pieces.moves import Moves
-from pmca_sdp.oracles.pieces.part import Part
-from pmca_sdp.oracles.pieces.slices import Preparer, Slices
-from pmca_sdp.oracles.pieces.splitting import over_levels
-from pmca_sdp.problem.algebra.quadratic import declared_bounds
-from pmca_sdp.problem.arrays import Array, Mask
-from pmca_sdp.problem.errors import InputError
+from pmca_sdp.oracles.local.ascent import ascend_all
+from pmca_sdp.oracles.local.search import as_squares
+from pmca_sdp.oracles.objectives.objective import Objective, best_of, highest, scan
+from pmca_sdp.oracles.optimum import Goal, Optimum
+from pmca_sdp.oracles.oracle import Loss, starts_in
+from pmca_sdp.oracles.pieces.over_levels import over_levels
+from pmca_sdp.oracles.pieces.part import Composite
+from pmca_sdp.oracles.scan import maximize_among
+from pmca_sdp.problem.arrays import Array, Indices, Mask
 from pmca_sdp.problem.options import Options
-from pmca_sdp.sets.averages import Means, independent
-from pmca_sdp.sets.frame import homogeneous
-from pmca_sdp.sets.pieces.levels import Levels
-from pmca_sdp.sets.system import EmptyError
+from pmca_sdp.sets.nearest import LARGEST_NEWTON
+from pmca_sdp.sets.pieces.lattice import Lattice
 
-_MOST_CORNERS = 20_000
-# The most monomials to carry from the factors' own coordinates into the frame.
-_MOST_MAPPED = 5000
+_ROUNDS = 40
 
 
-class Lattice(Geometry):
-    """The points of `levels`, in the frame of the set that is `relaxed` between them."""
+class LatticeOracle(Composite):
+    """Moves between levels find points, and branching on the levels proves."""
 
-    def __init__(
-        self, levels: Levels, relaxed: Smooth, prepare: Preparer, multilinear: bool
-    ) -> None:
-        self.levels, self.relaxed, self._multilinear = levels, relaxed, multilinear
-        self.frame, self.radius, self.in_doubt = relaxed.frame, relaxed.radius, relaxed.in_doubt
-        self.constraints, self.set_error = (
-            relaxed.constraints,
-            relaxed.set_error + relaxed.frame.resolution,
-        )
-        self.slices, self.moves = Slices(levels, self.frame, prepare), Moves(levels, relaxed)
-        self.anchors = distinct(
-            reached(self.project(relaxed.outline(60, np.random.default_rng(0)))), 1e-9
-        )
-
-    def find_point(self, options: Options) -> bool:
-        """Whether the set has a known point. Raises `EmptyError` if it provably has none."""
-        if not len(self.anchors):
-            flat = np.zeros((self.dim + 1, self.dim + 1))
-            found = over_levels(self.slices, flat, None, Goal(above=-1.0), options)
-            if found.bound == -math.inf:
-                raise EmptyError
-            self.anchors = found.point[None][: int(found.value > -math.inf)]
-        return len(self.anchors) > 0
-
-    @property
-    def tolerance(self) -> float:
-        return max(super().tolerance, self.relaxed.tolerance)
-
-    def cover(self, degree: int, points: Array) -> Iterator[Geometry]:
-        """Sets whose union holds this one. Each fixes the dials with few levels among `points`."""
-        settings = self.to_user(points)
-        few = [
-            k
-            for k, dial in enumerate(self.levels.dials)
-            if not dial.ordered or len(np.unique(dial.nearest(settings))) <= degree
-        ]
-        for part in self.levels.fixing(few):
-            with suppress(EmptyError):
-                yield self.slices.prepare(part.relaxed(), self.levels.dim)
+    geometry: Lattice
 
     def maximize(
         self, objective: Objective, goal: Goal, options: Options, hints: Array | None = None
     ) -> Optimum:
-        if isinstance(objective, Score) and (corners := self.corners(objective.degree)) is not None:
-            return maximize_among(objective, corners, self.radius)
-        starts = self.anchors[:1] if hints is None or not len(hints) else hints
-        linear = isinstance(objective, np.ndarray) and not objective[1:, 1:].any()
-        if not self.levels.coupled and (
-            linear or (isinstance(objective, Score) and objective.is_convex)
-        ):
+        lattice = self.geometry
+        if (corners := objective.corners_of(lattice)) is not None:
+            return maximize_among(objective, corners, lattice.radius)
+        starts = lattice.anchors[:1] if hints is None or not len(hints) else hints
+        if not lattice.levels.coupled and objective.is_convex:
             # The relaxed set's extreme points are all at levels.
-            found = self.relaxed.maximize(objective, goal, options, hints)
-            starts = np.vstack([reached(self.project(found.point[None])), starts[:1]])
-            return best_of(objective, self.climb(objective, starts, options)).bounded_by(
-                found.bound
-            )
+            found = self.oracle_of(lattice.relaxed).maximize(objective, goal, options, hints)
+            starts = np.vstack([reached(lattice.project(found.point[None])), starts[:1]])
+            best = best_of(objective, self.climb(objective, starts, options))
+            return best.bounded_by(found.bound)
         best = best_of(objective, self.peaks(objective, starts, options))
-        return over_levels(self.slices, objective, best, goal, options)
-
-    def corners(self, degree: int) -> Array | None:
-        return self._corners if degree == 1 or (self._multilinear and self._upright) else None
-
-    @cached_property
-    def _upright(self) -> bool:
-        """Whether the free variables range over a box."""
-        sides = (c.function for c in self.levels.constraints)
-        return all(side.A is None and np.count_nonzero(side.b) == 1 for side in sides)
-
-    @cached_property
-    def _corners(self) -> Array | None:
-        """With no coupling, the dials' ends times the slice's corners."""
-        ends = self.levels
-        for k, dial in enumerate(ends.dials):
-            ends = ends.keeping(k, [0, -1]) if dial.ordered and len(dial.table) > 2 else ends
-        if ends.coupled or ends.count > _MOST_CORNERS:
-            return None
-        own = np.zeros((1, 0))
-        if ends.free.any():
-            part = self.slices.at(ends.first)
-            if (
-                part is None
-                or (found := part.geometry.corners(1)) is None
-                or len(found) * ends.count > _MOST_CORNERS
-            ):
-                return None
-            own = part.geometry.to_user(found)
-        dialled = np.array([each.first for each in ends.fixing(range(len(ends.dials)))])
-        settings = np.repeat(dialled, len(own), axis=0)
-        settings[:, ends.free] = np.tile(own, (len(dialled), 1))
-        return self.frame.from_user(settings)[0]
+        return over_levels(lattice.slices, self.oracle_of, objective, best, goal, options)
 
     def peaks(self, objective: Objective, starts: Array, options: Options) -> Array:
-        count = 20 + 2 * self.dim
-        if isinstance(objective, Score) and (corners := self.corners(objective.degree)) is not None:
+        lattice = self.geometry
+        count = 20 + 2 * lattice.dim
+        if (corners := objective.corners_of(lattice)) is not None:
             return highest(objective, corners, count)
-        # The best of the cloud crowd round one peak, so some of the rest start a climb too.
-        cloud = self._cloud
-        others = np.roll(cloud, abs(hash(best_of(objective, cloud[:8]).value)) % len(cloud), axis=0)
-        starts = np.vstack(
-            [
-                highest(objective, starts, 4 * count),
-                highest(objective, cloud, count),
-                others[:count],
-            ]
-        )
+        starts = starts_in(lattice.cloud, objective, starts, count)
         return distinct(self.climb(objective, starts, options), 1e-7)
-
-    @cached_property
-    def _cloud(self) -> Array:
-        rng = np.random.default_rng(0)
-        return rng.permutation(
-            distinct(np.vstack([self.outline(1000, rng), self.sample(500, rng)]), 1e-7)
-        )
-
-    def climb(self, objective: Objective, starts: Array, options: Options) -> Array:
-        return self.moves.climb(objective, starts, options)
 
     def descend(
         self, loss: Loss, start: Array, tol: float, step: float = 1.0, most: int = 100
     ) -> Array:
         """Within the slice of the start."""
-        for part, _, (w,) in self._parts(self.to_user(start[None])):
-            return part.descend(loss, w, tol, step, most)
+        for part, _, (w,) in self.geometry.slices_of(self.geometry.to_user(start[None])):
+            return self.of_part(part).descend(loss, w, tol, step, most)
         return start
 
-    def project(self, points: Array) -> Array:
-        return self.moves.project(points)
-
-    def _near(self, given: Array, settings: Array) -> Array:
-        # The frame's plane could take a setting's digits off its levels.
-        points = self.moves.onto_slices(self.levels.snapped(settings))
-        lost = np.isnan(points).any(axis=1)
-        points[lost] = self.project(given[lost])
+    def climb(self, objective: Objective, starts: Array, options: Options) -> Array:
+        """From each start, climb within its slice and move to a better level, in turns."""
+        moves, points, moving = self.geometry.moves, starts.copy(), np.arange(len(starts))
+        smooth = moves.levels.free.any() and moves.frame.dim <= LARGEST_NEWTON
+        quotient = as_squares(objective, moves.frame.dim) if smooth else None
+        for _ in range(_ROUNDS if len(starts) else 0):
+            settings = moves.levels.snapped(moves.frame.to_user(points[moving]))
+            for k, setting in zip(moving, settings, strict=True):
+                if quotient is not None and (k == moving[0] or not options.expired):
+                    rows = moves.sides(setting, moves.dialled)
+                    points[k] = ascend_all(
+                        quotient,
+                        rows,
+                        moves.relaxed.system.grams,
+                        points[k][None],
+                        options.flat,
+                        options.rough,
+                    )[0]
+            moving = moving[self._stepped(objective, points, moving)]
+            if not len(moving) or options.expired:
+                break
         return points
 
-    def to_user(self, points: Array) -> Array:
-        return self.levels.snapped(self.relaxed.to_user(points))
-
-    def members(self, points: Array) -> tuple[Array, Mask]:
-        settings = self.to_user(points)
-        known = np.full(len(points), not self.levels.free.any())
-        for part, row, w in self._parts(settings):
-            (settings[row, self.levels.free],), (known[row],) = part.geometry.members(w)
-        return settings, known
-
-    def uncertainty(self, points: Array, settings: Array) -> float:
-        free, worst = self.levels.free, 0.0
-        found = self._parts(self.levels.snapped(settings))
-        for part, row, w in found:
-            own = part.geometry.uncertainty(w, settings[row, free][None]) * (
-                part.inset.stretch or 1.0
-            )
-            worst = max(
-                worst,
-                own
-                + part.inset.position_error
-                + float(np.linalg.norm(part.inset(w) - points[row])),
-            )
-        return worst if len(found) == len(points) or not free.any() else math.inf
-
-    def _parts(self, settings: Array) -> list[tuple[Part, int, Array]]:
-        """The slice of each setting that has one, with its row, and its point w there as a row."""
-        found = []
-        for row, setting in enumerate(settings if self.levels.free.any() else ()):
-            with suppress(InputError):
-                if (part := self.slices.at(setting)) is not None:
-                    w = part.geometry.locate(setting[None, self.levels.free])[0]
-                    found += [(part, row, w)] * bool(np.isfinite(w).all())
-        return found
-
-    def sample(self, count: int, rng: np.random.Generator) -> Array:
-        """Uniform over the levels and the ranges, if enough of such draws meet the constraints."""
-        lower, upper = self.frame.hull((-np.ones(self.dim), np.ones(self.dim)))
-        declared = declared_bounds(self.levels.constraints, self.levels.dim)
-        lower, upper = np.maximum(lower, declared[0]), np.minimum(upper, declared[1])
-        kept, size = [np.empty((0, self.dim))], max(2 * count, 1000)
-        for tries in range(1, 100):
-            draws = rng.uniform(lower, np.maximum(upper, lower), (size, len(lower)))
-            for dial in self.levels.dials:
-                draws[:, dial.columns] = dial.table[rng.integers(len(dial.table), size=size)]
-            kept.append(self.frame.from_user(draws[self.moves.holds(draws)])[0])
-            if (total := sum(map(len, kept))) >= count:
-                return np.vstack(kept)[:count]
-            if total < tries * size / 200:
-                break
-        found = np.vstack([reached(self.project(self.relaxed.sample(count, rng))), *kept])
-        spare = np.vstack([found, self.anchors])
-        return np.vstack([found, spare[rng.integers(len(spare), size=count)]])[:count]
-
-    def means(self, degree: int) -> Means | None:
-        levels, frame = self.levels, self.frame
-        size = math.comb(levels.dim + degree, degree)
-        if levels.coupled or size > _MOST_MAPPED:
-            return None
-        first, parts, axes = levels.first, [], []
-        if levels.free.any():
-            part = self.slices.at(first)
-            if part is None or (own := part.geometry.means(degree)) is None:
-                return None
-            first[levels.free] = part.geometry.frame.origin
-            parts.append(own)
-            axes.append(frame.inverse[:, levels.free] @ part.geometry.frame.axes)
-        for dial in levels.dials:
-            first[dial.columns] = center = dial.table.mean(axis=0)
-            scale = power_of_two(np.abs(dial.table - center).max(axis=0))
-            parts.append(
-                Means.over((dial.table - center) / scale, np.ones(len(dial.table)), degree)
-            )
-            axes.append(frame.inverse[:, dial.columns] * scale)
-        origin = frame.from_user(first[None])[0][0]
-        return independent(parts).mapped(homogeneous(origin, np.hstack(axes)))
-
-    def outline(self, count: int, rng: np.random.Generator) -> Array:
-        return np.vstack(
-            [reached(self.project(self.relaxed.outline(count, rng))), self.anchors[:2]]
-        )
-
-    def _interior(self, size: int, rng: np.random.Generator) -> Array:
-        """Each number at its ends and its middle, with every text level; and random points."""
-        marks = (
-            rng.integers(-1, 2, (size // 2, self.levels.dim)) * self.frame.reach + self.frame.origin
-        )
-        for dial in (dial for dial in self.levels.dials if not dial.ordered):
-            marks[:, dial.columns] = dial.table[rng.integers(len(dial.table), size=len(marks))]
-        marked = reached(self.project(distinct(self.frame.from_user(marks)[0], 1e-9)))
-        return np.vstack([marked, self.sample(max(1, size // 2 - len(marked)), rng)])
+    def _stepped(self, objective: Objective, points: Array, moving: Indices) -> Mask:
+        """Move these points to their best neighbours, in place, and say which gained."""
+        moves = self.geometry.moves
+        settings = moves.levels.snapped(moves.frame.to_user(points[moving]))
+        trials = np.concatenate(list(moves.neighbours(settings)), axis=1)
+        flat = trials.reshape(-1, moves.levels.dim)
+        # A neighbour outside the set is moved back in only if it promises the most for its point.
+        found, inside = moves.frame.from_user(flat)[0], moves.holds(flat).reshape(trials.shape[:2])
+        values = scan(objective, found).reshape(inside.shape)
+        found, rows = found.reshape(*inside.shape, -1), np.arange(len(moving))
+        now = scan(objective, points[moving])
+        for _ in range(2 * moves.levels.free.any()):
+            hopes = np.where(inside, -np.inf, values)
+            tried = np.flatnonzero(hopes.max(axis=1) > now)
+            if len(tried):
+                which = hopes[tried].argmax(axis=1)
+                found[tried, which] = moved = moves.onto_slices(trials[tried, which])
+                values[tried, which] = np.nan_to_num(scan(objective, moved), nan=-np.inf)
+                inside[tried, which] = True
+        values[~inside] = -np.inf
+        best = values.argmax(axis=1)
+        gained: Mask = values[rows, best] > now + 1e-11 * np.abs(now)
+        points[moving[gained]] = found[rows, best][gained]
+        return gained

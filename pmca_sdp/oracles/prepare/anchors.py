@@ -4,11 +4,12 @@ import numpy as np
 
 from pmca_sdp.numerics.selection import distinct
 from pmca_sdp.oracles.local.search import local_maxima
-from pmca_sdp.oracles.objectives import Goal, best_of
-from pmca_sdp.oracles.region.branching import branch_and_bound
+from pmca_sdp.oracles.objectives.gram import Gram
+from pmca_sdp.oracles.objectives.objective import best_of
+from pmca_sdp.oracles.optimum import Goal
+from pmca_sdp.oracles.region.over_boxes import over_boxes
 from pmca_sdp.problem.arrays import Array
 from pmca_sdp.problem.options import Options
-from pmca_sdp.sets.monomials import as_gram
 from pmca_sdp.sets.nearest import LARGEST_NEWTON, feasible_near
 from pmca_sdp.sets.system import EmptyError, System
 
@@ -27,7 +28,7 @@ def find_anchors(system: System, known: Array, rng: np.random.Generator, options
             for axis in np.vstack([axes, -axes]):
                 if options.expired:
                     break
-                gram = as_gram(np.append(0.0, axis), n, 1)
+                gram = Gram.along(axis)
                 start = best_of(gram, points).point[None]
                 points = np.vstack([local_maxima(system, gram, start, options), points])
     return distinct(points[np.abs(points).max(axis=1) <= 1.01], 1e-9)
@@ -35,8 +36,8 @@ def find_anchors(system: System, known: Array, rng: np.random.Generator, options
 
 def search_point(system: System, options: Options) -> Array:
     """One point by branch and bound, or none at the time limit. It may prove the set empty."""
-    gram = as_gram(np.append(0.0, np.ones(system.dim)), system.dim, 1)
-    found = branch_and_bound(system, gram, None, Goal(above=-1e300), options)
+    gram = Gram.along(np.ones(system.dim))
+    found = over_boxes(system, gram, None, Goal(above=-1e300), options)
     if found.bound == -np.inf:
         raise EmptyError
     return found.point[None][: int(found.value > -np.inf)]

@@ -12,20 +12,20 @@ import numpy as np
 
 from pmca_sdp.numerics.rounding import EPS, rounding_bound
 from pmca_sdp.numerics.selection import distinct
-from pmca_sdp.oracles.finite import Finite
-from pmca_sdp.oracles.geometry import Geometry
 from pmca_sdp.oracles.prepare.anchors import find_anchors, principal_axes, search_point
 from pmca_sdp.oracles.prepare.enclosure import Enclosure, common, everything
 from pmca_sdp.oracles.prepare.recognition import as_ball
 from pmca_sdp.oracles.region.bounding_box import tight_box
-from pmca_sdp.oracles.region.region import Region
 from pmca_sdp.problem.algebra.quadratic import Constraint
 from pmca_sdp.problem.arrays import Array, Mask
 from pmca_sdp.problem.options import Options
 from pmca_sdp.problem.tolerances import ROUNDINGS
+from pmca_sdp.sets.finite import Finite
 from pmca_sdp.sets.frame import NARROWEST, Box, Frame
+from pmca_sdp.sets.geometry import Geometry
 from pmca_sdp.sets.nearest import feasible_near
 from pmca_sdp.sets.region.propagation import contract
+from pmca_sdp.sets.region.region import Region
 from pmca_sdp.sets.system import System, pull_system
 from pmca_sdp.sets.typed.deduction import deduced, isolated
 from pmca_sdp.sets.typed.equalities import frame_on

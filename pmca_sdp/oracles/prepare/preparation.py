@@ -1,5 +1,6 @@
 """From a declared set to a prepared one: non-empty, bounded, free of linear equalities, scaled."""
 
+import math
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -8,24 +9,29 @@ from weakref import WeakKeyDictionary, WeakSet
 
 import numpy as np
 
-from pmca_sdp.oracles.finite import Finite
-from pmca_sdp.oracles.geometry import Geometry
-from pmca_sdp.oracles.local.smooth import Smooth
-from pmca_sdp.oracles.pieces.hull import Hull
-from pmca_sdp.oracles.pieces.lattice import Lattice
-from pmca_sdp.oracles.pieces.union import union_of
+from pmca_sdp.oracles.kinds import oracle_of
+from pmca_sdp.oracles.objectives.gram import Gram
+from pmca_sdp.oracles.optimum import Goal
+from pmca_sdp.oracles.pieces.over_levels import over_levels
 from pmca_sdp.oracles.prepare.alternatives import alternatives
 from pmca_sdp.oracles.prepare.fitting import Fitting, UnboundedError, UndecidedError
 from pmca_sdp.oracles.prepare.recognition import as_ball, as_cut_ball
-from pmca_sdp.oracles.region.boxes import as_box, as_simplex
-from pmca_sdp.oracles.region.region import Region
 from pmca_sdp.problem.algebra.quadratic import Constraint
 from pmca_sdp.problem.algebra.terms import Terms
+from pmca_sdp.problem.arrays import Array
 from pmca_sdp.problem.errors import InputError
 from pmca_sdp.problem.factors import Factor, Factors
 from pmca_sdp.problem.options import Options
 from pmca_sdp.problem.sets import ArmSet, EmptiedError
+from pmca_sdp.sets.finite import Finite
+from pmca_sdp.sets.geometry import Geometry
+from pmca_sdp.sets.pieces.hull import Hull
+from pmca_sdp.sets.pieces.lattice import Lattice
 from pmca_sdp.sets.pieces.levels import Levels
+from pmca_sdp.sets.pieces.union import union_of
+from pmca_sdp.sets.region.boxes import as_box, as_simplex
+from pmca_sdp.sets.region.region import Region
+from pmca_sdp.sets.smooth import Smooth
 from pmca_sdp.sets.system import EmptyError
 from pmca_sdp.sets.typed.units import frame_at
 
@@ -43,7 +49,7 @@ _hurried: WeakSet[ArmSet] = WeakSet()
 
 
 def prepare(arms: ArmSet, options: Options | None = None) -> Geometry:
-    """The set with its oracles. The work is done once, or again if a time limit cut it short."""
+    """The prepared set. The work is done once, or again if a time limit cut it short."""
     geometry = _prepared.get(arms)
     if geometry is None or (arms in _hurried and options is not None and not options.expired):
         options = options or Options.start()
@@ -134,8 +140,8 @@ def _at_levels(arms: ArmSet, needed: Options, wanted: Options) -> Geometry:
             lattice = Lattice(
                 levels, relaxed, partial(_slice, multilinear=multilinear), multilinear
             )
-            if not lattice.find_point(needed):
-                raise UndecidedError
+            if not len(lattice.anchors):
+                lattice.anchors = _first_point(lattice, needed)
             return lattice
         assert relaxed.listed is not None
         near = levels.snapped(settings := relaxed.to_user(relaxed.listed))
@@ -143,6 +149,15 @@ def _at_levels(arms: ArmSet, needed: Options, wanted: Options) -> Geometry:
     if not len(listed):
         raise EmptyError
     return Finite(listed)
+
+
+def _first_point(lattice: Lattice, options: Options) -> Array:
+    """One point, as a row, where rounding to the levels found none."""
+    flat = Gram.along(np.zeros(lattice.dim))
+    found = over_levels(lattice.slices, oracle_of, flat, None, Goal(above=-1.0), options)
+    if found.value == -math.inf:
+        raise EmptyError if found.bound == -math.inf else UndecidedError
+    return found.point[None]
 
 
 def _plain(constraints: Sequence[Constraint], dim: int, multilinear: bool) -> ArmSet:

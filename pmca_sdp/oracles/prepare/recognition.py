@@ -9,12 +9,12 @@ import numpy as np
 from pmca_sdp.numerics.rounding import EPS, norm2, rounding_bound
 from pmca_sdp.numerics.threads import one_thread
 from pmca_sdp.oracles.ball import secular
-from pmca_sdp.oracles.ball.ball import Ball
-from pmca_sdp.oracles.ball.cuts import CutBall
 from pmca_sdp.problem.algebra.quadratic import Constraint, Quadratic
 from pmca_sdp.problem.arrays import Array
+from pmca_sdp.sets.ball import Ball, onto_surface
 from pmca_sdp.sets.frame import Frame
 from pmca_sdp.sets.nearest import feasible_near
+from pmca_sdp.sets.region.cut_ball import CutBall
 from pmca_sdp.sets.region.sampling import exits
 from pmca_sdp.sets.system import EmptyError, finite_ends, pull_system
 
@@ -73,7 +73,7 @@ def as_ball(constraints: Sequence[Constraint], frame: Frame) -> Ball | None:
             return None
         ball.set_error = set_error + doubt / math.sqrt((1 - ball.level) * (1 + ball.level))
     for normal, level in cuts[1:]:
-        if secular.onto_surface(-normal, ball.normal, ball.level) @ normal < level - set_error:
+        if onto_surface(-normal, ball.normal, ball.level) @ normal < level - set_error:
             return None
     for gram in others:
         if secular.maximize(-gram, inner, ball.normal, ball.level)[2] > 0:

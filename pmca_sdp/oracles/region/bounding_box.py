@@ -8,12 +8,13 @@ import scipy.sparse as sp
 
 from pmca_sdp.numerics.rounding import rounding_bound
 from pmca_sdp.oracles.local.search import local_maxima
-from pmca_sdp.oracles.objectives import Goal, best_of
-from pmca_sdp.oracles.region.branching import branch_and_bound
+from pmca_sdp.oracles.objectives.gram import Gram
+from pmca_sdp.oracles.objectives.objective import best_of
+from pmca_sdp.oracles.optimum import Goal
+from pmca_sdp.oracles.region.over_boxes import over_boxes
 from pmca_sdp.problem.arrays import Array
 from pmca_sdp.problem.options import Options
 from pmca_sdp.sets.frame import Box
-from pmca_sdp.sets.monomials import as_gram
 from pmca_sdp.sets.system import EmptyError, System
 
 
@@ -70,11 +71,11 @@ def _extent(
 ) -> float:
     if len(system.grams) == 0:
         return linear_bound(system, direction)[0]
-    gram = as_gram(np.append(0.0, direction), system.dim, 1)
+    gram = Gram.along(direction)
     best, width = None, 1.0
     if len(anchors):
         best = best_of(gram, anchors)
         best = best_of(gram, local_maxima(system, gram, best.point[None], options))
         width = float(np.ptp(anchors @ direction))
     goal = Goal(absolute=max(width / 10, 1e-14), nodes=nodes)
-    return min(1.0, branch_and_bound(system, gram, best, goal, options).bound)
+    return min(1.0, over_boxes(system, gram, best, goal, options).bound)

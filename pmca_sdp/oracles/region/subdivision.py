@@ -11,8 +11,9 @@ from functools import lru_cache
 import numpy as np
 
 from pmca_sdp.numerics.rounding import EPS, rounding_bound
-from pmca_sdp.oracles.geometry import Geometry
-from pmca_sdp.oracles.objectives import Goal, Peak, Ratio, Score, best_of
+from pmca_sdp.oracles.objectives.objective import Objective, best_of
+from pmca_sdp.oracles.optimum import Goal, Peak
+from pmca_sdp.oracles.oracle import Oracle
 from pmca_sdp.problem.algebra.terms import Terms, products
 from pmca_sdp.problem.arrays import Array, Indices
 from pmca_sdp.problem.options import Options
@@ -25,17 +26,19 @@ _BATCH, _DEEPEST = 4000, 150
 
 
 def subdivided(
-    geometry: Geometry,
+    oracle: Oracle,
     mesh: Triangulation,
-    objective: Score | Ratio,
+    objective: Objective,
     best: Peak,
     goal: Goal,
     most: float,
     options: Options,
 ) -> tuple[Peak, float]:
     """The best point found, and a bound that meets the goal, or ∞ after `most` coefficients."""
-    dim, degree = geometry.dim, 2 * objective.degree
-    (top, bottom), sizes, floor = _parts(objective, dim)
+    dim, degree = oracle.geometry.dim, 2 * objective.degree
+    (above, below, floor), sizes = objective.quotient, objective.term_sizes
+    places = products(dim, objective.degree, objective.degree).ravel()
+    top, bottom = (np.bincount(places, gram.ravel()).astype(np.float64) for gram in (above, below))
     # No monomial exceeds 1, nor does any coefficient of one, nor its slope `degree`.
     rounding = (
         rounding_bound(len(top))
@@ -52,24 +55,13 @@ def subdivided(
             break
         if not len(higher):
             return best, level + margin
-        found = best_of(objective, geometry.climb(objective, geometry.project(higher), options))
+        found = best_of(
+            objective, oracle.climb(objective, oracle.geometry.project(higher), options)
+        )
         if not found.value > best.value:
             break
         best = found
     return best, math.inf
-
-
-def _parts(objective: Score | Ratio, dim: int) -> tuple[list[Array], list[float], float]:
-    """The top and the bottom as polynomials, the sizes of their terms, and the least bottom."""
-    if isinstance(objective, Score):
-        rows, ell = objective.homogeneous
-        grams, floor = (rows.T @ rows, np.outer(ell, ell)), objective.floor**2
-        sizes = [float(np.sum(np.abs(each).sum(axis=-1) ** 2)) for each in (rows, ell)]
-    else:
-        grams, floor = (objective.top, objective.bottom), objective.floor
-        sizes = [float(np.abs(gram).sum()) for gram in grams]
-    places = products(dim, objective.degree, objective.degree).ravel()
-    return [np.bincount(places, gram.ravel()).astype(np.float64) for gram in grams], sizes, floor
 
 
 def _positive(

@@ -5,12 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from pmca_sdp.numerics.rounding import EPS
+from pmca_sdp.numerics.selection import independent
 from pmca_sdp.problem.algebra.quadratic import Constraint
-from pmca_sdp.problem.arrays import Array, Indices
 from pmca_sdp.sets.frame import Box, Frame
-
-# An equality closer than this to depending on others is left among the sides.
-_INDEPENDENT = 1e-9
 
 
 def frame_on(box: Box, constraints: Sequence[Constraint]) -> tuple[Frame, list[Constraint]]:
@@ -27,8 +24,9 @@ def frame_on(box: Box, constraints: Sequence[Constraint]) -> tuple[Frame, list[C
     scaled = slopes * whole.widths
     sizes = np.linalg.norm(scaled, axis=1)
     scaled /= sizes[:, None]
-    chosen = _independent(scaled.T)
-    fixed = _independent(scaled[chosen], len(chosen))
+    # An equality that all but depends on others is left among the sides.
+    chosen = independent(scaled)
+    fixed = independent(scaled[chosen].T, len(chosen))
     free = np.setdiff1d(np.arange(whole.dim), fixed)
     stated, slopes = [stated[k] for k in chosen], slopes[chosen]
     solve = np.linalg.inv(scaled[np.ix_(chosen, fixed)]) / sizes[chosen] * whole.widths[fixed, None]
@@ -48,12 +46,3 @@ def frame_on(box: Box, constraints: Sequence[Constraint]) -> tuple[Frame, list[C
     plane_error[fixed] = 1.01 * np.abs(solve) @ errors
     frame = Frame(frame.origin, frame.axes, frame.inverse, plane_error)
     return frame, [c for c in constraints if c not in stated]
-
-
-def _independent(matrix: Array, count: int | None = None) -> Indices:
-    """The columns that pivoting picks: `count` of them, or as many as are clearly independent."""
-    from scipy.linalg import qr
-
-    triangle, order = qr(matrix, mode="r", pivoting=True)
-    count = count or int(np.sum(np.abs(np.diag(triangle)) > _INDEPENDENT))
-    return np.sort(order[:count]).astype(np.intp)

@@ -7,15 +7,12 @@ import numpy as np
 
 from pmca_sdp.numerics.rounding import EPS
 from pmca_sdp.numerics.selection import distinct
-from pmca_sdp.oracles.local.search import gradient_steps
-from pmca_sdp.oracles.objectives import Objective
-from pmca_sdp.oracles.region.region import Region
 from pmca_sdp.problem.algebra.quadratic import Constraint, declared_bounds
 from pmca_sdp.problem.arrays import Array
-from pmca_sdp.problem.options import Options
 from pmca_sdp.sets.averages import Means, in_cube
 from pmca_sdp.sets.frame import NARROWEST
 from pmca_sdp.sets.nearest import LARGEST_NEWTON
+from pmca_sdp.sets.region.region import Region
 from pmca_sdp.sets.system import System, box_rows, pull_system
 from pmca_sdp.sets.typed.equalities import frame_on
 
@@ -25,11 +22,6 @@ class Cuboid(Region):
 
     def project(self, points: Array) -> Array:
         return np.clip(points, -1.0, 1.0)
-
-    def climb(self, objective: Objective, starts: Array, options: Options) -> Array:
-        if self.dim > LARGEST_NEWTON:
-            return gradient_steps(self.project, objective, starts, options)
-        return super().climb(objective, starts, options)
 
     def sample(self, count: int, rng: np.random.Generator) -> Array:
         return rng.uniform(-1, 1, (count, self.dim))

@@ -4,13 +4,13 @@ from collections.abc import Callable, Hashable, Sequence
 
 import numpy as np
 
-from pmca_sdp.oracles.geometry import Geometry
-from pmca_sdp.oracles.pieces.part import Inset, Part
 from pmca_sdp.problem.algebra.polynomials import to_constraint
 from pmca_sdp.problem.algebra.quadratic import Constraint
 from pmca_sdp.problem.arrays import Array
 from pmca_sdp.sets.frame import Frame
+from pmca_sdp.sets.geometry import Geometry
 from pmca_sdp.sets.pieces.levels import Levels
+from pmca_sdp.sets.pieces.part import Inset, Part
 from pmca_sdp.sets.system import EmptyError
 
 #: Prepares constraints in so many variables. It raises `EmptyError`, or `InputError` in doubt.

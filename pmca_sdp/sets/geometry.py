@@ -2,25 +2,19 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 
 import numpy as np
 
-from pmca_sdp.conic.program import Block
 from pmca_sdp.numerics.caratheodory import reduce_support
 from pmca_sdp.numerics.rounding import triangle
 from pmca_sdp.numerics.selection import distinct, reached
-from pmca_sdp.oracles.objectives import Goal, Objective, Optimum, as_objective
 from pmca_sdp.problem.algebra.quadratic import Constraint
 from pmca_sdp.problem.arrays import Array, Mask
-from pmca_sdp.problem.options import Options
-from pmca_sdp.problem.tolerances import ON_THE_SET, ROUNDINGS, VANISHING
+from pmca_sdp.problem.tolerances import ON_THE_SET, ROUNDINGS
 from pmca_sdp.sets.averages import Means
 from pmca_sdp.sets.frame import Frame
 from pmca_sdp.sets.monomials import monomials
 
-#: A smooth function of a point u, with its gradient.
-Loss = Callable[[Array], tuple[float, Array]]
 #: Points u and their weights.
 Weighted = tuple[Array, Array]
 
@@ -28,9 +22,9 @@ _LARGEST_TABLEAU = 4_000_000
 
 
 class Geometry(ABC):
-    """A non-empty compact set. Only `maximize` and `spans` prove; the rest find points.
+    """A non-empty compact set, and ways to find its points. `oracles/` maximises over it.
 
-    A new kind needs the three abstract methods. The others have defaults, which it may better.
+    A new kind needs the two abstract methods. The others have defaults, which it may better.
     """
 
     frame: Frame
@@ -53,43 +47,12 @@ class Geometry(ABC):
         return self.frame.dim
 
     @abstractmethod
-    def maximize(
-        self, objective: Objective, goal: Goal, options: Options, hints: Array | None = None
-    ) -> Optimum:
-        """The certified maximum. `hints` are points of the set that may be near it."""
-
-    @abstractmethod
     def project(self, points: Array) -> Array:
         """A point of the set near each row; a row of NaN where none was found."""
 
     @abstractmethod
     def sample(self, count: int, rng: np.random.Generator) -> Array:
         """Random points: uniform where the set has an interior, and otherwise spread over it."""
-
-    def spans(self, form: Array, degree: int, options: Options) -> Array | None:
-        """None if form·m(u) provably vanishes on the set; else the points where it is largest."""
-        limit = VANISHING * float(np.linalg.norm(form))
-        goal = Goal(below=limit, above=limit, nodes=200)
-        both = (as_objective(sign * form, self.dim, degree) for sign in (1.0, -1.0))
-        ends = [self.maximize(objective, goal, options) for objective in both]
-        if all(end.bound <= limit and end.value <= limit / 1000 for end in ends):
-            return None
-        return np.array([end.point for end in ends])
-
-    def peaks(self, objective: Objective, starts: Array, options: Options) -> Array:
-        """Many high points, found cheaply and without proof, from `starts` and elsewhere."""
-        top = self.maximize(objective, Goal(relative=1e-9), Options(), starts).point[None]
-        return np.vstack([top, self.climb(objective, starts, options)])
-
-    def climb(self, objective: Objective, starts: Array, options: Options) -> Array:
-        """A local maximum above each start, where the set lets a point move."""
-        return starts
-
-    def descend(
-        self, loss: Loss, start: Array, tol: float, step: float = 1.0, most: int = 100
-    ) -> Array:
-        """A point near the set with a lower loss. `step` is the size of a good move."""
-        return start
 
     def outline(self, count: int, rng: np.random.Generator) -> Array:
         """About `count` points where convex functions peak: the boundary, and corners above all."""
@@ -129,13 +92,6 @@ class Geometry(ABC):
 
     def sphere(self, degree: int) -> tuple[Array, float] | None:
         """The normal and level of a cut, if every score peaks on that part of the unit sphere."""
-        return None
-
-    def cone(self, degree: int) -> list[Block] | None:
-        """Constraints on the moments m·mᵀ of a curved set's designs, which may allow a few more.
-
-        The first is that matrix itself. None if the set is flat, or the relaxation too large.
-        """
         return None
 
     def to_user(self, points: Array) -> Array:

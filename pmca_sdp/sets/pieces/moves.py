@@ -6,18 +6,13 @@ from itertools import combinations
 
 import numpy as np
 
-from pmca_sdp.oracles.local.ascent import ascend_all
-from pmca_sdp.oracles.local.search import as_quotient
-from pmca_sdp.oracles.local.smooth import Smooth
-from pmca_sdp.oracles.objectives import Objective, scan
 from pmca_sdp.problem.algebra.quadratic import declared_bounds
 from pmca_sdp.problem.arrays import Array, Indices, Mask
 from pmca_sdp.problem.factors import Dial
-from pmca_sdp.problem.options import Options
-from pmca_sdp.sets.nearest import LARGEST_NEWTON, restore_all
+from pmca_sdp.sets.nearest import restore_all
 from pmca_sdp.sets.pieces.levels import Levels
+from pmca_sdp.sets.smooth import Smooth
 
-_ROUNDS = 40
 # A dive tries this many levels of each dial, the nearest first.
 _TRIED = 4
 
@@ -29,7 +24,7 @@ class Moves:
         self.levels, self.relaxed, self.frame = levels, relaxed, relaxed.frame
         self._sizes = np.abs(self.frame.origin) + self.frame.reach
         self._bounds = declared_bounds(levels.constraints, levels.dim)
-        self._dialled = ~levels.free & (self.frame.widths > 0)
+        self.dialled = ~levels.free & (self.frame.widths > 0)
         self._give = 2 * self.frame.resolution + relaxed.set_error
 
     def holds(self, settings: Array) -> Mask:
@@ -49,57 +44,10 @@ class Moves:
         points, outside = self.frame.from_user(settings)[0], np.flatnonzero(~self.holds(settings))
         for k in outside:
             free = self.levels.free.any()
-            points[k] = self._restored(points[k], settings[k], self._dialled) if free else np.nan
+            points[k] = self._restored(points[k], settings[k], self.dialled) if free else np.nan
         return points
 
-    def climb(self, objective: Objective, starts: Array, options: Options) -> Array:
-        """From each start, climb within its slice and move to a better level, in turns."""
-        points, moving = starts.copy(), np.arange(len(starts))
-        smooth = self.levels.free.any() and self.frame.dim <= LARGEST_NEWTON
-        quotient = as_quotient(objective, self.frame.dim) if smooth else None
-        for _ in range(_ROUNDS if len(starts) else 0):
-            settings = self.levels.snapped(self.frame.to_user(points[moving]))
-            for k, setting in zip(moving, settings, strict=True):
-                if quotient is not None and (k == moving[0] or not options.expired):
-                    rows = self._rows(setting, self._dialled)
-                    points[k] = ascend_all(
-                        quotient,
-                        rows,
-                        self.relaxed.system.grams,
-                        points[k][None],
-                        options.flat,
-                        options.rough,
-                    )[0]
-            moving = moving[self._stepped(objective, points, moving)]
-            if not len(moving) or options.expired:
-                break
-        return points
-
-    def _stepped(self, objective: Objective, points: Array, moving: Indices) -> Mask:
-        """Move these points to their best neighbours, in place, and say which gained."""
-        settings = self.levels.snapped(self.frame.to_user(points[moving]))
-        trials = np.concatenate(list(self._neighbours(settings)), axis=1)
-        flat = trials.reshape(-1, self.levels.dim)
-        # A neighbour outside the set is moved back in only if it promises the most for its point.
-        found, inside = self.frame.from_user(flat)[0], self.holds(flat).reshape(trials.shape[:2])
-        values = scan(objective, found).reshape(inside.shape)
-        found, rows = found.reshape(*inside.shape, -1), np.arange(len(moving))
-        now = scan(objective, points[moving])
-        for _ in range(2 * self.levels.free.any()):
-            hopes = np.where(inside, -np.inf, values)
-            tried = np.flatnonzero(hopes.max(axis=1) > now)
-            if len(tried):
-                which = hopes[tried].argmax(axis=1)
-                found[tried, which] = moved = self.onto_slices(trials[tried, which])
-                values[tried, which] = np.nan_to_num(scan(objective, moved), nan=-np.inf)
-                inside[tried, which] = True
-        values[~inside] = -np.inf
-        best = values.argmax(axis=1)
-        gained: Mask = values[rows, best] > now + 1e-11 * np.abs(now)
-        points[moving[gained]] = found[rows, best][gained]
-        return gained
-
-    def _neighbours(self, settings: Array) -> Iterator[Array]:
+    def neighbours(self, settings: Array) -> Iterator[Array]:
         """Settings with one dial elsewhere, or with two that a constraint ties moved against it."""
 
         def moved(start: Array, dial: Dial, steps: Array | Indices) -> Array:
@@ -138,7 +86,7 @@ class Moves:
         for dial in sorted(self.levels.dials, key=lambda dial: len(dial.table)):
             if np.isnan(point).any():
                 return point
-            held[dial.columns], start = self._dialled[dial.columns], point
+            held[dial.columns], start = self.dialled[dial.columns], point
             apart = np.abs(dial.table - self.frame.to_user(point)[dial.columns]).sum(axis=1)
             for row in np.argsort(apart)[:_TRIED]:
                 setting[dial.columns] = dial.table[row]
@@ -150,11 +98,11 @@ class Moves:
 
     def _restored(self, point: Array, setting: Array, held: Mask) -> Array:
         (found,), (met,) = restore_all(
-            self._rows(setting, held), self.relaxed.system.grams, np.array([point])
+            self.sides(setting, held), self.relaxed.system.grams, np.array([point])
         )
         return np.asarray(found if met else found * np.nan)
 
-    def _rows(self, setting: Array, held: Mask) -> Array:
+    def sides(self, setting: Array, held: Mask) -> Array:
         """The relaxed set's linear sides, with a thin slab around each variable that is held."""
         frame = self.frame
         slab = np.column_stack([(frame.origin - setting)[held], frame.axes[held]])

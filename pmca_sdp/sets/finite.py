@@ -1,4 +1,4 @@
-"""Finite sets, whose oracles are a scan."""
+"""Finite sets."""
 
 from functools import cached_property
 
@@ -6,30 +6,12 @@ import numpy as np
 
 from pmca_sdp.numerics.rounding import EPS, power_of_two, rounding_bound, triangle
 from pmca_sdp.numerics.selection import pivots
-from pmca_sdp.oracles.geometry import Geometry
-from pmca_sdp.oracles.objectives import Goal, Objective, Optimum, Ratio, Score, highest, scan
 from pmca_sdp.problem.arrays import Array, Indices, Mask
-from pmca_sdp.problem.options import Options
 from pmca_sdp.sets.frame import Frame
+from pmca_sdp.sets.geometry import Geometry
 from pmca_sdp.sets.monomials import monomials
 
 _CHUNK = 1 << 15
-
-
-def maximize_among(objective: Objective, points: Array, radius: float) -> Optimum:
-    """The best point of a list, and a bound that allows for rounding."""
-    values = scan(objective, points)
-    index = int(np.argmax(values))
-    value, point = float(values[index]), points[index]
-    if isinstance(objective, Ratio):
-        terms = float(np.linalg.norm(objective.top) + abs(value) * np.linalg.norm(objective.bottom))
-        terms *= (1 + radius**2) ** objective.degree / objective.floor
-        return Optimum(point, value, value + 2 * rounding_bound(len(objective.top)) * terms)
-    if not isinstance(objective, Score):
-        terms = float(np.linalg.norm(objective)) * (1 + radius**2)
-        return Optimum(point, value, value + rounding_bound(len(objective)) * terms)
-    # The certificate allows for the rounding of each difference δ, and so of what depends on it.
-    return Optimum(point, value, value * (1 + 4 * rounding_bound(len(objective.rows))))
 
 
 class Finite(Geometry):
@@ -49,14 +31,6 @@ class Finite(Geometry):
         self.frame = Frame(frame.origin, frame.axes, frame.inverse, plane_error)
         self.radius = float(np.sqrt(np.einsum("ij,ij->i", self.points, self.points).max()))
         self.set_error = error * self.radius + set_error * float(np.linalg.norm(frame.inverse))
-
-    def maximize(
-        self, objective: Objective, goal: Goal, options: Options, hints: Array | None = None
-    ) -> Optimum:
-        return maximize_among(objective, self.points, self.radius)
-
-    def peaks(self, objective: Objective, starts: Array, options: Options) -> Array:
-        return highest(objective, self.points, 20 + 2 * self.dim)
 
     def grid(self, degree: int, size: int, rng: np.random.Generator) -> Array:
         return self.outline(size, rng)
@@ -115,13 +89,6 @@ class Finite(Geometry):
     @cached_property
     def _spanning(self) -> dict[int, Array]:
         return {}
-
-    def spans(self, form: Array, degree: int, options: Options) -> Array | None:
-        score = Score.square(form[None], degree)
-        size = np.linalg.norm(form) * (1 + self.radius) ** degree
-        if scan(score, self.points).max() <= (size * self.tolerance) ** 2:
-            return None
-        return highest(score, self.points, 3)
 
 
 def _keys(points: Array) -> Array:

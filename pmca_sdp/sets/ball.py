@@ -5,37 +5,25 @@ from functools import cache, cached_property
 
 import numpy as np
 
-from pmca_sdp.conic.program import Block
+from pmca_sdp.numerics.compiled import compiled
 from pmca_sdp.numerics.decomposition import compress, decompose
-from pmca_sdp.oracles.ball import projective, secular
-from pmca_sdp.oracles.ball.lagrange import Round, by_relaxation
-from pmca_sdp.oracles.dinkelbach import through_quadratics
-from pmca_sdp.oracles.geometry import Geometry, Weighted
-from pmca_sdp.oracles.objectives import (
-    Goal,
-    Objective,
-    Optimum,
-    Ratio,
-    Score,
-    best_of,
-    evaluate,
-    order_of,
-)
-from pmca_sdp.oracles.region.region import Region
+from pmca_sdp.numerics.dense import add_to, dot, scaled
+from pmca_sdp.numerics.rounding import EPS
 from pmca_sdp.problem.arrays import Array
-from pmca_sdp.problem.options import Options
 from pmca_sdp.sets.averages import Means, in_shell
 from pmca_sdp.sets.frame import Frame
-from pmca_sdp.sets.monomials import hankel, monomials
+from pmca_sdp.sets.geometry import Weighted
+from pmca_sdp.sets.monomials import monomials
+from pmca_sdp.sets.region.region import Region
+from pmca_sdp.sets.smooth import Smooth
 from pmca_sdp.sets.system import System
 
-# Above this dimension, a local search costs more than the exact kernel gives in its place. On a
-# circle it saves no time, and is dear to compile.
-_LARGEST_LOCAL = 12
+#: The level of a cut that takes nothing away.
+NO_CUT = -2.0
 
 
-class Ball(Round):
-    """A round set with its exact oracles."""
+class Ball(Smooth):
+    """inner ≤ ‖u‖ ≤ 1 and normal·u ≥ level, in two dimensions or more."""
 
     radius = 1.0
 
@@ -44,7 +32,12 @@ class Ball(Round):
     ) -> None:
         self.frame, self.set_error, self.inner = frame, set_error, inner
         self.normal: Array = np.eye(1, frame.dim)[0] if cut is None else cut[0]
-        self.level = secular.NO_CUT if cut is None else cut[1]
+        self.level = NO_CUT if cut is None else cut[1]
+
+    @property
+    def cut(self) -> Array | None:
+        """The vector a with a·(1, u) ≥ 0, if there is a cut."""
+        return np.append(-self.level, self.normal) if self.level > -1 else None
 
     @cached_property
     def system(self) -> System:  # type: ignore[override]
@@ -57,64 +50,13 @@ class Ball(Round):
         return System(rows, np.array(grams), np.zeros(len(rows)), np.zeros(len(grams)))
 
     @cached_property
-    def general(self) -> Geometry:
-        """The same set with the general oracles, which quadratic features need."""
+    def general(self) -> Region:
+        """The same set as a region, whose oracle quadratic features need."""
         anchors = self.outline(20 + 4 * self.dim, np.random.default_rng(0))
         return Region(self.frame, self.system, anchors, self.set_error)
 
-    def maximize(
-        self, objective: Objective, goal: Goal, options: Options, hints: Array | None = None
-    ) -> Optimum:
-        if order_of(objective) > 1:
-            return self.general.maximize(objective, goal, options, hints)
-        if isinstance(objective, Ratio):
-            starts = self.normal[None] if hints is None or len(hints) == 0 else hints
-            return through_quadratics(self, objective, goal, options, starts)
-        if options.sdp:
-            return by_relaxation(self, objective, goal, options, hints)
-        if isinstance(objective, Score):
-            # With no cut, one solve is enough from any start.
-            hints = hints[:8] if hints is not None and self.cut is None else hints
-            start = 0.0 if hints is None or len(hints) == 0 else best_of(objective, hints).value
-            point, _, bound = projective.maximize_ratio(
-                *objective.homogeneous, self.normal, self.level, start, goal.relative / 4
-            )
-            return best_of(objective, point[None]).bounded_by(bound)
-        if not objective[1:, 1:].any():
-            # A linear objective needs no eigenvalues.
-            point = self._highest(objective[0, 1:])
-            found = best_of(objective, point[None])
-            return found.bounded_by(found.value + self.set_error * float(np.linalg.norm(objective)))
-        return Optimum(*secular.maximize(objective, self.inner, self.normal, self.level))
-
-    def _highest(self, direction: Array) -> Array:
-        size = np.abs(direction).max()
-        return secular.onto_surface(direction / (size or 1.0), self.normal, self.level)
-
-    def peaks(self, objective: Objective, starts: Array, options: Options) -> Array:
-        if order_of(objective) > 1:
-            return self.general.peaks(objective, starts, options)
-        top = self.maximize(objective, Goal(relative=1e-9), Options(), starts).point[None]
-        if not 2 < self.dim <= _LARGEST_LOCAL:
-            return top
-        starts = starts[np.argsort(-evaluate(objective, starts))[: 4 * self.dim]]
-        return np.vstack([top, self.project(self.climb(objective, starts, options))])
-
     def sphere(self, degree: int) -> tuple[Array, float] | None:
         return (self.normal, self.level) if degree == 1 else None
-
-    def cone(self, degree: int) -> list[Block] | None:
-        if degree > 1:
-            return self.general.cone(degree)
-        # Scores peak on the sphere. With Sturm and Zhang's cone for a cut, this is exact there.
-        size, moments = self.dim + 1, hankel(self.dim, 1)
-        blocks = [
-            Block.of("semidefinite", moments, size),
-            Block.of("zero", self.system.grams[0].reshape(1, -1) @ moments),
-        ]
-        if self.cut is not None:
-            blocks.append(Block.of("second-order", np.kron(np.eye(size), self.cut) @ moments, size))
-        return blocks
 
     def extreme(self, points: Array, degree: int) -> Array:
         if degree == 1:
@@ -143,7 +85,7 @@ class Ball(Round):
         for k in np.flatnonzero(moved @ self.normal < self.level):
             flat = points[k] + (self.level - points[k] @ self.normal) * self.normal
             inside = self.inner == 0 and flat @ flat <= 1
-            moved[k] = flat if inside else secular.onto_surface(moved[k], self.normal, self.level)
+            moved[k] = flat if inside else onto_surface(moved[k], self.normal, self.level)
         return moved
 
     def sample(self, count: int, rng: np.random.Generator) -> Array:
@@ -202,10 +144,23 @@ class Ball(Round):
         rows[1:, 1:] = math.sqrt(across) * np.eye(n) + change * np.outer(self.normal, self.normal)
         return rows
 
-    def spans(self, form: Array, degree: int, options: Options) -> Array | None:
-        if degree == 1:
-            return np.array([self._highest(form[1:]), self._highest(-form[1:])])
-        return self.general.spans(form, degree, options)
+
+@compiled
+def onto_surface(point: Array, normal: Array, level: float) -> Array:
+    """The point of the cut unit sphere nearest to `point`."""
+    length = math.sqrt(dot(point, point))
+    result = scaled(1 / length, point) if length > 0 else scaled(1.0, normal)
+    if dot(normal, result) >= level:
+        return result
+    for _ in range(2):
+        add_to(result, -dot(normal, result), normal)
+    if dot(result, result) < EPS**2:
+        axis = 0 if abs(normal[0]) < abs(normal[1]) else 1
+        result = scaled(-normal[axis], normal)
+        result[axis] += 1.0
+    result = scaled(math.sqrt((1 - level) * (1 + level) / dot(result, result)), result)
+    add_to(result, level, normal)
+    return result
 
 
 @cache

@@ -7,38 +7,19 @@ from functools import cached_property
 
 import numpy as np
 
-from pmca_sdp.conic.program import Block
 from pmca_sdp.numerics.rounding import rounding_bound
 from pmca_sdp.numerics.selection import distinct, reached
-from pmca_sdp.oracles.dinkelbach import through_quadratics
-from pmca_sdp.oracles.finite import maximize_among
-from pmca_sdp.oracles.local.smooth import Smooth
-from pmca_sdp.oracles.objectives import (
-    Goal,
-    Objective,
-    Optimum,
-    Peak,
-    Ratio,
-    Score,
-    best_of,
-    highest,
-)
-from pmca_sdp.oracles.region import polytope
-from pmca_sdp.oracles.region.bounding_box import linear_bound
-from pmca_sdp.oracles.region.branching import LARGEST_SECOND, branch_and_bound
-from pmca_sdp.oracles.region.relaxation import Relaxation
-from pmca_sdp.oracles.region.subdivision import MOST_COEFFICIENTS, subdivided
 from pmca_sdp.problem.algebra.quadratic import Constraint, declared_bounds
 from pmca_sdp.problem.arrays import Array, Mask
 from pmca_sdp.problem.lookup import Lookup
-from pmca_sdp.problem.options import Options
 from pmca_sdp.problem.tolerances import ROUNDINGS, SAME_VERTEX
 from pmca_sdp.sets.averages import Means, in_simplices
 from pmca_sdp.sets.frame import Frame
-from pmca_sdp.sets.monomials import coefficients, times
 from pmca_sdp.sets.nearest import LARGEST_NEWTON, feasible_near, restored
+from pmca_sdp.sets.region import polytope
 from pmca_sdp.sets.region.sampling import exits, sample_system
 from pmca_sdp.sets.region.triangulation import Triangulation
+from pmca_sdp.sets.smooth import Smooth
 from pmca_sdp.sets.system import System
 from pmca_sdp.sets.typed import membership
 from pmca_sdp.sets.typed.membership import CLOSE, NEARBY, clear_point
@@ -153,105 +134,12 @@ class Region(Smooth):
         # On a box such a score is quasi-convex along each axis, which is enough.
         upright = np.count_nonzero(self.frame.axes, axis=1).max() <= 1
         upright = upright and np.count_nonzero(self.frame.axes, axis=0).max() <= 1
-        return self.vertices if self._multilinear and upright and self._box is not None else None
-
-    def cone(self, degree: int) -> list[Block] | None:
-        small = math.comb(self.dim + degree, degree) <= LARGEST_SECOND
-        return Relaxation(self.system, degree).blocks if small and not self.is_polytope else None
-
-    def maximize(
-        self, objective: Objective, goal: Goal, options: Options, hints: Array | None = None
-    ) -> Optimum:
-        if not options.sdp and (exact := self._short_cut(objective)) is not None:
-            return exact
-        starts = np.empty((0, self.dim)) if hints is None else hints
-        if isinstance(objective, Ratio) and objective.degree == 1 and self.vertices is not None:
-            return through_quadratics(
-                self, objective, goal, options, np.vstack([starts, self.vertices])
-            )
-        if not options.sdp and self.is_polytope and _is_linear(objective):
-            assert isinstance(objective, np.ndarray)
-            bound, proposed = linear_bound(self.system, 2 * objective[0, 1:])
-            starts = np.vstack([feasible_near(self.system, proposed), starts, self.anchors[:1]])
-            best, bound = best_of(objective, starts), objective[0, 0] + bound
-            if goal.met(best.value, bound):
-                return best.bounded_by(bound + rounding_bound(1) * abs(objective[0, 0]))
-        best = best_of(objective, self.peaks(objective, starts, options))
-        if not isinstance(objective, np.ndarray) and objective.degree > 1 and not options.sdp:
-            small = math.comb(self.dim + 2 * objective.degree, self.dim) <= MOST_COEFFICIENTS
-            if small and self._mesh is not None:
-                return self._on_mesh(self._mesh, objective, best, goal, options)
-        return branch_and_bound(self.system, objective, best, goal, options)
-
-    def _on_mesh(
-        self,
-        mesh: Triangulation,
-        objective: Score | Ratio,
-        best: Peak,
-        goal: Goal,
-        options: Options,
-    ) -> Optimum:
-        """Halving is quick on separate peaks, and a relaxation on ridges, so they take turns."""
-        bound = math.inf
-        for work, nodes in ((3e7, 1.0), (1e9 * min(1.0, goal.nodes / 200), goal.nodes)):
-            best, halved = subdivided(self, mesh, objective, best, goal, work, options.share(0.5))
-            if goal.met(best.value, bound := min(bound, halved)):
-                break
-            best = found = branch_and_bound(
-                self.system, objective, best, replace(goal, nodes=nodes), options
-            )
-            if goal.met(best.value, bound := min(bound, found.bound)):
-                break
-        return best.bounded_by(bound)
-
-    def _short_cut(self, objective: Objective) -> Optimum | None:
-        if not self.is_polytope or isinstance(objective, Ratio):
-            return None
-        if isinstance(objective, Score):
-            corners = self.corners(objective.degree)
-            return None if corners is None else maximize_among(objective, corners, self.radius)
-        if self._box is not None and _is_linear(objective):
-            corner = np.where(objective[0, 1:] > 0, self._box[1], self._box[0])
-            return maximize_among(objective, corner[None], self.radius)
-        # On a box, convexity along each axis is enough.
-        square = objective[1:, 1:]
-        flat = self._box is not None or not square.any()
-        curvatures = np.diag(square) if flat else np.linalg.eigvalsh(square)
-        curvature = float(curvatures.min())
-        margin = polytope.face_margin(objective)
-        if curvature >= -margin and self.vertices is not None:
-            found = maximize_among(objective, self.vertices, self.radius)
-            return found.bounded_by(found.bound + 4 * self.dim * max(0.0, -curvature))
-        candidates = polytope.face_maxima(self.system.rows, objective)
-        if candidates is None or len(points := feasible_near(self.system, candidates)) == 0:
-            return None
-        bound = maximize_among(objective, candidates, self.radius).bound + 4 * self.dim * margin
-        return best_of(objective, points).bounded_by(bound)
-
-    def peaks(self, objective: Objective, starts: Array, options: Options) -> Array:
-        count = min(20 + 2 * self.dim, 140)
-        if isinstance(objective, Score) and (corners := self.corners(objective.degree)) is not None:
-            return highest(objective, corners, count)
-        cloud = self._cloud
-        if options.expired and self.dim > LARGEST_NEWTON:
-            return highest(objective, np.vstack([starts[:count], cloud[:count]]), count)
-        if isinstance(objective, Score) and objective.is_convex and self._box is not None:
-            starts = np.vstack([highest(objective, starts, 4 * count), cloud[: 4 * count]])
-            corners = distinct(polytope.climb_corners(objective, *self._box, starts, options), 1e-7)
-            return highest(objective, corners, count)
-        # The best of the cloud crowd round one peak, so some of the rest start a climb too.
-        turn = int(abs(hash(best_of(objective, cloud[:8]).value))) % len(cloud)
-        others = np.roll(cloud, turn, axis=0)[:count]
-        starts = np.vstack(
-            [highest(objective, starts, 4 * count), highest(objective, cloud, count)]
-        )
-        found = self.climb(objective, np.vstack([starts, others]), options)
-        return self._placed(distinct(found, max(1e-7, math.sqrt(options.rough))))
+        return self.vertices if self._multilinear and upright and self.box is not None else None
 
     def spanning(self, degree: int) -> Array:
         if self._center is not None:
             return self.outline(self.dim + 100, np.random.default_rng(0))
-        return self._placed(super().spanning(degree))
+        return self.placed(super().spanning(degree))
 
     @cached_property
     def _center(self) -> Array | None:
@@ -262,7 +150,7 @@ class Region(Smooth):
                 return np.asarray(found[0])
         return None
 
-    def _placed(self, points: Array) -> Array:
+    def placed(self, points: Array) -> Array:
         """The points, moved into the set where rounding lets them stray, or left out."""
         if self._sensitivity <= CLOSE * self.set_error or self.is_polytope:
             return points
@@ -271,11 +159,13 @@ class Region(Smooth):
         return distinct(self.frame.from_user(settings[known])[0], 1e-9) if known.any() else points
 
     @cached_property
-    def _box(self) -> tuple[Array, Array] | None:
+    def box(self) -> tuple[Array, Array] | None:
+        """The lowest and the highest corner, if the set is a box."""
         return polytope.box_ends(self.system.rows) if self.is_polytope else None
 
     @cached_property
-    def _cloud(self) -> Array:
+    def cloud(self) -> Array:
+        """Points all over the set, in random order, for searches to start from."""
         rng = np.random.default_rng(0)
         count = 1000 if self.dim <= 60 else 50
         points = np.vstack([self.anchors, self.outline(count, rng)])
@@ -305,7 +195,7 @@ class Region(Smooth):
         return sample_system(self.system, self.anchors, count, rng)
 
     def means(self, degree: int) -> Means | None:
-        mesh, dim = self._mesh, self.dim
+        mesh, dim = self.mesh, self.dim
         nodes = math.comb(dim + 1 + degree // 2, dim + 1)
         if mesh is None or len(mesh.corners) * nodes * math.comb(dim + degree, dim) > _MOST_VALUES:
             return None
@@ -317,7 +207,8 @@ class Region(Smooth):
         )
 
     @cached_property
-    def _mesh(self) -> Triangulation | None:
+    def mesh(self) -> Triangulation | None:
+        """A polytope as simplices, while they are few."""
         if self.vertices is None or self.in_doubt:
             return None
         return Triangulation.of(self.system.rows, self.vertices)
@@ -341,20 +232,3 @@ class Region(Smooth):
         axis = np.linspace(-1, 1, levels - 1 + levels % 2)
         lattice = np.stack(np.meshgrid(*[axis] * self.dim), axis=-1).reshape(-1, self.dim)
         return reached(self.project(lattice))
-
-    def spans(self, form: Array, degree: int, options: Options) -> Array | None:
-        size = float(np.linalg.norm(form))
-        if degree > 1 and self.system.equalities:
-            known = coefficients(self.system.grams[[i for i, _ in self.system.equalities]], 2)
-            if degree > 2:
-                units, both = np.eye(math.comb(self.dim + degree - 2, self.dim)), (2, degree - 2)
-                known = np.array([times(g, unit, self.dim, both) for g in known for unit in units])
-            known = known.T
-            left_over = form - known @ np.linalg.lstsq(known, form, rcond=1e-10)[0]
-            if np.linalg.norm(left_over) <= 10 * size * self.tolerance:
-                return None
-        return super().spans(form, degree, options)
-
-
-def _is_linear(objective: Objective) -> bool:
-    return isinstance(objective, np.ndarray) and not objective[1:, 1:].any()

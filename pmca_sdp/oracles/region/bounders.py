@@ -1,0 +1,170 @@
+"""The ways to bound an objective on a whole region, the cheapest first.
+
+The exact short cuts of a polytope come before any search. With `method="sdp"`, only the routes that
+end in a semidefinite relaxation apply.
+"""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from pmca_sdp.numerics.rounding import rounding_bound
+from pmca_sdp.oracles.branching import Bound, Bounder, BranchAndBound, Cell
+from pmca_sdp.oracles.dinkelbach import through_quadratics
+from pmca_sdp.oracles.objectives.objective import best_of, crude_bound
+from pmca_sdp.oracles.oracle import Oracle
+from pmca_sdp.oracles.region import faces
+from pmca_sdp.oracles.region.bounding_box import linear_bound
+from pmca_sdp.oracles.region.over_boxes import over_boxes
+from pmca_sdp.oracles.region.subdivision import MOST_COEFFICIENTS, subdivided
+from pmca_sdp.oracles.scan import maximize_among
+from pmca_sdp.problem.arrays import Array
+from pmca_sdp.sets.nearest import feasible_near
+from pmca_sdp.sets.region.region import Region
+
+
+@dataclass(eq=False)
+class Whole(Cell):
+    """A region with its oracle, and points of it from which to search."""
+
+    region: Region
+    oracle: Oracle
+    starts: Array
+
+
+class _Corners(Bounder[Whole]):
+    """A score peaks at a vertex, if it is quasi-convex along the edges."""
+
+    def applies(self, cell: Whole, search: BranchAndBound[Whole]) -> bool:
+        return cell.region.is_polytope and not search.options.sdp
+
+    def bound(self, cell: Whole, search: BranchAndBound[Whole]) -> Bound:
+        if (corners := search.objective.corners_of(cell.region)) is None:
+            return Bound(math.inf)
+        return search.exactly(maximize_among(search.objective, corners, cell.region.radius))
+
+
+class _Faces(Bounder[Whole]):
+    """A quadratic on a polytope peaks at a vertex if it is convex, or else within some face."""
+
+    def applies(self, cell: Whole, search: BranchAndBound[Whole]) -> bool:
+        quadratic = search.objective.gram is not None
+        return quadratic and cell.region.is_polytope and not search.options.sdp
+
+    def bound(self, cell: Whole, search: BranchAndBound[Whole]) -> Bound:
+        region, objective, gram = cell.region, search.objective, search.objective.quotient.top
+        if region.box is not None and objective.is_linear:
+            corner = np.where(gram[0, 1:] > 0, region.box[1], region.box[0])
+            return search.exactly(maximize_among(objective, corner[None], region.radius))
+        # On a box, convexity along each axis is enough.
+        square, by_axes = gram[1:, 1:], region.box is not None or objective.is_linear
+        curvature = float((np.diag(square) if by_axes else np.linalg.eigvalsh(square)).min())
+        margin = faces.face_margin(gram)
+        if curvature >= -margin and region.vertices is not None:
+            found = maximize_among(objective, region.vertices, region.radius)
+            lost = 4 * region.dim * max(0.0, -curvature)
+            return search.exactly(found.bounded_by(found.bound + lost))
+        candidates = faces.face_maxima(region.system.rows, gram)
+        if candidates is None or len(points := feasible_near(region.system, candidates)) == 0:
+            return Bound(math.inf)
+        bound = maximize_among(objective, candidates, region.radius).bound + 4 * region.dim * margin
+        return search.exactly(best_of(objective, points).bounded_by(bound))
+
+
+class _Dinkelbach(Bounder[Whole]):
+    """On a small polytope each quadratic is cheap, so a ratio of two goes through those."""
+
+    def applies(self, cell: Whole, search: BranchAndBound[Whole]) -> bool:
+        objective = search.objective
+        general = objective.gram is None and objective.homogeneous is None
+        return general and objective.degree == 1 and cell.region.vertices is not None
+
+    def bound(self, cell: Whole, search: BranchAndBound[Whole]) -> Bound:
+        assert cell.region.vertices is not None
+        starts = np.vstack([cell.starts, cell.region.vertices])
+        return search.exactly(
+            through_quadratics(cell.oracle, search.objective, search.goal, search.options, starts)
+        )
+
+
+class _LinearProgram(Bounder[Whole]):
+    """A linear function on a polytope, by the multipliers of a linear program."""
+
+    def applies(self, cell: Whole, search: BranchAndBound[Whole]) -> bool:
+        return search.objective.is_linear and cell.region.is_polytope and not search.options.sdp
+
+    def bound(self, cell: Whole, search: BranchAndBound[Whole]) -> Bound:
+        region, gram = cell.region, search.objective.quotient.top
+        bound, proposed = linear_bound(region.system, 2 * gram[0, 1:])
+        found = feasible_near(region.system, proposed)
+        cell.starts = np.vstack([found, cell.starts, region.anchors[:1]])
+        search.note(best_of(search.objective, cell.starts))
+        return Bound(gram[0, 0] + bound + rounding_bound(1) * abs(gram[0, 0]))
+
+
+class _Crude(Bounder[Whole]):
+    """The bound from the coefficients, with the local search that all later bounders start from."""
+
+    def bound(self, cell: Whole, search: BranchAndBound[Whole]) -> Bound:
+        objective = search.objective
+        search.note(best_of(objective, cell.oracle.peaks(objective, cell.starts, search.options)))
+        return Bound(crude_bound(objective, cell.region.dim))
+
+
+@dataclass(frozen=True)
+class _Bernstein(Bounder[Whole]):
+    """Simplices are halved until a number of coefficients have been worked out."""
+
+    brief: bool
+
+    def applies(self, cell: Whole, search: BranchAndBound[Whole]) -> bool:
+        return _on_mesh(cell.region, search)
+
+    def bound(self, cell: Whole, search: BranchAndBound[Whole]) -> Bound:
+        assert cell.region.mesh is not None
+        goal, options = search.goal, search.options.share(0.5)
+        most = 3e7 if self.brief else 1e9 * min(1.0, goal.nodes / 200)
+        best, bound = subdivided(
+            cell.oracle, cell.region.mesh, search.objective, search.best, goal, most, options
+        )
+        search.note(best)
+        return Bound(bound)
+
+
+@dataclass(frozen=True)
+class _Boxes(Bounder[Whole]):
+    """Moment relaxations on smaller and smaller boxes; or, briefly, on the first alone."""
+
+    brief: bool
+
+    def applies(self, cell: Whole, search: BranchAndBound[Whole]) -> bool:
+        return not self.brief or _on_mesh(cell.region, search)
+
+    def bound(self, cell: Whole, search: BranchAndBound[Whole]) -> Bound:
+        goal = replace(search.goal, nodes=1) if self.brief else search.goal
+        found = over_boxes(
+            cell.region.system, search.objective, search.best, goal, search.options, cell.bound
+        )
+        search.note(found)
+        return Bound(found.bound)
+
+
+def _on_mesh(region: Region, search: BranchAndBound[Whole]) -> bool:
+    degree = search.objective.degree
+    small = math.comb(region.dim + 2 * degree, region.dim) <= MOST_COEFFICIENTS
+    return degree > 1 and small and not search.options.sdp and region.mesh is not None
+
+
+#: Halving is quick on separate peaks, and a relaxation on ridges, so the last four take turns.
+BOUNDERS: tuple[Bounder[Whole], ...] = (
+    _Corners(),
+    _Faces(),
+    _Dinkelbach(),
+    _LinearProgram(),
+    _Crude(),
+    _Bernstein(brief=True),
+    _Boxes(brief=True),
+    _Bernstein(brief=False),
+    _Boxes(brief=False),
+)
