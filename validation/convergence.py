@@ -64,7 +64,7 @@ SCHEDULES = (
 
 def best_with_exploration(problem: Problem, zeta: Array, share: float) -> float:
     """The least Γ* among the designs that give `share` of their weight to uniform sampling."""
-    instance = Checker.of(problem, Options.start()).instance(zeta)
+    instance = Checker.of(problem, Options.start()).gamma(zeta)
     explored = math.sqrt(share) * instance.information.uniform()
     exchange = Exchange(
         replace(instance, information=Information(instance.arms, explored, 1 - share))

@@ -12,6 +12,9 @@ from typing import Any
 import numpy as np
 from scipy.special import chdtri, log_ndtr
 
+from pmca_sdp.oracles.quick import worst_direction
+from pmca_sdp.rules.projection import inverse_roots
+
 if not __package__:
     import _alone  # noqa: F401
 
@@ -138,7 +141,9 @@ def gradient(bench: Bench, problem: Problem) -> Correction:
     mixed = share * current + (1 - share) * explored
     belief = (space.whiten @ zeta, arc.theta @ space.colour, arc.epsilon)
     change = np.array(space.colour, order="C")
-    ours = share * subgradient(Pool(space.arms).side, change, mixed, *belief, weight)
+    root, rows = inverse_roots(mixed, change)
+    direction = worst_direction(Pool(space.arms).side, rows, *belief)
+    ours = share * subgradient(mixed, root, rows, direction, weight)
     theirs = ours + 2 * weight * share * (current - mixed)
     printed, right = (
         float(np.linalg.norm(g - truth) / np.linalg.norm(truth)) for g in (theirs, ours)

@@ -97,8 +97,12 @@ def compared(draws: int, task: tuple[Callable[[int], Case], int]) -> tuple[str, 
     case, rng = task[0](task[1]), np.random.default_rng([task[1], 3])
     known, settings, responses = task[1] % 2 == 0, [], []
     learner = pm.Learner(case.problem.replace(noise_sd=1.0 if known else None), policy="greedy")
-    state = learner.state.whitened
-    while not settings or log_one_challenger(state.belief, state.found_gamma) > math.log(_CHANCE):
+
+    def log_error() -> float:
+        known = learner.state.whitened
+        return log_one_challenger(known.belief, known.found_gamma)
+
+    while not settings or log_error() > math.log(_CHANCE):
         for _ in range(max(len(settings) // 4, space_of(case.problem).rank + 5)):
             settings.append(learner.ask())
             responses.append(float(case.response(settings[-1])) + rng.standard_normal())

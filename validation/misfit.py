@@ -17,7 +17,7 @@ if not __package__:
     import _alone  # noqa: F401
 
 from pmca_sdp.drawing import style
-from pmca_sdp.inference.surface import Surface
+from pmca_sdp.models.surface import Surface
 from pmca_sdp.problem.arrays import Array
 from pmca_sdp.problem.problem import Problem, true_reward
 from validation.support import drawing, problems, surfaces

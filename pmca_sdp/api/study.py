@@ -17,7 +17,7 @@ from pmca_sdp.formats.problem.loading import ProblemSource, build_problem, load_
 from pmca_sdp.formats.tables.reading import ReadOptions
 from pmca_sdp.formats.tables.run_sheets import DONE, write_sheet
 from pmca_sdp.formats.wording import counted, within
-from pmca_sdp.inference.surface import Surface
+from pmca_sdp.models.surface import Surface
 from pmca_sdp.numerics.threads import one_thread_if_small
 from pmca_sdp.oracles.whitening import space_of
 from pmca_sdp.problem.arrays import as_count

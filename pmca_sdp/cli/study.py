@@ -9,7 +9,7 @@ import typer
 
 import pmca_sdp as pm
 from pmca_sdp.cli import options, output, paths, progress
-from pmca_sdp.formats.wording import counted, model_of, shorten, suggest
+from pmca_sdp.formats.wording import counted, model_in_words, shorten, suggest
 from pmca_sdp.problem.errors import InputError
 
 app = typer.Typer(
@@ -51,7 +51,7 @@ def new(
         [
             ("Created", str(study)),
             ("Goal", f"{stored.goal} `{stored.response}` to within {stored.epsilon:g}"),
-            ("Model", f"{model_of(arms)}{blocks}"),
+            ("Model", f"{model_in_words(arms)}{blocks}"),
             ("Noise", noise),
             ("Next", "`pmca study ask` for runs to make, or `pmca study tell` for earlier ones"),
         ]

@@ -26,13 +26,13 @@ from functools import cached_property
 
 import numpy as np
 
-from pmca_sdp.designs.ball.single import solve_single
+from pmca_sdp.designs.ball.exact import BallProgram
 from pmca_sdp.designs.ball.symmetry import reduction
 from pmca_sdp.designs.checking import Checker, Examiner, OutsideError, UnplacedError
 from pmca_sdp.designs.criteria.criterion import Certifiable, Criterion, Request
-from pmca_sdp.designs.criteria.instance import Instance
+from pmca_sdp.designs.criteria.gamma import Gamma
 from pmca_sdp.designs.exchange import Exchange
-from pmca_sdp.designs.relaxed import solve_relaxed
+from pmca_sdp.designs.single import SingleProgram
 from pmca_sdp.designs.tidying import tidy
 from pmca_sdp.designs.weights.restricted import Draft
 from pmca_sdp.numerics.threads import one_thread
@@ -75,23 +75,21 @@ class Proposer:
     """Drafts for a criterion, worked out in the reduced space where symmetry gives one."""
 
     def __init__(self, criterion: Criterion) -> None:
-        #: Γ*, for which a ball has short cuts.
-        self._rivalry = (
-            criterion if isinstance(criterion, Instance) and criterion.compares else None
-        )
-        self.reduction = None if self._rivalry is None else reduction(self._rivalry)
+        #: Γ*, for which there are short cuts.
+        self._gamma = criterion if isinstance(criterion, Gamma) and criterion.compares else None
+        self.reduction = None if self._gamma is None else reduction(self._gamma)
         if self.reduction is not None:
-            criterion = self._rivalry = self.reduction.small
-        self.instance = criterion
+            criterion = self._gamma = self.reduction.small
+        self.criterion = criterion
 
     @cached_property
     def exchange(self) -> Exchange:
-        """The exchange method on the working instance."""
-        return Exchange(self.instance, mirrored=self.reduction is not None)
+        """The exchange method on the working criterion."""
+        return Exchange(self.criterion, mirrored=self.reduction is not None)
 
     def too_slow_for(self, options: Options) -> bool:
         """Whether even one draft and its certificate would overrun the time limit by far."""
-        rank = self.instance.information.rank
+        rank = self.criterion.information.rank
         if rank <= _TIMED_RANK:
             return False
         square, start = np.ones((_TIMED_RANK, _TIMED_RANK)), clock.now()
@@ -99,7 +97,7 @@ class Proposer:
         return _PRODUCTS * (clock.now() - start) * (rank / _TIMED_RANK) ** 3 > options.remaining
 
     def lift(self, draft: Draft) -> Draft:
-        """A draft of the working instance, as one of the original."""
+        """A draft of the working criterion, as one of the original."""
         return draft if self.reduction is None else self.reduction.lift(draft)
 
     def by_exchange(self, tol: float, options: Options) -> Draft:
@@ -107,14 +105,15 @@ class Proposer:
         with nullcontext() if self.reduction is None else one_thread():
             draft = self.exchange.improve(tol / 2, options)
             ceiling = max(self.exchange.upper * (1 + tol / 4), self.exchange.lower * (1 + tol))
-            draft = tidy(self.instance, draft, ceiling, options)
+            draft = tidy(self.criterion, draft, ceiling, options)
         return self.lift(draft)
 
     def by_single_program(self, options: Options, higher: bool = False) -> Draft | None:
         """The single SDP's draft, where there is one. Its points join the pools."""
-        if (rivalry := self._rivalry) is None:
+        if (gamma := self._gamma) is None:
             return None
-        draft = solve_single(rivalry, options) or solve_relaxed(rivalry, options, higher)
+        exact = BallProgram.of(gamma, options)
+        draft = (exact and exact.solve()) or SingleProgram(gamma, options, higher).solve()
         if draft is None:
             return None
         self.exchange.add(draft.arms, draft.challengers)
@@ -122,15 +121,15 @@ class Proposer:
 
     def drafts(self, method: str, options: Options) -> Iterator[Draft]:
         """Better and better drafts, each leaving time for its certificate."""
-        geometry = self.instance.arms.geometry
-        ties = geometry.dim >= _LEAST_TIED and geometry.sphere(self.instance.arms.degree) is None
+        geometry = self.criterion.arms.geometry
+        ties = geometry.dim >= _LEAST_TIED and geometry.sphere(self.criterion.arms.degree) is None
         first = method == "sdp" or (method == "auto" and ties)
         if first and (draft := self.by_single_program(options.share(0.5))):
             yield draft
             if ties and (draft := self.by_single_program(options.share(0.55), higher=True)):
                 yield draft
         # On lists the certificate is two scans, which leaves the search nearly all the time.
-        sides = [geometry, *([self._rivalry.targets.geometry] if self._rivalry else [])]
+        sides = [geometry, *([self._gamma.targets.geometry] if self._gamma else [])]
         share = 0.5 if any(side.listed is None for side in sides) else 0.9
         for attempt in range(50):
             yield self.by_exchange(options.tol / 4 / min(1 + attempt, 4), options.share(share))
@@ -140,28 +139,28 @@ class Proposer:
 
 def certify(checker: Checker, zeta: Array, method: str, options: Options) -> Certified:
     """The tightest interval for τ* at the setting ζ that the time allows."""
-    instance = checker.instance(zeta)
-    if instance.targets.is_constant:
+    criterion = checker.gamma(zeta)
+    if criterion.alternatives.empty:
         return replace(_trivial(checker, zeta), upper=0.0)
-    return minimize(checker, instance, zeta, method, options)
+    return minimize(checker, criterion, zeta, method, options)
 
 
 def minimize(
-    checker: Examiner, instance: Certifiable, zeta: Array, method: str, options: Options
+    checker: Examiner, criterion: Certifiable, zeta: Array, method: str, options: Options
 ) -> Certified:
     """The tightest interval for a criterion's best value. The witness notes the setting ζ."""
     best = _trivial(checker, zeta)
-    if not instance.varies:
+    if not criterion.varies:
         return best
-    proposer, stale = Proposer(instance), 0
+    proposer, stale = Proposer(criterion), 0
     if proposer.too_slow_for(options):
         return best
     for draft in proposer.drafts(method, options):
         before = best.upper - best.lower
-        best, arm, challenger = _checked(checker, instance, best, draft, options)
+        best, arm, challenger = _checked(checker, criterion, best, draft, options)
         if options.interrupted and not best.closed(options.tol):
             # Without a relaxation or two, the interval would be valid but useless.
-            best = _checked(checker, instance, best, draft, options.with_grace(_GRACE))[0]
+            best = _checked(checker, criterion, best, draft, options.with_grace(_GRACE))[0]
         options.report("certifying", 1 - best.lower / best.upper)
         stale = 0 if best.upper - best.lower < 0.9 * before else stale + 1
         if best.closed(options.tol) or options.expired or stale >= 3:
@@ -172,7 +171,7 @@ def minimize(
 
 
 def _checked(
-    checker: Examiner, instance: Certifiable, best: Certified, draft: Draft, options: Options
+    checker: Examiner, criterion: Certifiable, best: Certified, draft: Draft, options: Options
 ) -> tuple[Certified, Array, Array]:
     """`best` with each half that the draft improves, its dearest arm and its worst challenger."""
     # The SDP route only proposes. The proof always takes the fastest exact oracles.
@@ -184,15 +183,15 @@ def _checked(
     with suppress(OutsideError, UnplacedError):
         points, weights = checker.design(draft)
         above = checker.upper(
-            instance, points, weights, Request(goal, options.share(0.75), draft.challengers)
+            criterion, points, weights, Request(goal, options.share(0.75), draft.challengers)
         )
         if above.upper * room < best.upper or math.isinf(best.upper):
             best = replace(best, upper=above.upper * room, points=points, weights=weights)
         challenger = above.point[None] if len(challenger) else challenger
     with suppress(OutsideError, UnplacedError):
-        witness = checker.witness(instance, best.witness.zeta, draft)
+        witness = checker.witness(criterion, best.witness.zeta, draft)
         enough = best.upper * room / (1 + 0.95 * options.tol)
-        below = checker.lower(instance, witness, Request(goal, options, draft.arms, enough=enough))
+        below = checker.lower(criterion, witness, Request(goal, options, draft.arms, enough=enough))
         if below.lower / room > best.lower:
             best = replace(best, lower=below.lower / room, witness=witness)
         arm = below.point[None]

@@ -5,19 +5,21 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pmca_sdp.designs.criteria.certificate import Proved
-from pmca_sdp.designs.criteria.criterion import Certifiable, Criterion, Interval, Request
+from pmca_sdp.designs.criteria.criterion import Certifiable, Criterion, Request
+from pmca_sdp.designs.criteria.gamma import Gamma
 from pmca_sdp.designs.criteria.information import Information
-from pmca_sdp.designs.criteria.response import Response, recommended
 from pmca_sdp.designs.weights.restricted import Draft
 from pmca_sdp.numerics.rounding import split_product
-from pmca_sdp.oracles.optimum import Optimum
+from pmca_sdp.oracles.optimum import Interval
 from pmca_sdp.oracles.whitening import Space, space_of
 from pmca_sdp.problem.arrays import Array, frozen
 from pmca_sdp.problem.errors import InputError
 from pmca_sdp.problem.options import Options
 from pmca_sdp.problem.problem import Problem
 from pmca_sdp.problem.tolerances import CLEAR
+from pmca_sdp.questions.kinds import asked_by
+from pmca_sdp.questions.question import Question
+from pmca_sdp.questions.response import Response
 from pmca_sdp.results.records import Witness
 from pmca_sdp.sets.geometry import Geometry
 
@@ -39,7 +41,7 @@ class Examiner:
 
     def design(self, draft: Draft) -> tuple[Array, Array]:
         """A draft's settings and shares of the runs, heaviest first."""
-        runs = Information.on(self.space).running(draft.arms, draft.weights)
+        runs = self.space.effort.running(draft.arms, draft.weights)
         order = np.argsort(-runs, kind="stable")
         points, known = self.space.arms.geometry.members(draft.arms[order])
         weights = runs[order][known]
@@ -65,29 +67,31 @@ class Examiner:
         return replace(witness, h_rest=frozen((head - witness.h) + small))
 
     def upper(
-        self, instance: Certifiable, points: Array, weights: Array, request: Request
+        self, criterion: Certifiable, points: Array, weights: Array, request: Request
     ) -> Interval:
         """The value of the design with these settings."""
         located, distance = self._within(self.space.arms.geometry, points, "the design's point")
         used = weights > 0
-        weights = instance.information.spending(located[used], weights[used] / weights.sum())
-        rows = instance.information.of(located[used], weights)
+        weights = criterion.information.effort.spending(
+            located[used], weights[used] / weights.sum()
+        )
+        rows = criterion.information.of(located[used], weights)
         support = (
             rows
             / np.sqrt(np.pad(weights, (len(rows) - len(weights), 0), constant_values=1))[:, None]
         )
-        return instance.upper(rows, request, distance, support)
+        return criterion.upper(rows, request, distance, support)
 
-    def lower(self, instance: Certifiable, witness: Witness, request: Request) -> Interval:
+    def lower(self, criterion: Certifiable, witness: Witness, request: Request) -> Interval:
         """The lower bound on the best value that a witness proves."""
         located, h, distance = self._placed(witness)
         h /= np.abs(h).max(initial=0.0) or 1.0
-        return instance.lower(located, witness.nu, h, request, distance)
+        return criterion.lower(located, witness.nu, h, request, distance)
 
-    def dual_value(self, instance: Certifiable, witness: Witness) -> float:
+    def dual_value(self, criterion: Certifiable, witness: Witness) -> float:
         """An upper bound on a witness's dual value, at the scale of its own h."""
         located, h, distance = self._placed(witness)
-        return instance.dual_value(located, witness.nu, h, distance)[1]
+        return criterion.dual_value(located, witness.nu, h, distance)[1]
 
     def _placed(self, witness: Witness) -> tuple[Array, Array, float]:
         geometry = self.space.targets.geometry
@@ -119,38 +123,35 @@ class Examiner:
 
 @dataclass(frozen=True, eq=False)
 class Checker(Examiner):
-    """A problem's space, its true response, and the best target with a bound on its response."""
+    """A problem's space, and its question under the true response."""
 
-    response: Response
-    best: Optimum
+    question: Question
 
     @staticmethod
     def of(problem: Problem, options: Options) -> "Checker":
-        """Prepare the sets and find the best target."""
+        """Prepare the sets, and pose the question."""
         space = space_of(problem, options)
         response = Response.of(problem, space)
-        return Checker(problem, space, response, response.best(options.share(0.4)))
-
-    def recommended(self) -> Array:
-        """The given recommendation, checked, or else the greedy one."""
-        return recommended(self.problem, self.response, self.best)
+        return Checker(problem, space, asked_by(problem)(problem, response, options.share(0.4)))
 
     def candidates(self) -> Array:
         """Every setting of a finite set of targets that may be ε-optimal, the best first."""
-        geometry, response = self.space.targets.geometry, self.response
+        geometry, response = self.space.targets.geometry, self.question.response
         assert geometry.listed is not None
         values = response(geometry.listed)
-        least = (
-            self.best.value - response.epsilon - CLEAR * response.response_error(geometry.tolerance)
-        )
+        doubt = CLEAR * response.response_error(geometry.tolerance)
+        least = self.question.top.value - response.epsilon - doubt
         kept = np.flatnonzero(values >= (least if response.epsilon else values.max()))
         return geometry.to_user(geometry.listed[kept[np.argsort(-values[kept], kind="stable")]])
 
-    def instance(self, zeta: Array) -> Proved:
-        """The instance for the setting ζ."""
-        point, distance = self.response.locate(zeta)
+    def gamma(self, zeta: Array) -> Gamma:
+        """Γ* for the setting ζ as the answer."""
+        return Gamma(Information.on(self.space), self.question.alternatives(*self.located(zeta)))
+
+    def located(self, zeta: Array) -> tuple[Array, float]:
+        """The point u for the setting ζ, and how far it may be from a true member of the set."""
+        point, distance = self.question.response.locate(zeta)
         geometry = self.space.targets.geometry
         if not distance <= geometry.tolerance:
             raise OutsideError(f"ζ = {self.problem.arms.factors.describe(zeta)} is outside the set")
-        distance += self._uncertainty(geometry, point[None], zeta[None], "ζ")
-        return Proved.at(Information.on(self.space), self.response, point, self.best, distance)
+        return point, distance + self._uncertainty(geometry, point[None], zeta[None], "ζ")

@@ -35,12 +35,12 @@ def d_optimal_design(space: Space, tol: float) -> Weighted:
     if space.rank <= 16:
         weights = reduce_support(information.added(draft.arms), weights)
     points, weights = draft.arms[weights > 0], weights[weights > 0]
-    return points, information.running(points, weights / weights.sum())
+    return points, information.effort.running(points, weights / weights.sum())
 
 
 def exploration_design(space: Space) -> Weighted | None:
     """A rough `d_optimal_design`, or None where the uniform distribution serves as well."""
-    key = space.effort or space.arms
+    key = space.effort if space.effort.varies else space.arms
     if key not in _found:
         _found[key] = None if _uniform_serves(space) else d_optimal_design(space, _ROUGH / 2)
     return _found[key]

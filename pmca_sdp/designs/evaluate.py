@@ -10,7 +10,7 @@ from pmca_sdp.designs.certify import is_closed
 from pmca_sdp.designs.checking import Checker
 from pmca_sdp.designs.classical import ClassicalChecker
 from pmca_sdp.designs.criteria.criterion import Certifiable, Request
-from pmca_sdp.designs.criteria.instance import Instance
+from pmca_sdp.designs.criteria.gamma import Gamma
 from pmca_sdp.designs.solve import solve_with
 from pmca_sdp.formats.labels import is_sequence
 from pmca_sdp.formats.tables.designs import given_design
@@ -82,8 +82,8 @@ def evaluate_against(
 ) -> PlainEvaluation:
     """Γ* of a checked design at a solved problem's ζ, and its efficiency against that τ*."""
     with one_thread_if_small(best.problem.arms):
-        instance = Checker.of(best.problem, options).instance(encoded(best).zeta)
-        score = scored(best.problem, instance, points, weights, best.lower, options)
+        gamma = Checker.of(best.problem, options).gamma(encoded(best).zeta)
+        score = scored(best.problem, gamma, points, weights, best.lower, options)
     return replace(score, zeta=best.zeta)
 
 
@@ -102,7 +102,7 @@ def scored(
     support = np.vstack([information.in_hand, information.added(located)])
     found = criterion.upper(rows, Request(Goal(options.tol / 2), options), error, support)
     challenger = None
-    if isinstance(criterion, Instance):
+    if isinstance(criterion, Gamma):
         challenger = frozen(
             factors.decode(criterion.targets.geometry.to_user(found.point[None])[0])
         )
@@ -126,12 +126,12 @@ def uniform_estimate(result: PlainResult, options: Options) -> float:
     if options.expired or math.isinf(result.upper):
         return math.nan
     with one_thread_if_small(result.problem.arms):
-        instance = Checker.of(result.problem, options).instance(encoded(result).zeta)
-        if instance.floor <= 0 or result.upper == 0:
+        gamma = Checker.of(result.problem, options).gamma(encoded(result).zeta)
+        if gamma.alternatives.floor <= 0 or result.upper == 0:
             return math.nan
         score, geometry = (
-            instance.score_of(instance.information.uniform()),
-            instance.targets.geometry,
+            gamma.score_of(gamma.information.uniform()),
+            gamma.targets.geometry,
         )
         starts = geometry.outline(20, np.random.default_rng(0))
         return float(score(oracle_of(geometry).peaks(score, starts, options)).max())

@@ -39,9 +39,9 @@ def in_hand(problem: Problem, space: Space, settings: Array) -> tuple[Informatio
     beyond = np.maximum(np.linalg.norm(monomials(located, arms.degree), axis=1) / arms.size, 1.0)
     base_error = arms.unit_error(error) * float(np.linalg.norm(beyond / noise))
     information = Information.on(space)
-    slip = rounding_bound(space.rank) + information.effort_error(error) * float(beyond.max()) * max(
-        1.0, 1 / information.per_run.unit / noise.min()
-    )
+    slip = rounding_bound(space.rank) + information.effort.effort_error(error) * float(
+        beyond.max()
+    ) * max(1.0, 1 / information.per_run.unit / noise.min())
     base_error += slip * float(np.linalg.norm(rows))
     return Information(arms, triangle(rows), effort=space.effort, base_error=base_error), float(
         spent.sum()

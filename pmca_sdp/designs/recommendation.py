@@ -9,8 +9,7 @@ import numpy as np
 from pmca_sdp.designs.certify import Certified, Proposer, certify
 from pmca_sdp.designs.checking import Checker
 from pmca_sdp.designs.criteria.criterion import Request
-from pmca_sdp.designs.criteria.instance import Instance
-from pmca_sdp.designs.criteria.response import Response
+from pmca_sdp.designs.criteria.gamma import Gamma
 from pmca_sdp.designs.exchange import Exchange
 from pmca_sdp.designs.weights.restricted import Draft
 from pmca_sdp.numerics.decomposition import inverse_root
@@ -20,6 +19,8 @@ from pmca_sdp.oracles.optimum import Goal, Optimum
 from pmca_sdp.problem.arrays import Array, frozen
 from pmca_sdp.problem.options import Options
 from pmca_sdp.problem.tolerances import CLAIM_ROOM
+from pmca_sdp.questions.response import Response
+from pmca_sdp.questions.rivals import Rivals
 from pmca_sdp.results.records import Witness
 
 # The relative accuracy of τ* while comparing starts, and in the last descent.
@@ -34,11 +35,11 @@ def best_recommendation(
     On a finite set every candidate gets a witness, so the lower bound holds for all ζ at once.
     Elsewhere the search is local, and the interval is for the ζ that it ends at.
     """
-    greedy = certify(checker, frozen(checker.recommended()), method, options.share(0.4))
+    greedy = certify(checker, frozen(checker.question.setting()), method, options.share(0.4))
     geometry = checker.space.targets.geometry
     if geometry.listed is not None:
         return _enumerate(checker, greedy, method, options)
-    if not 0 < greedy.upper < math.inf or checker.response.epsilon == 0:
+    if not 0 < greedy.upper < math.inf or checker.question.response.epsilon == 0:
         return greedy, []
     zeta = _Search(checker, greedy, replace(options.share(0.5), sdp=False)).run()
     found = certify(checker, frozen(geometry.to_user(zeta[None])[0]), method, options)
@@ -57,19 +58,20 @@ def _enumerate(
             continue
         if options.expired:
             return replace(best, lower=0.0), []
-        instance = checker.instance(zeta)
-        if instance.floor > 0:
-            exchange = exchange or Exchange(instance)
-            exchange.retarget(instance)
+        gamma = checker.gamma(zeta)
+        if gamma.alternatives.floor > 0:
+            exchange = exchange or Exchange(gamma)
+            exchange.retarget(gamma)
             draft = exchange.improve(1e-3, replace(options, sdp=False), enough=1.001 * ceiling)
             ceiling = min(ceiling, exchange.upper)
             rough.append(tuple(zeta))
         else:
             # Its margin is lost in rounding, so the best target alone shows that τ* is enormous.
-            instance, top = replace(instance, floor=1.0), checker.best.point[None]
+            gamma = replace(gamma, alternatives=replace(gamma.alternatives, floor=1.0))
+            top = checker.question.top.point[None]
             draft = Draft(top, np.ones(1), top, np.ones(1), np.eye(checker.space.rank))
-        witness = checker.witness(instance, frozen(zeta.copy()), draft)
-        lower = checker.lower(instance, witness, Request(Goal(relative=1e-4), options)).lower
+        witness = checker.witness(gamma, frozen(zeta.copy()), draft)
+        lower = checker.lower(gamma, witness, Request(Goal(relative=1e-4), options)).lower
         proofs[tuple(zeta)] = lower / room, witness
 
     for key in sorted(rough, key=lambda key: proofs[key][0]):
@@ -113,18 +115,19 @@ class _Search:
 
     def __init__(self, checker: Checker, greedy: Certified, options: Options) -> None:
         self.checker, self.greedy, self.options = checker, greedy, options
-        self.start = checker.instance(greedy.witness.zeta)
+        self.start = checker.gamma(greedy.witness.zeta)
         self.exchange = Exchange(self.start)
-        self.best, self.value = self.start.zeta, greedy.upper
+        self.first = self.start.alternatives.answer
+        self.best, self.value = self.first, greedy.upper
         self.accuracy, self.budget = _ROUGH, 0
 
     def run(self) -> Array:
         checker = self.checker
-        points = near_best(checker.response, checker.best, 60, self.options)
-        step = float(np.median(np.linalg.norm(points - self.start.zeta, axis=1))) or 1e-3
-        for start in (self.start.zeta, *self._promising(points, step)):
+        points = near_best(checker.question.response, checker.question.top, 60, self.options)
+        step = float(np.median(np.linalg.norm(points - self.first, axis=1))) or 1e-3
+        for start in (self.first, *self._promising(points, step)):
             self._descend(start, step / 3, _ROUGH)
-        if self.best is not self.start.zeta:
+        if self.best is not self.first:
             self._descend(self.best, step / 3, _FINE)
         return self.best
 
@@ -148,27 +151,28 @@ class _Search:
                 chosen.append(point)
         return chosen
 
-    def _at(self, zeta: Array) -> Instance:
-        return Instance.near(self.start.information, self.checker.response, zeta, self.checker.best)
+    def _at(self, zeta: Array) -> Rivals:
+        return Rivals.found(self.checker.question.response, zeta, self.checker.question.top)
 
     def _loss(self, point: Array) -> tuple[float, Array]:
         if self.options.expired or self.budget == 0:
             raise _SpentError
         self.budget -= 1
-        response = self.checker.response
+        response = self.checker.question.response
         near = reached(response.targets.geometry.project(point[None]))
-        instance = self._at(near[0] if len(near) else point)
-        if not len(near) or not instance.workable:
-            short, gradient = response.shortfall(point, self.checker.best)
+        rivals = self._at(near[0] if len(near) else point)
+        if not len(near) or not rivals.workable:
+            short, gradient = response.shortfall(point, self.checker.question.top)
             return math.log(self.greedy.upper) + 10 + short, gradient
-        proposer = Proposer(instance)
+        gamma = Gamma(self.start.information, rivals)
+        proposer = Proposer(gamma)
         if proposer.reduction is None:
             proposer.exchange = self.exchange
-            self.exchange.retarget(instance)
+            self.exchange.retarget(gamma)
         exchange = proposer.exchange
         draft = proposer.lift(exchange.improve(self.accuracy, self.options))
         if exchange.upper < self.value:
-            self.best, self.value = instance.zeta, exchange.upper
-        h = instance.directions(draft.challengers) @ draft.dual
-        gradient = instance.zeta_gradient(draft.challengers, draft.nu, h)
-        return math.log(exchange.upper) + float(gradient @ (point - instance.zeta)), gradient
+            self.best, self.value = rivals.answer, exchange.upper
+        h = rivals.directions(draft.challengers) @ draft.dual
+        gradient = rivals.zeta_gradient(draft.challengers, draft.nu, h)
+        return math.log(exchange.upper) + float(gradient @ (point - rivals.answer)), gradient

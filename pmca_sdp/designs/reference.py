@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from pmca_sdp.designs.criteria.information import Information
-from pmca_sdp.designs.criteria.response import Response
 from pmca_sdp.designs.solve import solve_with
 from pmca_sdp.formats.problem.loading import load_problem
 from pmca_sdp.numerics.selection import distinct, reached
@@ -20,6 +19,7 @@ from pmca_sdp.problem.factors import Factor
 from pmca_sdp.problem.options import Options
 from pmca_sdp.problem.problem import Problem, recommends
 from pmca_sdp.problem.sets import ArmSet
+from pmca_sdp.questions.response import Response
 from pmca_sdp.results.allocations import PlainResult
 from pmca_sdp.sets.monomials import monomials, slopes
 

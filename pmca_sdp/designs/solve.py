@@ -26,6 +26,7 @@ from pmca_sdp.numerics.threads import one_thread_if_small
 from pmca_sdp.problem.arrays import frozen
 from pmca_sdp.problem.options import Options
 from pmca_sdp.problem.problem import Problem, recommends
+from pmca_sdp.questions.best import Best
 from pmca_sdp.results.allocations import PlainResult, converted
 from pmca_sdp.results.records import Status
 
@@ -38,10 +39,13 @@ def solve_with(problem: Problem, method: str, options: Options) -> PlainResult:
     options = options.share(0.96)
     with one_thread_if_small(problem.arms):
         checker = Checker.of(problem, options)
-        if recommends(problem, "best"):
+        if recommends(problem, "best") and isinstance(checker.question, Best):
             found, others = best_recommendation(checker, method, options)
         else:
-            found, others = certify(checker, frozen(checker.recommended()), method, options), []
+            found, others = (
+                certify(checker, frozen(checker.question.setting()), method, options),
+                [],
+            )
     status: Status = "optimal" if found.closed(options.tol) else "bounded"
     interval, design = (found.upper, found.lower, found.upper), (found.points, found.weights)
     witnesses = found.witness, *others

@@ -10,7 +10,6 @@ from pmca_sdp.designs.certify import is_closed
 from pmca_sdp.designs.checking import Checker, OutsideError, UnplacedError
 from pmca_sdp.designs.classical import ClassicalChecker
 from pmca_sdp.designs.counterexamples import against_plan, counterexamples
-from pmca_sdp.designs.criteria.certificate import Proved
 from pmca_sdp.designs.criteria.criterion import Request
 from pmca_sdp.numerics.selection import reached
 from pmca_sdp.numerics.threads import one_thread_if_small
@@ -19,7 +18,8 @@ from pmca_sdp.problem.arrays import Array
 from pmca_sdp.problem.errors import InputError
 from pmca_sdp.problem.options import TIME_LIMIT, TOL, Options
 from pmca_sdp.problem.problem import recommends
-from pmca_sdp.problem.tolerances import CLEAR, TYPED_SETTING, WEIGHT_SUM
+from pmca_sdp.problem.tolerances import WEIGHT_SUM
+from pmca_sdp.questions.best import Best
 from pmca_sdp.results.allocations import PlainResult, ResultSource, encoded, read_result
 from pmca_sdp.results.plans import PlainPlan
 from pmca_sdp.results.records import Verification, Witness
@@ -51,9 +51,11 @@ def verify(
                 return _check_plan(loaded, options)
             check_form(loaded)
             loaded = encoded(loaded)
-            found = _check_claims(loaded, Checker.of(loaded.problem, options), options)
-            for reason in counterexamples(loaded, options.at_least(1.0)):
-                raise _RefutedError(reason)
+            checker = Checker.of(loaded.problem, options)
+            found = _check_claims(loaded, checker, options)
+            if isinstance(checker.question, Best):
+                for reason in counterexamples(loaded, options.at_least(1.0)):
+                    raise _RefutedError(reason)
             return found
     except (_RefutedError, OutsideError) as error:
         return Verification("refuted", str(error), 0.0, math.inf)
@@ -115,8 +117,10 @@ def _check_distribution(weights: Array, what: str) -> None:
 
 
 def _check_claims(result: PlainResult, checker: Checker, options: Options) -> Verification:
-    instance = checker.instance(result.zeta)
-    _check_zeta(result, checker, instance)
+    gamma = checker.gamma(result.zeta)
+    optimal = result.status == "optimal"
+    if objection := checker.question.objection(*checker.located(result.zeta), optimal):
+        raise _RefutedError(f"ζ = {result.problem.arms.factors.describe(result.zeta)} {objection}")
     goal = Goal(relative=options.tol / 1000)
     own = [w for w in result.witnesses if np.array_equal(w.zeta, result.zeta) and len(w.nu)]
     hints = checker.space.targets.geometry.locate(own[0].challengers)[0] if own else None
@@ -124,7 +128,7 @@ def _check_claims(result: PlainResult, checker: Checker, options: Options) -> Ve
         hints = hints[np.isfinite(hints).all(axis=1)]
     # An infinite claim needs no search, but the design's points must still lie in the set.
     request = Request(goal, options.share(0.5), hints, result.upper)
-    above = checker.upper(instance, result.points, result.weights, request)
+    above = checker.upper(gamma, result.points, result.weights, request)
     if above.lower > result.upper:
         where = result.problem.arms.factors.describe(
             checker.space.targets.geometry.to_user(above.point[None])[0]
@@ -139,7 +143,7 @@ def _check_claims(result: PlainResult, checker: Checker, options: Options) -> Ve
     lower = 0.0
     if result.lower > 0:
         zetas = result.zeta[None]
-        if recommends(result.problem, "best") and instance.targets.geometry.listed is not None:
+        if recommends(result.problem, "best") and gamma.targets.geometry.listed is not None:
             zetas = checker.candidates()
         by_zeta: dict[tuple[float, ...], Witness] = {tuple(w.zeta): w for w in result.witnesses}
         arms = checker.space.arms.geometry.locate(result.points)[0]
@@ -194,34 +198,12 @@ def _verdict(result: PlainResult | PlainPlan, lower: float, upper: float) -> Ver
     return Verification("inconclusive", reason, lower, upper)
 
 
-def _check_zeta(result: PlainResult, checker: Checker, instance: Proved) -> None:
-    response, given = checker.response, result.problem.recommendation
-    shown = result.problem.arms.factors.describe(result.zeta)
-    doubt = CLEAR * response.response_error(instance.distance)
-    short = checker.best.value - float(response(instance.zeta))
-    if response.margin(instance.zeta, checker.best.value) < -doubt * bool(response.epsilon):
-        raise _RefutedError(f"ζ = {shown} is not ε-optimal: it falls short by {short:.6g}")
-    if not isinstance(given, str):
-        geometry = instance.targets.geometry
-        apart = np.linalg.norm(
-            response.locate(result.problem.arms.factors.encode(given))[0] - instance.zeta
-        )
-        if not apart <= TYPED_SETTING + geometry.tolerance:
-            raise _RefutedError(f"ζ = {shown} is not the problem's recommendation")
-    elif (
-        given == "greedy"
-        and result.status == "optimal"
-        and short > response.greedy_shortfall + doubt
-    ):
-        raise _RefutedError(f"ζ = {shown} is not the best arm: it falls short by {short:.6g}")
-
-
 def _proved(checker: Checker, zeta: Array, witness: Witness | None, request: Request) -> float:
     """The lower bound that the witness for this ζ proves."""
     shown = checker.problem.arms.factors.describe(zeta)
     if witness is None or len(witness.nu) == 0:
         raise _RefutedError(f"no witness proves the lower bound for ζ = {shown}")
-    below = checker.lower(checker.instance(zeta), witness, request)
+    below = checker.lower(checker.gamma(zeta), witness, request)
     if request.claim and below.upper < request.claim:
         raise _RefutedError(
             f"the witness for ζ = {shown} proves at most {below.upper:.10g}, "

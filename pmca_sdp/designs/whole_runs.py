@@ -74,7 +74,7 @@ def _of_result(result: PlainResult, count: int, options: Options) -> "_Rounding"
     check_enough(result.problem, count)
     checker, inner = Checker.of(result.problem, options), encoded(result)
     design = _located(checker, inner.points, result.weights, inner.witnesses[0].challengers)
-    return _Rounding(result, checker, checker.instance(inner.zeta), design, result.lower, options)
+    return _Rounding(result, checker, checker.gamma(inner.zeta), design, result.lower, options)
 
 
 def _of_plan(plan: PlainPlan, count: int, options: Options) -> tuple["_Rounding", str]:
@@ -137,10 +137,10 @@ class _Rounding:
         )
         information, factors, least = criterion.information, problem.arms.factors, self.least
         if self.sunk:
-            outlay = count * float(design[1] @ information.costs(design[0]))
+            outlay = count * float(design[1] @ information.effort.costs(design[0]))
             draft = Exchange(self._adding(outlay)).improve(1e-3, options.within(1e-3).share(0.2))
             used = draft.weights > 1e-4 * draft.weights.max()
-            shares = information.running(draft.arms[used], draft.weights[used])
+            shares = information.effort.running(draft.arms[used], draft.weights[used])
             design = draft.arms[used], shares, draft.challengers
             criterion = replace(criterion, information=replace(information, share=count))
         points, counts = count_runs(criterion, design, count, options.share(0.5), self.sunk)

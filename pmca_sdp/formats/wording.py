@@ -91,7 +91,7 @@ def interval(lower: float, upper: float) -> str:
     return f"[{_rounded(lower, digits, ROUND_FLOOR)}, {_rounded(upper, digits, ROUND_CEILING)}]"
 
 
-def model_of(arms: "ArmSet") -> str:
+def model_in_words(arms: "ArmSet") -> str:
     """The features, in words."""
     if arms.features == "listed":
         return f"the terms {listing(arms.terms.names(arms.factors.columns), 30)}"

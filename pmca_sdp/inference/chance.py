@@ -18,6 +18,7 @@ from pmca_sdp.oracles.objectives.score import Score
 from pmca_sdp.oracles.pools import Pool
 from pmca_sdp.problem.arrays import Array
 from pmca_sdp.problem.options import Options
+from pmca_sdp.questions.alternatives import Alternatives
 from pmca_sdp.sets.monomials import monomials
 
 #: Rays are drawn until the standard error is this share of the estimate, or there are too many.
@@ -28,19 +29,53 @@ _AT_ONCE = 400_000
 
 
 @dataclass(frozen=True, eq=False)
+class Starts:
+    """Where to look for the challengers to an answer."""
+
+    pool: Pool
+    alternatives: Alternatives
+
+    @cached_property
+    def points(self) -> Array:
+        """Every challenger that can win, or else points all over the set and all around it."""
+        if (listed := self.alternatives.listed) is not None:
+            return listed
+        geometry, degree = self.pool.embedding.geometry, self.pool.embedding.degree
+        rng = np.random.default_rng(0)
+        spread = geometry.outline(100, rng) if self.pool.is_ball else self.pool.cloud
+        return np.vstack([spread, geometry.around(self.alternatives.answer, degree, 300, rng)])
+
+
+@dataclass(frozen=True, eq=False)
 class Chance:
     """The challengers to one ζ under one posterior.
 
     `score` is Γ, with σ in its rows and ε as its offset. `lead` is the least μ·(ζ − ξ) found.
     """
 
-    pool: Pool
-    zeta: Array
+    starts: Starts
     score: Score
     lead: float
     dof: float
     #: At the time limit no more rays are drawn, which the standard error then shows.
-    options: Callable[[], Options] = Options
+    options: Callable[[], Options]
+
+    @staticmethod
+    def of(
+        pool: Pool,
+        alternatives: Alternatives,
+        rows: Array,
+        dof: float,
+        options: Callable[[], Options] = Options,
+    ) -> "Chance":
+        """The chance of these alternatives, if the covariance is rowsᵀ·rows."""
+        score = alternatives.score(rows)
+        return Chance(Starts(pool, alternatives), score, score.floor - score.offset, dof, options)
+
+    @property
+    def pool(self) -> Pool:
+        """The targets."""
+        return self.starts.pool
 
     @cached_property
     def estimate(self) -> tuple[float, float]:
@@ -53,7 +88,7 @@ class Chance:
     def rays(self) -> Rays:
         """Enough rays for the estimate. ζ's margin must be positive."""
         score, rng, options = self.score, np.random.default_rng(0), self.options()
-        starts, axes = self._rivals(self._starts, climb=True)
+        starts, axes = self._rivals(self.starts.points, climb=True)
         # The first rays only show which challengers matter.
         latest = Rays.cast(score, self.dof, axes, starts, self._project, _PILOT, rng)
         rays, count, most = None, _FIRST, max(_FIRST, _AT_ONCE // len(score.rows))
@@ -76,7 +111,7 @@ class Chance:
     def at_least(self) -> float:
         """A figure that the estimate will almost surely exceed, at a tenth of its cost."""
         ball, rng = self.pool.is_ball, np.random.default_rng(1)
-        starts, axes = self._rivals(self._starts if ball else self.pool.points, climb=False)
+        starts, axes = self._rivals(self.starts.points if ball else self.pool.points, climb=False)
         project = self._project if ball else None
         rays = Rays.cast(self.score, self.dof, axes, starts, project, _PILOT, rng)
         chance, error = rays.chance(self.score.offset, self.dof)
@@ -87,7 +122,7 @@ class Chance:
         from scipy.optimize import brentq
 
         score, options = self.score, self.options()
-        differences = score.anchor - monomials(self._starts, score.degree)
+        differences = score.anchor - monomials(self.starts.points, score.degree)
         spreads, leads = (
             np.linalg.norm(differences @ score.rows.T, axis=1),
             differences @ score.slope,
@@ -102,7 +137,6 @@ class Chance:
             # A ray's challenger for one s is nearly its best for the next.
             moved = replace(score, offset=guess, floor=guess + min(self.lead, 0.0))
             other = replace(self, score=moved)
-            vars(other)["_starts"] = self._starts
 
             def excess(s: float, rays: Rays = other.rays) -> float:
                 return float(rays.terms(s, self.dof).mean()) - delta
@@ -122,16 +156,6 @@ class Chance:
     def _project(self) -> Projection | None:
         geometry = self.pool.embedding.geometry
         return None if self.pool.listed else geometry.project
-
-    @cached_property
-    def _starts(self) -> Array:
-        """Every challenger that can win, or else points all over the set and all around ζ."""
-        geometry, degree = self.pool.embedding.geometry, self.score.degree
-        if (corners := geometry.corners(degree)) is not None:
-            return corners
-        rng = np.random.default_rng(0)
-        spread = geometry.outline(100, rng) if self.pool.is_ball else self.pool.cloud
-        return np.vstack([spread, geometry.around(self.zeta, degree, 300, rng)])
 
     def _rivals(self, points: Array, climb: bool) -> tuple[Array, Array]:
         """The points worth starting from, and those of them to aim the first rays at."""
@@ -155,7 +179,12 @@ class Chance:
             draws *= np.sqrt(self.dof / rng.chisquare(self.dof, (len(draws), 1)))
         forms = draws @ score.rows - score.slope
         gain = replace(score, slope=0 * score.slope, offset=1.0, floor=1.0)
-        points = strongest(gain, forms, np.vstack([self.zeta, self._starts]), self._project)
+        points = strongest(
+            gain,
+            forms,
+            np.vstack([self.starts.alternatives.answer, self.starts.points]),
+            self._project,
+        )
         return points, np.einsum("ij,ij->i", forms, score.anchor - monomials(points, score.degree))
 
     def _by_counting(self) -> tuple[float, float]:

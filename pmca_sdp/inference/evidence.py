@@ -11,19 +11,19 @@ from typing import TYPE_CHECKING
 import numpy as np
 from scipy.special import logsumexp
 
-from pmca_sdp.designs.criteria.certificate import Proved
 from pmca_sdp.designs.criteria.criterion import Request
+from pmca_sdp.designs.criteria.gamma import Gamma
 from pmca_sdp.designs.criteria.information import Information
-from pmca_sdp.designs.criteria.instance import Instance
-from pmca_sdp.inference.belief import Belief, difference_rank
 from pmca_sdp.inference.chance import Chance
+from pmca_sdp.models.belief import Belief, difference_rank
 from pmca_sdp.numerics.decomposition import inverse_root
 from pmca_sdp.numerics.tails import ball_radius, log_beyond_ball, log_beyond_plane
 from pmca_sdp.oracles.objectives.objective import scan
-from pmca_sdp.oracles.optimum import Goal, Optimum
+from pmca_sdp.oracles.optimum import Goal
 from pmca_sdp.oracles.whitening import Space
 from pmca_sdp.problem.arrays import Array
 from pmca_sdp.problem.options import Options
+from pmca_sdp.questions.alternatives import Alternatives
 from pmca_sdp.results.showing import Drawn, Row, interval_figure
 
 if TYPE_CHECKING:
@@ -92,31 +92,28 @@ class Evidence:
 
 
 def certified_evidence(
-    belief: Belief, zeta: Array, best: Optimum, options: Options, distance: float, guess: float
+    belief: Belief,
+    alternatives: Alternatives,
+    rank: int,
+    options: Options,
+    hints: Array | None,
+    guess: float,
 ) -> Evidence:
-    """The evidence for the point ζ, given the certified `best` of the posterior mean.
+    """The evidence for an answer whose floor is proved positive, under a decisive belief.
 
-    The upper bound is 1 while the model is not estimable, or ζ's margin is not proved positive.
-    `guess` is Γ* by local search.
+    The alternatives' directions span at most `rank` dimensions. `guess` is Γ* by local search.
     """
-    nothing = Evidence(belief, ErrorProbability(-math.inf, 0.0))
-    if not belief.decisive:
-        return nothing
-    instance = proved_instance(belief, zeta, best, distance)
-    if instance.floor <= 0:
-        return Evidence(belief, ErrorProbability(_log_beaten(belief, zeta, best), 0.0))
-    rank = difference_rank(belief.space)
     goal = _goal(belief, max(rank, 1), guess, options.tol)
-    found = instance.upper(belief.information, Request(goal, options, best.point[None]))
+    found = gamma_of(belief, alternatives).upper(belief.information, Request(goal, options, hints))
     if math.isinf(found.lower):
-        return nothing
+        return Evidence(belief, ErrorProbability(-math.inf, 0.0))
     least, most = (_radius(belief, gamma) for gamma in (found.upper, found.lower))
     log_lower = float(log_beyond_plane(np.array([most]), belief.dof, -1)[0])
     log_upper = log_beyond_ball(least, rank, belief.dof)
     if 0 < found.upper < math.inf:
-        log_upper = min(log_upper, _log_union(belief, instance, found.upper))
+        log_upper = min(log_upper, _log_union(belief, alternatives, found.upper))
     error = ErrorProbability(log_lower, min(0.0, max(log_upper, log_lower)))
-    return Evidence(belief, error, least, instance.floor, found.point)
+    return Evidence(belief, error, least, alternatives.floor, found.point)
 
 
 def _goal(belief: Belief, rank: int, guess: float, tol: float) -> Goal:
@@ -130,11 +127,10 @@ def _goal(belief: Belief, rank: int, guess: float, tol: float) -> Goal:
     return Goal(max(tol, min(0.01, tol / max(100 * (high - low), 1e-300))), above=hopeless)
 
 
-def proved_instance(belief: Belief, zeta: Array, best: Optimum, distance: float) -> Proved:
-    """The instance for the posterior mean, whose certified maximum is `best`."""
+def gamma_of(belief: Belief, alternatives: Alternatives) -> Gamma:
+    """Γ* as a function of the runs' information."""
     # The share tells the certificate how many runs' rounding the information holds.
-    information = replace(Information.on(belief.space), share=max(belief.runs, 1))
-    return Proved.at(information, belief.response, zeta, best, distance)
+    return Gamma(replace(Information.on(belief.space), share=max(belief.runs, 1)), alternatives)
 
 
 def log_bound_at(space: Space, radius: float, dof: float) -> float:
@@ -163,24 +159,13 @@ def _radius(belief: Belief, gamma: float) -> float:
     return 1 / (belief.noise_sd * math.sqrt(gamma)) if gamma > 0 else math.inf
 
 
-def _log_union(belief: Belief, instance: Instance, ceiling: float) -> float:
+def _log_union(belief: Belief, alternatives: Alternatives, ceiling: float) -> float:
     """The union bound over a finite list of challengers; 0 where there is no such list."""
-    corners = instance.targets.geometry.corners(instance.targets.degree)
+    corners = alternatives.listed
     if corners is None:
         return 0.0
-    scores = scan(instance.score(inverse_root(belief.information)[0]), corners)
+    scores = scan(alternatives.score(inverse_root(belief.information)[0]), corners)
     # The certified bound exceeds the top score by a margin that covers each score's rounding.
     allowance = math.sqrt(ceiling) - math.sqrt(scores.max())
     radii = 1 / (belief.noise_sd * (np.sqrt(scores[scores > 0]) + max(allowance, 0.0)))
     return float(logsumexp(log_beyond_plane(radii, belief.dof, 1)))
-
-
-def _log_beaten(belief: Belief, zeta: Array, best: Optimum) -> float:
-    """The chance that the posterior mean's best target beats ζ by ε."""
-    targets, response = belief.space.targets, belief.response
-    rows, null = inverse_root(belief.information)
-    spread = belief.noise_sd * np.linalg.norm(rows @ (targets(zeta) - targets(best.point)))
-    if len(null) or spread == 0:
-        return -math.inf
-    lead = belief.epsilon + float(response(zeta)) - best.value + response.response_error(0.0)
-    return float(log_beyond_plane(np.array([lead / spread]), belief.dof, -1)[0])

@@ -5,15 +5,14 @@ from collections.abc import Callable
 
 import numpy as np
 
-from pmca_sdp.designs.criteria.information import Information
-from pmca_sdp.designs.criteria.instance import Instance
-from pmca_sdp.designs.criteria.response import Response
 from pmca_sdp.numerics.selection import reached
 from pmca_sdp.oracles import quick
 from pmca_sdp.oracles.kinds import oracle_of
 from pmca_sdp.oracles.optimum import Peak
 from pmca_sdp.oracles.pools import Pool
 from pmca_sdp.problem.arrays import Array
+from pmca_sdp.questions.response import Response
+from pmca_sdp.questions.rivals import Rivals
 
 
 def furthest_answer(pool: Pool, response: Response, mean: Array, rows: Array, best: Peak) -> Array:
@@ -46,19 +45,17 @@ def _loss(
 
     def loss(point: Array) -> tuple[float, Array]:
         near = reached(pool.embedding.geometry.project(point[None]))
-        instance = Instance.near(
-            Information(pool.embedding), response, near[0] if len(near) else point, best
-        )
-        if not len(near) or not instance.workable:
+        rivals = Rivals.found(response, near[0] if len(near) else point, best)
+        if not len(near) or not rivals.workable:
             short, gradient = response.shortfall(point, best)
             return max((value for value, _ in tried), default=0.0) + 10 + short, gradient
-        worst = pool.top(instance.score(rows))
+        worst = pool.top(rivals.score(rows))
         challenger, value = worst.point, worst.value
         if value == 0:
             return -math.inf, np.zeros_like(point)
-        tried.append((math.log(value), instance.zeta))
-        h = instance.directions(challenger[None]) @ rows.T @ rows
-        gradient = instance.zeta_gradient(challenger[None], np.ones(1), h)
-        return math.log(value) + float(gradient @ (point - instance.zeta)), gradient
+        tried.append((math.log(value), rivals.answer))
+        h = rivals.directions(challenger[None]) @ rows.T @ rows
+        gradient = rivals.zeta_gradient(challenger[None], np.ones(1), h)
+        return math.log(value) + float(gradient @ (point - rivals.answer)), gradient
 
     return loss

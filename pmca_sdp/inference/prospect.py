@@ -6,19 +6,19 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pmca_sdp.designs.criteria.instance import Instance
 from pmca_sdp.inference.chance import Chance
-from pmca_sdp.inference.surface import Surface
+from pmca_sdp.models.surface import Surface
 from pmca_sdp.numerics.decomposition import inverse_root
 from pmca_sdp.problem.arrays import Array
+from pmca_sdp.questions.alternatives import Alternatives
 
 
 @dataclass(frozen=True, eq=False)
 class Prospect:
-    """The instance's features may end in one more than the surface's, for a new block's level."""
+    """The alternatives may have one feature more than the surface, for a new block's level."""
 
     surface: Surface
-    instance: Instance
+    alternatives: Alternatives
     #: y(ξ) for the challengers that may be the worst.
     directions: Array
     #: Rows F with FᵀF the information of n runs.
@@ -42,7 +42,5 @@ class Prospect:
 
     def chance(self, runs: int) -> Chance:
         """The means to estimate the chance of error."""
-        instance = self.instance
-        score = instance.score(self.noise_sd * self.root(runs))
-        lead = instance.floor - instance.response.epsilon
-        return Chance(self.surface.targets, instance.zeta, score, lead, self.dof(runs))
+        rows = self.noise_sd * self.root(runs)
+        return Chance.of(self.surface.targets, self.alternatives, rows, self.dof(runs))

@@ -1,21 +1,25 @@
 """All that a sampling, recommendation or stopping rule may see."""
 
-import copy
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from pmca_sdp.formats import labels, values
+from pmca_sdp.inference.best import BestInquiry
 from pmca_sdp.inference.evidence import ErrorProbability
-from pmca_sdp.inference.posterior import Posterior
-from pmca_sdp.inference.whitened import Recommendation, Whitened
+from pmca_sdp.inference.inquiry import Answering, Inquiry
+from pmca_sdp.models.posterior import Posterior
 from pmca_sdp.oracles.quick import Pick
 from pmca_sdp.problem.arrays import Array, as_choice
 from pmca_sdp.problem.errors import PmcaError
 from pmca_sdp.problem.options import Options
+from pmca_sdp.problem.problem import goal_sign
+from pmca_sdp.questions.best import Best
+from pmca_sdp.questions.kinds import asked_by
 
 
 class RecommendationRule(Protocol):
@@ -32,64 +36,52 @@ class State:
     caps, small polytopes and short lists, and close elsewhere.
     """
 
-    __slots__ = ("_for_recommending", "_posterior", "_rule", "_whitened")
+    __slots__ = ("_for_recommending", "_inquiry")
 
-    def __init__(
-        self,
-        posterior: Posterior,
-        rule: str | ArrayLike | RecommendationRule | None = None,
-        options: Callable[[], Options] = Options.start,
-    ) -> None:
-        problem = posterior.surface.problem
-        self._posterior, self._for_recommending = posterior, False
-        self._rule = problem.recommendation if rule is None else rule
-        inner: Recommendation = self._recommended
-        if isinstance(self._rule, str):
-            inner = as_choice(self._rule, "recommendation", ("greedy", "best"))
-        elif not callable(getattr(self._rule, "recommend", None)):
-            inner = values.settings(self._rule, "recommendation", problem.arms.factors, False)
-        self._whitened = Whitened(posterior, inner, options)
+    def __init__(self, inquiry: Inquiry, for_recommending: bool = False) -> None:
+        self._inquiry, self._for_recommending = inquiry, for_recommending
 
     @property
-    def whitened(self) -> Whitened:
+    def whitened(self) -> Inquiry:
         """The same in whitened features, with the oracles. Its members may change in a release."""
-        return self._whitened
+        return self._inquiry
 
     @property
     def runs(self) -> int:
         """The number of runs told so far."""
-        return self._posterior.runs
+        return self._inquiry.posterior.runs
 
     @property
     def round(self) -> int:
         """The number of the next run, from 1."""
-        return self._posterior.runs + 1
+        return self._inquiry.posterior.runs + 1
 
     @property
     def noise_sd(self) -> float:
         """σ as given or as estimated; NaN while there is no residual to estimate it from."""
-        return self._whitened.belief.noise_sd
+        return self._inquiry.belief.noise_sd
 
     @property
     def mean(self) -> Array:
         """The posterior mean of θ. Where the arms leave θ undetermined, one θ that fits."""
-        return self._posterior.sign * (self._whitened.belief.mean @ self._whitened.space.whiten)
+        surface = self._inquiry.surface
+        return goal_sign(surface.problem) * (self._inquiry.posterior.mean @ surface.space.whiten)
 
     @property
     def covariance(self) -> Array:
         """The posterior covariance of θ, taking σ = 1 while `noise_sd` is NaN."""
-        rows = self._estimable().root @ self._whitened.space.whiten
+        rows = self._estimable().posterior.root @ self._inquiry.surface.space.whiten
         return (1.0 if math.isnan(self.noise_sd) else self.noise_sd**2) * (rows.T @ rows)
 
     @property
     def information(self) -> Array:
         """Σ φφᵀ/s² over the runs, for noise scales s, and σ² times the precision of any prior."""
-        rows = self._whitened.belief.information @ self._whitened.space.colour.T
+        rows = self._inquiry.belief.information @ self._inquiry.surface.space.colour.T
         return rows.T @ rows
 
     def features(self, x: ArrayLike) -> Array:
         """φ of a setting, or of each row."""
-        arms = self._posterior.surface.problem.arms
+        arms = self._inquiry.surface.problem.arms
         ordered = labels.rows_in_order if labels.entries_of(x) is None else labels.in_order
         x = ordered(x, arms.variables, "x", others=True)
         shape = np.shape(x)[:-1]
@@ -100,40 +92,57 @@ class State:
     @property
     def zeta(self) -> Array:
         """The recommendation to sample for. A recommendation rule sees the greedy one here."""
-        return self._shown(self._aim())
+        return self._shown(self._estimable().aim)
 
     @property
     def challenger(self) -> Array:
         """The setting most likely to beat `zeta` by ε."""
-        return self._shown(self._whitened.challenger(self._aim()[1]))
+        return self._shown(self._estimable().challenger())
 
     def error_probability(self) -> ErrorProbability:
         """Certified bounds on the chance that the recommendation is not ε-optimal."""
         if self._for_recommending:
             raise PmcaError("a recommendation rule cannot ask for its own error probability")
-        return self._whitened.evidence.error
+        return self._inquiry.evidence.error
 
     def without_prior(self) -> "State":
         """What the runs alone say of this state's recommendation."""
-        known, factors = self._whitened, self._posterior.surface.problem.arms.factors
-        zeta = known.space.targets.geometry.to_user(known.certified[0][None])[0]
-        return State(self._posterior.without_prior(), factors.decode(zeta), known.options)
-
-    def _recommended(self) -> object:
-        view = copy.copy(self)
-        view._for_recommending = True
-        return self._rule.recommend(view)  # type: ignore[union-attr]
+        known, surface = self._inquiry, self._inquiry.surface
+        zeta = surface.space.targets.geometry.to_user(known.certified[None])[0]
+        setting = surface.problem.arms.factors.decode(zeta)
+        return State(inquiry_of(known.posterior.least_squares, setting, known.options))
 
     def _shown(self, pick: Pick) -> Array:
-        return np.array(self._posterior.surface.problem.arms.factors.decode(pick[0]))
+        return np.array(self._inquiry.surface.problem.arms.factors.decode(pick[0]))
 
-    def _aim(self) -> Pick:
-        return self._estimable().greedy() if self._for_recommending else self._estimable().aim
-
-    def _estimable(self) -> Whitened:
-        if not self._posterior.estimable:
+    def _estimable(self) -> Inquiry:
+        if not self._inquiry.posterior.estimable:
             raise PmcaError("the model is not estimable yet: it needs more runs")
-        return self._whitened
+        return self._inquiry
 
     def __repr__(self) -> str:
         return f"State(round={self.round})"
+
+
+def inquiry_of(
+    posterior: Posterior,
+    rule: str | ArrayLike | RecommendationRule | None,
+    options: Callable[[], Options],
+) -> Inquiry:
+    """The problem's question under a posterior. `rule` overrides its `recommendation`."""
+    surface = posterior.surface
+    rule = surface.problem.recommendation if rule is None else rule
+    if isinstance(rule, str):
+        name = as_choice(rule, "recommendation", ("greedy", "best"))
+        answering = Answering(furthest=name == "best")
+    elif callable(recommend := getattr(rule, "recommend", None)):
+        answering = Answering(asked=partial(_recommended, recommend))
+    else:
+        given, distance = surface.located(rule)
+        answering = Answering(given=given, distance=distance)
+    kind = BestInquiry if asked_by(surface.problem) is Best else Inquiry
+    return kind(posterior, answering, options)
+
+
+def _recommended(recommend: Callable[[State], ArrayLike], inquiry: Inquiry) -> ArrayLike:
+    return recommend(State(inquiry, for_recommending=True))

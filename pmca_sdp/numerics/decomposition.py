@@ -7,7 +7,7 @@ import numpy as np
 from pmca_sdp.numerics.rounding import EPS, rounding_bound
 from pmca_sdp.numerics.threads import one_thread
 from pmca_sdp.problem.arrays import Array
-from pmca_sdp.problem.tolerances import CLEAR
+from pmca_sdp.problem.tolerances import CLEAR, UNMEASURED
 
 
 def factor(moment: Array, threshold: float = 1e-12) -> Array:
@@ -114,3 +114,14 @@ def rewhiten(row: Array, weight: int, *tables: Array) -> float:
         # (I + s·xxᵀ)^−½ = I − s·xxᵀ/(r·(1 + r)).
         table -= np.outer(table @ row, row * (weight / (root * (1 + root))))
     return root**2
+
+
+def column_basis(matrix: Array) -> Array:
+    """Orthonormal columns that span those of `matrix`."""
+    vectors, values, _ = np.linalg.svd(matrix, full_matrices=False)
+    return vectors[:, values > UNMEASURED * values.max(initial=0.0)]
+
+
+def without(basis: Array, columns: Array) -> Array:
+    """What is left of `columns` outside the span of an orthonormal basis."""
+    return columns - basis @ (basis.T @ columns)

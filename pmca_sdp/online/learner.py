@@ -11,11 +11,12 @@ from numpy.typing import ArrayLike
 
 from pmca_sdp.formats import values
 from pmca_sdp.formats.problem.loading import ProblemSource, load_problem
-from pmca_sdp.inference.belief import check_learnable
 from pmca_sdp.inference.evidence import ErrorProbability
-from pmca_sdp.inference.posterior import Posterior
-from pmca_sdp.inference.state import RecommendationRule, State
-from pmca_sdp.inference.surface import Surface
+from pmca_sdp.inference.state import RecommendationRule, State, inquiry_of
+from pmca_sdp.models.belief import check_learnable
+from pmca_sdp.models.kinds import model_of
+from pmca_sdp.models.layout import Layout
+from pmca_sdp.models.surface import Surface
 from pmca_sdp.numerics.selection import pivots
 from pmca_sdp.problem.arrays import LARGEST, Array, as_count, as_number
 from pmca_sdp.problem.options import TIME_LIMIT, TOL, Options
@@ -67,11 +68,10 @@ class Learner:
         options = partial(Options.start, tol, time_limit, solver)
         self._surface = surface = Surface(loaded, options)
         check_learnable(loaded, surface.space)
-        self._posterior, self._factors = Posterior(surface), loaded.arms.factors
-        self._state, self._shape = (
-            State(self._posterior, recommendation, options),
-            (loaded.arms.dim,),
-        )
+        self._factors, self._shape = loaded.arms.factors, (loaded.arms.dim,)
+        nowhere = Layout.of(np.empty((0, loaded.arms.terms.dim)), 0)
+        posterior = model_of(surface).fit(nowhere, np.empty(0), np.empty((0, 0)))
+        self._state = State(inquiry_of(posterior, recommendation, options))
         self._stopping, rng = stopping_of(stopping, loaded), random_streams(seed)[0]
         self._sampler = sampler_of(policy, loaded, rng) if surface.space.rank else None
         self._opening: list[Array] = []
@@ -83,7 +83,7 @@ class Learner:
 
     def ask(self) -> Array:
         """The setting to run next. It may be asked again before the result is told."""
-        if self._sampler is None or not self._posterior.estimable:
+        if self._sampler is None or not self._state.whitened.posterior.estimable:
             return self._factors.decode(self._opening_run())
         return self._sampler.ask(self._state)
 
@@ -93,12 +93,11 @@ class Learner:
         Bad input raises `InputError` and leaves the learner as it was.
         """
         setting = self._factors.encode(self._setting(x, "x"))
-        self._posterior.add_run(setting, as_number(response, "response"))
-        self._state.whitened.refresh()
+        self._state._inquiry = self._state.whitened.after(setting, as_number(response, "response"))
 
     def recommend(self) -> Array:
         """The setting to use, if the experiment ended now."""
-        point = self._state.whitened.certified[0]
+        point = self._state.whitened.certified
         return self._factors.decode(
             self._surface.space.targets.geometry.to_user(point[None])[0].copy()
         )
@@ -135,7 +134,9 @@ class Learner:
         if not self._opening:
             points = arms.geometry.spanning(arms.degree)
             if self._surface.space.rank > 0:
-                points = points[pivots(arms(points) @ self._posterior.unmeasured().T)]
+                points = points[
+                    pivots(arms(points) @ self._state.whitened.posterior.unmeasured().T)
+                ]
             self._opening = list(arms.geometry.to_user(points[::-1]))
         return self._opening.pop().copy()
 

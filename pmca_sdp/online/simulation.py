@@ -12,23 +12,25 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pmca_sdp.designs.checking import Checker
-from pmca_sdp.designs.criteria.instance import Instance
 from pmca_sdp.designs.solve import solve_with
 from pmca_sdp.formats.problem.loading import ProblemSource, load_problem
 from pmca_sdp.inference.evidence import log_one_challenger
+from pmca_sdp.inference.inquiry import Inquiry
 from pmca_sdp.inference.state import RecommendationRule
-from pmca_sdp.inference.whitened import Whitened
 from pmca_sdp.numerics.decomposition import factor, inverse_root
 from pmca_sdp.numerics.dense import eigen
 from pmca_sdp.numerics.threads import one_thread_if_small
 from pmca_sdp.online.learner import Learner, random_streams
 from pmca_sdp.oracles import quick
+from pmca_sdp.oracles.pools import Pool
 from pmca_sdp.problem.arrays import Array, Indices, as_count, as_number, frozen, show_point
 from pmca_sdp.problem.errors import InputError
 from pmca_sdp.problem.factors import Factors
 from pmca_sdp.problem.options import TIME_LIMIT, TOL, Options
 from pmca_sdp.problem.printing import prints_anywhere
 from pmca_sdp.problem.problem import Problem, costs, noise_scales, recommends, true_reward
+from pmca_sdp.questions.alternatives import Alternatives
+from pmca_sdp.questions.rivals import Rivals
 from pmca_sdp.results.showing import Drawn, Row, setting_rows
 from pmca_sdp.rules.registry import PolicySource, policy_of
 from pmca_sdp.rules.stopping import StoppingRule, as_delta
@@ -129,16 +131,15 @@ def simulate(
         rules: dict[str, Any] = {"policy": policy_of(policy, loaded), "stopping": stopping}
         rules |= {"recommendation": recommendation, "seed": seed}
         learner = Learner(loaded, **rules, tol=tol, time_limit=time_limit, solver=solver)
-        posterior, sampler, factors = learner._posterior, learner._sampler, loaded.arms.factors
-        trace = _Trace(
-            learner.state.whitened,
-            *_truth(loaded, recommendation, Options.start(tol, time_limit, solver)),
-        )
-        rng, weighted = random_streams(seed)[1], posterior.surface.space.effort is not None
+        state, sampler, factors = learner.state, learner._sampler, loaded.arms.factors
+        surface = state.whitened.surface
+        truth = _truth(loaded, recommendation, Options.start(tol, time_limit, solver))
+        trace = _Trace(surface.targets, *truth)
+        rng, weighted = random_streams(seed)[1], surface.space.effort.varies
         points, rewards, stopped_at = array("d"), array("d"), None
         for t in range(1, rounds + 1):
             setting = learner.ask()
-            drawn = sampler.moment() if sampler and posterior.estimable else None
+            drawn = sampler.moment() if sampler and state.whitened.posterior.estimable else None
             points.frombytes(setting.tobytes())
             encoded, spread, cost = factors.encode(setting), noise_sd, 1.0
             if weighted:
@@ -150,12 +151,13 @@ def simulate(
             else:
                 rewards.append(as_number(noise(rng, setting.copy(), mean), "noise: its response"))
             learner.tell(setting, rewards[-1])
-            trace.add(posterior.latest, cost * drawn if weighted and drawn is not None else drawn)
+            row = state.whitened.posterior.latest
+            trace.add(row, cost * drawn if weighted and drawn is not None else drawn)
             trace.spent += cost
             if delta is not None and learner.should_stop(delta):
                 stopped_at = t
             if t in marks or stopped_at:
-                trace.measure(t)
+                trace.measure(t, state.whitened)
             if stopped_at:
                 break
         recommended = learner.recommend()
@@ -185,8 +187,8 @@ def _checkpoints(given: Any, rounds: int) -> set[int]:
     return {as_count(t, "checkpoints") for t in given} | {rounds}
 
 
-def _truth(problem: Problem, recommendation: Any, options: Options) -> tuple[Instance, float]:
-    """The true instance and best response. ζ is where the rule tends; greedy for a user's own."""
+def _truth(problem: Problem, recommendation: Any, options: Options) -> tuple[Alternatives, float]:
+    """The true alternatives and best response. ζ is where the rule tends, or else greedy."""
     if recommendation is not None:
         named = "greedy" if hasattr(recommendation, "recommend") else recommendation
         problem = problem.replace(recommendation=named)
@@ -194,21 +196,21 @@ def _truth(problem: Problem, recommendation: Any, options: Options) -> tuple[Ins
     if recommends(problem, "best"):
         zeta = problem.arms.factors.encode(solve_with(problem, "auto", options).zeta)
     else:
-        zeta = checker.recommended()
-    return checker.instance(zeta), checker.best.value
+        zeta = checker.question.setting()
+    return checker.gamma(zeta).alternatives, checker.question.top.value
 
 
 class _Trace:
     """The measurements at the checkpoints. `spent` sums the costs."""
 
-    def __init__(self, model: Whitened, truth: Instance, best: float) -> None:
-        self.model, self.truth, self.spent = model, truth, 0.0
+    def __init__(self, pool: Pool, truth: Alternatives, best: float) -> None:
+        self.pool, self.truth, self.spent = pool, truth, 0.0
         #: The true θ and ζ in ψ, and how far that ζ is from the best.
-        matrix, self._zeta = truth.targets.matrix, truth.targets(truth.zeta)
+        matrix, self._zeta = truth.targets.matrix, truth.targets(truth.answer)
         self._theta = np.linalg.lstsq(matrix[:, 1:].T, truth.response.slope[1:])[0].astype(float)
-        self._best = best - float(truth.response(truth.zeta))
+        self._best = best - float(truth.response(truth.answer))
         #: The sums of V(πₜ) and of the runs' own V, but for the latest rounds, which wait in lists.
-        self._totals = np.zeros((2, model.space.rank, model.space.rank))
+        self._totals = np.zeros((2, len(matrix), len(matrix)))
         self._drawn: list[Array] = []
         self._chosen: list[Array] = []
         self.rows: list[tuple[int, float, float, float, Array, float]] = []
@@ -223,13 +225,13 @@ class _Trace:
         if len(self._drawn) + len(self._chosen) >= 1000:
             self._sum_up()
 
-    def measure(self, t: int) -> None:
-        model, belief = self.model, self.model.belief
-        log_error = log_one_challenger(belief, model.found_gamma) if belief.decisive else 0.0
+    def measure(self, t: int, known: Inquiry) -> None:
+        belief = known.belief
+        log_error = log_one_challenger(belief, known.found_gamma) if belief.decisive else 0.0
         self._sum_up()
         gamma = self._gamma(self._totals[0])
         played = gamma if np.array_equal(*self._totals) else self._gamma(self._totals[1])
-        setting, features = model.found_pick
+        setting, features = known.found_pick
         regret = max(0.0, self._best - float(self._theta @ (features - self._zeta)))
         self.rows.append((t, gamma, played, log_error, setting, regret))
 
@@ -240,10 +242,11 @@ class _Trace:
                 rows.clear()
 
     def _gamma(self, total: Array) -> float:
-        if self.truth.targets.is_constant:
+        if self.truth.empty:
             return 0.0
-        pool = self.model.surface.targets
-        if pool.is_ball and self.truth.floor > 0 and len(rows := _root(total / self.spent)):
+        pool = self.pool
+        quickly = pool.is_ball and isinstance(self.truth, Rivals) and self.truth.floor > 0
+        if quickly and len(rows := _root(total / self.spent)):
             known = rows, self._zeta, self._theta, self.truth.response.epsilon
             return quick.score_of(*known, quick.argmax_score(pool.side, *known)[1])
         rows, null, top = *inverse_root(factor(total / self.spent)), pool.top

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 
@@ -55,17 +56,74 @@ class Positive:
 
 @dataclass(frozen=True, eq=False)
 class Effort:
-    """The cost and the scale of the noise on the arms, each proved positive."""
+    """The effort where every run costs 1, and has the same noise."""
+
+    #: Whether it may differ between arms, which rules out some short cuts.
+    varies: ClassVar[bool] = False
+
+    @property
+    def floor(self) -> float:
+        """A lower bound on the set."""
+        return 1.0
+
+    @property
+    def per_run(self) -> "Effort":
+        """The same, if every run cost 1."""
+        return self
+
+    def costs(self, points: Array) -> Array:
+        """What a run costs at each point u."""
+        return np.ones(len(points))
+
+    def spending(self, points: Array, runs: Array) -> Array:
+        """The shares of the cost, for these shares of the runs."""
+        return runs
+
+    def running(self, points: Array, weights: Array) -> Array:
+        """The shares of the runs, for these shares of the cost."""
+        return weights
+
+    def weighted(self, rows: Array, points: Array) -> Array:
+        """Each row over the root of the effort at its point."""
+        return rows
+
+    def divided(self, score: Score) -> Objective:
+        """A score of the form ‖rows·m‖², divided by the effort."""
+        return score
+
+    def effort_error(self, distance: float) -> float:
+        """The share by which the effort can be off, for a point this far from the prepared set."""
+        return 0.0
+
+    def degree(self, degree: int) -> int:
+        """The degree at which to cover the arms, for features of this one."""
+        return degree
+
+    def corners(self, geometry: Geometry, degree: int) -> Array | None:
+        """A short list that holds all the arms that a design needs, where there is one."""
+        return geometry.corners(degree)
+
+
+EVEN = Effort()
+
+
+@dataclass(frozen=True, eq=False)
+class UnevenEffort(Effort):
+    """The cost and the scale of the noise on the arms, each proved positive.
+
+    A price may then peak inside the set, even for linear features.
+    """
 
     cost: Positive
     noise: Positive
+    varies = True
 
     @staticmethod
-    def of(problem: Problem, geometry: Geometry, options: Options) -> "Effort":
+    def of(problem: Problem, geometry: Geometry, options: Options) -> "UnevenEffort":
         """A problem's effort. Raises if either part is not positive."""
         cost = _proved(problem, "cost", problem._cost, geometry, options)
         noise = _proved(problem, "noise_scale", problem._noise_scale, geometry, options)
-        return Effort(cost, noise)
+        return UnevenEffort(cost, noise)
 
     def __call__(self, points: Array) -> Array:
         """c·s² at each row u."""
@@ -73,21 +131,37 @@ class Effort:
 
     @property
     def floor(self) -> float:
-        """A lower bound on the set."""
         return self.cost.floor * self.noise.floor**2
 
     @cached_property
-    def per_run(self) -> "Effort":
-        """The same, if every run cost 1."""
-        return Effort(_one(self.cost.geometry), self.noise)
+    def per_run(self) -> Effort:
+        return UnevenEffort(_one(self.cost.geometry), self.noise)
+
+    def costs(self, points: Array) -> Array:
+        return self.cost(points)
+
+    def spending(self, points: Array, runs: Array) -> Array:
+        spent = runs * self.cost(points)
+        return np.asarray(spent / spent.sum())
+
+    def running(self, points: Array, weights: Array) -> Array:
+        runs = weights / self.cost(points)
+        return np.asarray(runs / runs.sum())
+
+    def weighted(self, rows: Array, points: Array) -> Array:
+        return np.asarray(rows / np.sqrt(self(points))[:, None])
+
+    def degree(self, degree: int) -> int:
+        return max(degree, 2)
+
+    def corners(self, geometry: Geometry, degree: int) -> Array | None:
+        return geometry.listed
 
     def effort_error(self, distance: float) -> float:
-        """The share by which the effort can be off, for a point this far from the prepared set."""
         cost, noise = (part.miss(distance) / part.floor for part in (self.cost, self.noise))
         return (1 + cost) * (1 + noise) ** 2 - 1 + rounding_bound(0) + self._rounding
 
     def divided(self, score: Score) -> Objective:
-        """A score of the form ‖rows·m‖², divided by the effort."""
         cost, noise, geometry = self.cost, self.noise, self.cost.geometry
         if geometry.listed is not None:
             return replace(score, divisor=self)

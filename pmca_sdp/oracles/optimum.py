@@ -54,3 +54,12 @@ class Optimum(Peak):
     """A peak with a proved bound on the maximum."""
 
     bound: float
+
+
+@dataclass(frozen=True, eq=False)
+class Interval:
+    """Proved bounds on a number, and the point u at which the oracle's search peaked."""
+
+    lower: float
+    upper: float
+    point: Array

@@ -3,10 +3,9 @@
 import numpy as np
 
 from pmca_sdp.numerics.selection import distinct
-from pmca_sdp.oracles.effort import Effort
-from pmca_sdp.oracles.objectives.gram import Gram, as_objective
+from pmca_sdp.oracles.effort import EVEN, Effort
+from pmca_sdp.oracles.objectives.gram import Gram
 from pmca_sdp.oracles.objectives.objective import Objective, best_of, highest
-from pmca_sdp.oracles.objectives.score import Score
 from pmca_sdp.oracles.optimum import Goal, Peak
 from pmca_sdp.oracles.quick import Pick, QuickSet
 from pmca_sdp.oracles.whitening import Embedding
@@ -20,13 +19,13 @@ _FRESH = 150
 class Pool:
     """A set's `side`. Unless that is `exact`, it is a sample, with room for the latest peaks.
 
-    With an `effort`, the side's features are divided by its root, so that scans allow for it.
+    The side's features are divided by the root of the `effort`, so that scans allow for it.
     """
 
-    def __init__(self, embedding: Embedding, effort: Effort | None = None) -> None:
+    def __init__(self, embedding: Embedding, effort: Effort = EVEN) -> None:
         self.embedding, self._effort = embedding, effort
-        geometry, degree = embedding.geometry, max(embedding.degree, 1 + (effort is not None))
-        corners = geometry.corners(degree) if effort is None else geometry.listed
+        geometry, degree = embedding.geometry, effort.degree(embedding.degree)
+        corners = effort.corners(geometry, degree)
         self.listed, self.exact, self._next = corners is not None, True, 0
         if (cut := geometry.sphere(degree)) is not None:
             chart, matrix = geometry.frame.chart[1:].copy(), np.array(embedding.matrix, order="C")
@@ -79,8 +78,7 @@ class Pool:
         self.side.features[slots] = self._rows(points)
 
     def _rows(self, points: Array) -> Array:
-        rows = self.embedding(points)
-        return rows if self._effort is None else rows / np.sqrt(self._effort(points))[:, None]
+        return self._effort.weighted(self.embedding(points), points)
 
 
 class SdpRoute:
@@ -92,23 +90,11 @@ class SdpRoute:
     def argmax_quadratic(self, prices: Array) -> Pick:
         """See `quick.argmax_quadratic`."""
         gram = self.embedding.matrix.T @ prices @ self.embedding.matrix
-        return self._pick(
-            Gram((gram + gram.T) / 2), Goal(absolute=1e-6 * float(np.linalg.norm(gram)))
-        )
+        goal = Goal(absolute=1e-6 * float(np.linalg.norm(gram)))
+        point = self.argmax(Gram((gram + gram.T) / 2), goal)
+        return self.embedding.geometry.to_user(point[None])[0], self.embedding(point)
 
-    def argmax_score(self, rows: Array, zeta: Array, mean: Array, epsilon: float) -> Pick:
-        """See `quick.argmax_score`. The round's ζ has a positive margin, found again here."""
-        matrix = self.embedding.matrix
-        anchor = np.append(1.0, np.linalg.lstsq(matrix[:, 1:], zeta - matrix[:, 0])[0])
-        slope = mean @ matrix
-        response = as_objective(slope, len(slope) - 1, 1)
-        best = self.embedding.oracle.maximize(response, Goal(1e-6), Options())
-        floor = max(epsilon + float(slope @ anchor) - best.value, 1e-100)
-        return self._pick(Score(rows @ matrix, slope, epsilon, anchor, floor, 1), Goal(1e-5))
-
-    def _pick(self, objective: Objective, goal: Goal) -> Pick:
-        geometry = self.embedding.geometry
-        point = self.embedding.oracle.maximize(
-            objective, goal, Options.start(solver=self.solver, sdp=True)
-        ).point
-        return geometry.to_user(point[None])[0], self.embedding(point)
+    def argmax(self, objective: Objective, goal: Goal) -> Array:
+        """A point u at which the objective is largest."""
+        options = Options.start(solver=self.solver, sdp=True)
+        return self.embedding.oracle.maximize(objective, goal, options).point

@@ -1,12 +1,12 @@
 """The oracles that a round uses: compiled, and with no certificate.
 
 A `QuickSet` is a ball or cap, where they are exact, or a pool of points, where they scan. Each
-returns a setting x and its features ψ. In plain Python a set may also be an object with the same
-methods, which is how one PMCA loop runs over the SDP oracles too.
+returns a setting x and its features ψ. In plain Python the arms may also be a `Route`,
+which is how one PMCA loop runs over the SDP oracles too.
 """
 
 import math
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from numba.extending import overload
@@ -34,12 +34,9 @@ class QuickSet(NamedTuple):
 
 
 class Route(Protocol):
-    """A side whose oracles are written in Python."""
+    """A set whose quadratic oracle is written in Python."""
 
     def argmax_quadratic(self, prices: Array) -> Pick:
-        """See the function of this name."""
-
-    def argmax_score(self, rows: Array, zeta: Array, mean: Array, epsilon: float) -> Pick:
         """See the function of this name."""
 
 
@@ -103,7 +100,8 @@ def score_of(rows: Array, zeta: Array, mean: Array, epsilon: float, challenger: 
 
 
 @compiled
-def _argmax_score(side: QuickSet, rows: Array, zeta: Array, mean: Array, epsilon: float) -> Pick:
+def argmax_score(side: QuickSet, rows: Array, zeta: Array, mean: Array, epsilon: float) -> Pick:
+    """The challenger with the largest `score_of`."""
     settings, features, normal, level = side
     if len(normal):
         differences = np.zeros(features.shape)
@@ -130,6 +128,14 @@ def _argmax_score(side: QuickSet, rows: Array, zeta: Array, mean: Array, epsilon
     return settings[best].copy(), features[best].copy()
 
 
+@compiled
+def worst_direction(side: QuickSet, rows: Array, zeta: Array, mean: Array, epsilon: float) -> Array:
+    """y(ξ) = (ζ − ξ)/(ε + mean·(ζ − ξ)) for that challenger."""
+    difference = scaled(-1.0, argmax_score(side, rows, zeta, mean, epsilon)[1])
+    add_to(difference, 1.0, zeta)
+    return scaled(1 / max(epsilon + dot(mean, difference), 1e-50), difference)
+
+
 def argmax_quadratic(side: QuickSet | Route, prices: Array) -> Pick:
     """The point with the largest ψᵀ·prices·ψ, among those where convex functions peak."""
     return (
@@ -139,22 +145,8 @@ def argmax_quadratic(side: QuickSet | Route, prices: Array) -> Pick:
     )
 
 
-def argmax_score(
-    side: QuickSet | Route, rows: Array, zeta: Array, mean: Array, epsilon: float
-) -> Pick:
-    """The challenger with the largest `score_of`."""
-    if isinstance(side, tuple):
-        return _argmax_score(side, rows, zeta, mean, epsilon)
-    return side.argmax_score(rows, zeta, mean, epsilon)
-
-
-def _compile_as(function: Any, kernel: Any) -> None:
-    """Let compiled code call `function`, and get `kernel`."""
-    overload(function, strict=False)(lambda *types: lambda *arguments: kernel(*arguments))
-
-
-_compile_as(argmax_quadratic, _argmax_quadratic)
-_compile_as(argmax_score, _argmax_score)
+# Compiled code may call that too, and gets the kernel.
+overload(argmax_quadratic, strict=False)(lambda *types: lambda *given: _argmax_quadratic(*given))
 
 
 @compiled

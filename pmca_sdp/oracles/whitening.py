@@ -15,7 +15,7 @@ from pmca_sdp.numerics.rounding import (
     split_product,
 )
 from pmca_sdp.numerics.selection import pivots
-from pmca_sdp.oracles.effort import Effort
+from pmca_sdp.oracles.effort import EVEN, Effort, UnevenEffort
 from pmca_sdp.oracles.kinds import oracle_of
 from pmca_sdp.oracles.oracle import Oracle
 from pmca_sdp.oracles.prepare.preparation import LEAST_SECONDS, prepare
@@ -123,8 +123,7 @@ class Space:
     coding: "Coding"
     #: ψ = coded_whiten·φ̂, which keeps more digits than `whiten` does.
     coded_whiten: Array
-    #: None if every run costs the same and has the same noise.
-    effort: Effort | None = None
+    effort: Effort = EVEN
 
     @property
     def rank(self) -> int:
@@ -185,7 +184,7 @@ class Coding:
 
 
 _spaces: WeakKeyDictionary[ArmSet, Space] = WeakKeyDictionary()
-_efforts: WeakKeyDictionary[Problem, Effort] = WeakKeyDictionary()
+_efforts: WeakKeyDictionary[Problem, UnevenEffort] = WeakKeyDictionary()
 
 
 def space_of(problem: Problem, options: Options | None = None) -> Space:
@@ -200,7 +199,7 @@ def space_of(problem: Problem, options: Options | None = None) -> Space:
         return space
     effort = _efforts.get(problem)
     if effort is None or effort.cost.geometry is not geometry:
-        effort = _efforts[problem] = Effort.of(problem, geometry, patient)
+        effort = _efforts[problem] = UnevenEffort.of(problem, geometry, patient)
     return replace(space, effort=effort)
 
 

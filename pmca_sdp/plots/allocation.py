@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from pmca_sdp.drawing import style
 from pmca_sdp.formats.wording import counted
 from pmca_sdp.plots import scales, sets
-from pmca_sdp.plots.scene import Gains, Rivals, Scene
+from pmca_sdp.plots.scene import Contest, Gains, Scene
 from pmca_sdp.results.allocations import PlainResult
 from pmca_sdp.results.plans import Aim, PlainPlan
 from pmca_sdp.results.records import PlainEvaluation
@@ -34,7 +34,7 @@ def of_result(result: PlainResult | PlainPlan, ax: Axes | None = None) -> Figure
         return _draw(gains, ax, title + _SAMPLED * result.sampled, line, _OPTIMAL)
     witness = result.witnesses[0]
     hardest = witness.challengers[witness.nu >= 1e-3 * witness.nu.max(initial=0.0)]
-    scene = Rivals(result.problem, result.zeta, result.points, result.weights, hardest)
+    scene = Contest(result.problem, result.zeta, result.points, result.weights, hardest)
     if result.status == "optimal":
         return _draw(scene, ax, f"Optimal design: τ* ≈ {result.tau:.6g}", result.lower, "τ*")
     title = f"Best design found, not proved optimal: Γ* ≲ {_number(result.upper)}"
@@ -49,7 +49,7 @@ def of_runs(runs: PlainRuns, ax: Axes | None = None) -> Figure:
         gains = Gains(solved.problem, solved._aim, runs.points, weights, None)
         return _draw(gains, ax, title, solved.lower if solved.criterion == "G" else 1.0, _OPTIMAL)
     assert isinstance(solved, PlainResult)
-    scene = Rivals(solved.problem, solved.zeta, runs.points, weights, runs.points[:0])
+    scene = Contest(solved.problem, solved.zeta, runs.points, weights, runs.points[:0])
     return _draw(scene, ax, title, solved.lower, "lower bound on τ*")
 
 
@@ -65,7 +65,7 @@ def of_evaluation(score: PlainEvaluation, ax: Axes | None = None) -> Figure:
         return _draw(gains, ax, title + _SAMPLED * score.sampled, line, _OPTIMAL)
     assert score.zeta is not None
     assert score.challenger is not None
-    scene = Rivals(problem, score.zeta, points, weights, score.challenger[None])
+    scene = Contest(problem, score.zeta, points, weights, score.challenger[None])
     if math.isinf(score.lower):
         return _draw(scene, ax, "This design cannot tell ζ from some challengers: Γ* = ∞")
     title = f"Γ* ≲ {_number(score.upper)}, efficiency ≳ {score.efficiency:.1%}"
@@ -135,7 +135,7 @@ def _draw_scores(axes: Axes, scene: Scene, top: float) -> None:
         start = targets.to_dict()["start"] - 1e-9
         x = start + (np.arctan2(every[:, 1], every[:, 0]) - start) % math.tau
         name = f"{scene.noun[:-1]}'s angle, in radians"
-    elif not isinstance(scene, Rivals):
+    elif not isinstance(scene, Contest):
         x = np.append(np.argsort(np.argsort(scene.scores)) + 1.0, 0.0)
         name = f"the {len(scene.targets):,} {scene.noun} drawn, in order"
     else:

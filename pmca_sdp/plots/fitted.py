@@ -6,7 +6,7 @@ import numpy as np
 
 from pmca_sdp.formats import values
 from pmca_sdp.formats.tables.run_sheets import DONE, PENDING
-from pmca_sdp.inference.surface import Surface
+from pmca_sdp.models.surface import Surface
 from pmca_sdp.plots import scales
 from pmca_sdp.problem.arrays import Array, Mask
 from pmca_sdp.problem.options import UNLIMITED

@@ -10,7 +10,7 @@ import numpy as np
 from pmca_sdp.designs.checking import Checker
 from pmca_sdp.designs.classical import ClassicalChecker
 from pmca_sdp.designs.criteria.criterion import Criterion
-from pmca_sdp.designs.criteria.instance import Instance
+from pmca_sdp.designs.criteria.gamma import Gamma
 from pmca_sdp.designs.criteria.smooth import Formulaic
 from pmca_sdp.numerics.decomposition import inverse_root
 from pmca_sdp.numerics.selection import distinct
@@ -156,7 +156,7 @@ class Gains(Scene):
         return self._price(points)
 
 
-class Rivals(Scene):
+class Contest(Scene):
     """A design at a recommendation ζ, with each challenger's yᵀV⁻¹y."""
 
     def __init__(
@@ -165,38 +165,37 @@ class Rivals(Scene):
         super().__init__(problem, points, weights, hardest)
         self.zeta, options, rng = zeta, Options.start(time_limit=10), np.random.default_rng(0)
         with one_thread_if_small(problem.arms):
-            instance = Checker.of(problem, options).instance(problem.arms.factors.encode(zeta))
-            self._instance, self._geometry = instance, instance.targets.geometry
-            self._invert(instance)
-            self._fill(
-                instance.arms.geometry, self._geometry, self._challengers(instance, rng), rng
-            )
+            gamma = Checker.of(problem, options).gamma(problem.arms.factors.encode(zeta))
+            self._gamma, self._geometry = gamma, gamma.targets.geometry
+            self._invert(gamma)
+            self._fill(gamma.arms.geometry, self._geometry, self._challengers(gamma, rng), rng)
 
     def score(self, settings: Array) -> Array:
         """NaN if ζ has no proved margin."""
-        instance = self._instance
-        if instance.floor <= 0:
+        gamma = self._gamma
+        if gamma.alternatives.floor <= 0:
             return np.full(len(settings), math.nan)
-        directions = instance.directions(self._located(settings, self._geometry))
-        return self._variances(directions, 1e-12 / instance.floor)
+        directions = gamma.directions(self._located(settings, self._geometry))
+        return self._variances(directions, 1e-12 / gamma.alternatives.floor)
 
     def shortfall(self, settings: Array) -> Array:
         """How much worse than ζ each challenger's response is."""
-        response = self._instance.response
+        response = self._gamma.alternatives.response
         return np.asarray(
-            response(self._instance.zeta) - response(self._located(settings, self._geometry))
+            response(self._gamma.alternatives.answer)
+            - response(self._located(settings, self._geometry))
         )
 
-    def _challengers(self, instance: Instance, rng: np.random.Generator) -> Array:
+    def _challengers(self, gamma: Gamma, rng: np.random.Generator) -> Array:
         """Points u all over the targets, and more where the score is high or changes fastest."""
-        geometry = instance.targets.geometry
+        geometry = gamma.targets.geometry
         points = _spread(geometry, rng)
         if geometry.listed is not None:
-            if len(points) < len(geometry.listed) and instance.floor > 0:
-                top = highest(instance.score(self._rows), geometry.listed, _POINTS // 10)
+            if len(points) < len(geometry.listed) and gamma.alternatives.floor > 0:
+                top = highest(gamma.alternatives.score(self._rows), geometry.listed, _POINTS // 10)
                 return np.vstack([points, top])
             return points
-        near = geometry.around(instance.zeta, 2, len(points) // 3, rng)
+        near = geometry.around(gamma.alternatives.answer, 2, len(points) // 3, rng)
         return np.vstack([points, near])
 
 

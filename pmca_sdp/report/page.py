@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from pmca_sdp.drawing import style
 from pmca_sdp.drawing.intervals import of_intervals
 from pmca_sdp.formats.tables.run_sheets import DONE
-from pmca_sdp.formats.wording import counted, listing, model_of
+from pmca_sdp.formats.wording import counted, listing, model_in_words
 from pmca_sdp.plots import scales
 from pmca_sdp.plots.study import of_residuals, of_study
 from pmca_sdp.problem.arrays import Array
@@ -59,7 +59,7 @@ def page(
         ("Goal", f"{problem.goal} {problem.response} to within {problem.epsilon:g}"),
         ("Region", described(problem.arms)),
         *[("Targets", described(problem.targets))] * (problem.targets is not problem.arms),
-        ("Model", model_of(problem.arms) + blocks),
+        ("Model", model_in_words(problem.arms) + blocks),
         *(line for line in lines if line[0] in ("Rule", "Noise", "Runs", "Cost so far")),
         *(
             (
@@ -112,7 +112,7 @@ def _model(
     problem, columns = fit.surface.problem, fit.surface.problem.arms.factors.columns
     rows, blend = coefficients(fit, coded), None
     if mixtures := mixtures_of(fit.surface):
-        best = fit.setting_of(fit.state.whitened.certified[0])
+        best = fit.setting_of(fit.state.whitened.certified)
         found = list(effects(fit, mixtures, best))
         table, blend = tables.of_effects(found, fit.quantile), _blend(fit, mixtures, best)
         drawn = [_interval(each, fit.quantile) for each in found]
@@ -132,7 +132,7 @@ def _model(
     ]
     # With a prior, the runs alone may not determine the model.
     estimable, late = (
-        fit.state.whitened.least_squares.estimable,
+        fit.posterior.least_squares.estimable,
         options.out_of_time_for(fit.surface.space.rank),
     )
     sources = analysis_of_variance(fit, coded) if estimable and not late else []

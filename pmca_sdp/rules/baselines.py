@@ -34,17 +34,16 @@ class MaximumVariance(Sampler):
     """MVR (Vakili et al., 2021): the arm whose mean response is least certain."""
 
     def propose(self, state: State) -> Array:
-        known = state.whitened
-        return known.argmax_quadratic(known.root.T @ known.root)[0]
+        root = state.whitened.posterior.root
+        return state.whitened.argmax_quadratic(root.T @ root)[0]
 
 
 class Greedy(Sampler):
     """The arm that says most about the worst challenger. It does well, but need not converge."""
 
     def propose(self, state: State) -> Array:
-        known = state.whitened
-        zeta = known.aim[1]
-        direction = known.root.T @ (known.root @ (zeta - known.challenger(zeta)[1]))
+        known, root = state.whitened, state.whitened.posterior.root
+        direction = root.T @ (root @ known.nearest(root))
         return known.argmax_quadratic(np.outer(direction, direction))[0]
 
 
@@ -61,7 +60,7 @@ class Track(Sampler):
             self._solve(state)
             self._due = 1.2 * state.runs + 3
         # In coordinates where the design's V is the identity, the shortfall is t·I − RᵀR.
-        measured = self._pulled @ state.whitened.solved[1][:-1, :-1].T
+        measured = self._pulled @ state.whitened.posterior.factor[:-1, :-1].T
         shortfall = state.round * self._lengths - np.einsum("ij,ij->i", measured, measured)
         return np.array(self._settings[np.argmax(shortfall - self._lengths**2 / 2)])
 

@@ -9,7 +9,7 @@ import numpy as np
 from pmca_sdp.designs.checking import Checker
 from pmca_sdp.inference.evidence import log_bound_at
 from pmca_sdp.inference.prospect import Prospect
-from pmca_sdp.inference.surface import Surface
+from pmca_sdp.models.surface import Surface
 from pmca_sdp.oracles.whitening import space_of
 from pmca_sdp.problem.options import UNLIMITED, Options
 from pmca_sdp.problem.problem import Problem
@@ -37,19 +37,19 @@ def runs_by_design(rule: Stopping, result: PlainResult, delta: float, near: int)
     """The runs of a result's design that meet a rule, at the true θ. An unknown σ is taken as 1."""
     problem = result.problem
     surface, encode = Surface(problem), problem.arms.factors.encode
-    instance = Checker.of(problem, Options.start()).instance(encode(result.zeta))
+    gamma = Checker.of(problem, Options.start()).gamma(encode(result.zeta))
     points = surface.space.arms.geometry.locate(encode(result.points))[0]
     # A design may leave out what no comparison needs, but a learner must estimate the model.
-    information = instance.information.per_run
+    information = gamma.information.per_run
     rows, spanning = (
         information.of(points, result.weights),
-        information.added(instance.arms.basis()),
+        information.added(gamma.arms.basis()),
     )
-    challengers = surface.targets.polished(instance.score_of(rows), 16)
+    challengers = surface.targets.polished(gamma.score_of(rows), 16)
     prospect = Prospect(
         surface,
-        instance,
-        instance.directions(challengers),
+        gamma.alternatives,
+        gamma.directions(challengers),
         lambda runs: np.vstack([math.sqrt(runs - len(spanning)) * rows, spanning]),
         problem.noise_sd or 1.0,
         surface.space.rank,

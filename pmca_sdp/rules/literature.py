@@ -10,9 +10,9 @@ import numpy as np
 from pmca_sdp.designs.criteria.information import Information
 from pmca_sdp.designs.weights.minimax import solve_minimax
 from pmca_sdp.designs.weights.restricted import Restricted
+from pmca_sdp.inference.inquiry import Inquiry
 from pmca_sdp.inference.state import State
-from pmca_sdp.inference.surface import Surface
-from pmca_sdp.inference.whitened import Whitened
+from pmca_sdp.models.surface import Surface
 from pmca_sdp.numerics.decomposition import inverse_root, squared_lengths
 from pmca_sdp.numerics.selection import pivots
 from pmca_sdp.oracles import quick
@@ -42,7 +42,7 @@ class LinGapE(MaximumVariance):
         arms = Surface(problem).candidates if arms is None else arms
         self._settings, self._costs = (
             self.space.arms.geometry.to_user(arms),
-            information.costs(arms),
+            information.effort.costs(arms),
         )
         self._arms, rivals = (
             information.per_run.added(arms),
@@ -56,10 +56,10 @@ class LinGapE(MaximumVariance):
         known = state.whitened
         if not known.decisive:
             return super().propose(state)
-        belief, root = known.belief, known.root
+        belief, root = known.belief, known.posterior.root
         log_det = 2 * float(np.log(np.abs(np.diagonal(belief.information))).sum())
         width = belief.noise_sd * math.sqrt(max(log_det, 0.0) - 2 * math.log(DELTA))
-        differences = self._rivals - known.greedy()[1]
+        differences = self._rivals - quick.argmax_mean(known.surface.targets.side, belief.mean)[1]
         spreads = np.sqrt(squared_lengths(differences @ root.T))
         # The leader's own bound is zero. Once that is the highest, the paper's rule has stopped.
         bounds = differences @ belief.mean + width * spreads
@@ -81,28 +81,29 @@ class TopTwo(MaximumVariance):
         known = state.whitened
         if not known.decisive:
             return super().propose(state)
-        belief, side = known.belief, known.surface.targets.side
-        normals = self.rng.standard_normal((1 + _REDRAWS, self.space.rank))
-        first, *others = belief.mean + belief.noise_sd * normals @ known.root
+        posterior, side = known.posterior, known.surface.targets.side
+        first, *others = posterior.draw(1 + _REDRAWS, self.rng)
         leader, runnable = quick.argmax_mean(side, first), self.space.targets is self.space.arms
         if runnable and self.rng.random() < 0.5:
             return leader[0]
         for theta in others:
             challenger = quick.argmax_mean(side, theta)
-            if theta @ (challenger[1] - leader[1]) > known.epsilon:
+            if theta @ (challenger[1] - leader[1]) > known.belief.epsilon:
                 break
         else:
             challenger = self._likeliest(known, leader[1])
         if runnable:
             return challenger[0]
-        direction = known.root.T @ (known.root @ (leader[1] - challenger[1]))
+        direction = posterior.root.T @ (posterior.root @ (leader[1] - challenger[1]))
         return known.argmax_quadratic(np.outer(direction, direction))[0]
 
     @staticmethod
-    def _likeliest(known: Whitened, leader: Array) -> quick.Pick:
-        greedy = known.greedy()
-        beaten = known.belief.mean @ (greedy[1] - leader) > known.epsilon
-        return greedy if beaten else known.challenger(leader)
+    def _likeliest(known: Inquiry, leader: Array) -> quick.Pick:
+        side, mean, epsilon = known.surface.targets.side, known.belief.mean, known.belief.epsilon
+        greedy = quick.argmax_mean(side, mean)
+        if mean @ (greedy[1] - leader) > epsilon:
+            return greedy
+        return quick.argmax_score(side, known.posterior.root, leader, mean, epsilon)
 
 
 class Rage(Following):
@@ -127,13 +128,13 @@ class Rage(Following):
             self._next_phase(state.whitened)
         return super().propose(state)
 
-    def _next_phase(self, known: Whitened) -> None:
-        belief = known.least_squares
+    def _next_phase(self, known: Inquiry) -> None:
+        belief = known.posterior.least_squares.belief
         gram = belief.information.T @ belief.information
         sums = np.column_stack([gram, gram @ belief.mean])
         if self._phase and belief.noise_sd > 0:
             self._eliminate(sums - self._before, belief.noise_sd)
-        fine = self._phase > 0 and belief.noise_sd * 2.0**-self._phase <= known.epsilon / 2
+        fine = self._phase > 0 and belief.noise_sd * 2.0**-self._phase <= belief.epsilon / 2
         if fine or not np.ptp(self._active, axis=0).any():
             self._active, self._phase = self._targets, 0
         self._phase, self._before = self._phase + 1, sums

@@ -26,9 +26,11 @@ from numpy.typing import ArrayLike
 
 from pmca_sdp.designs.d_optimal import exploration_design
 from pmca_sdp.designs.evaluate import as_design
+from pmca_sdp.inference.inquiry import Inquiry
 from pmca_sdp.inference.state import State
 from pmca_sdp.numerics.caratheodory import reduce_support
 from pmca_sdp.numerics.rounding import triangle
+from pmca_sdp.oracles.optimum import Goal
 from pmca_sdp.oracles.pools import SdpRoute
 from pmca_sdp.oracles.quick import QuickSet, Route
 from pmca_sdp.oracles.whitening import Space
@@ -37,7 +39,15 @@ from pmca_sdp.problem.errors import InputError
 from pmca_sdp.problem.options import SOLVERS
 from pmca_sdp.problem.problem import Problem
 from pmca_sdp.problem.tolerances import TYPED_SETTING
-from pmca_sdp.rules.projection import Atoms, draw, mix, project, step_down, subgradient
+from pmca_sdp.rules.projection import (
+    Atoms,
+    draw,
+    inverse_roots,
+    mix,
+    project,
+    step_down,
+    subgradient,
+)
 from pmca_sdp.rules.sampler import Sampler, Stream
 
 Schedule = float | Callable[[int], float]
@@ -163,7 +173,7 @@ class _Descent(Sampler):
         if config.method == "sdp":
             if space.arms.degree > 1:
                 raise InputError('method: PMCA\'s "sdp" route needs linear or affine features')
-            if space.effort is not None:
+            if space.effort.varies:
                 raise InputError('method: PMCA\'s "sdp" route takes no `cost` or `noise_scale`')
             self._routes = [SdpRoute(side, config.solver) for side in (space.arms, space.targets)]
         factor = triangle(self._stream.factor)
@@ -203,21 +213,29 @@ class _Descent(Sampler):
 
     def _descend(self, state: State, t: int) -> None:
         config, known = self._config, state.whitened
-        arms, targets = self._routes or (known.surface.arms.side, known.surface.targets.side)
+        arms = known.surface.arms.side if self._routes is None else self._routes[0]
         step, share = _at(config.step, t, "step"), 1 - t**-config.alpha
 
         # Line 6.
         mixed = mix(self._current, share, self._atoms.explored)
-        # Lines 8 to 10.
-        (_, zeta), mean = known.aim, known.solved[0]
-        gradient = self._kernel(subgradient)(
-            targets, self._change, mixed, zeta, mean, known.epsilon, float(config.regularization)
-        )
+        # Lines 8 and 9.
+        root, rows = inverse_roots(mixed, self._change)
+        direction = self._nearest(known, rows)
+        # Line 10.
+        gradient = subgradient(mixed, root, rows, direction, float(config.regularization))
         # Line 12.
         normalized, least_norm = config.normalize is not None, float(config.normalize or 0)
         target = step_down(self._current, gradient, step, share, normalized, least_norm)
         # Line 14.
         self._project(arms, target, t, step)
+
+    def _nearest(self, known: Inquiry, rows: Array) -> Array:
+        """y(ξ) for the worst challenger to ζ, by the fractional oracle."""
+        if self._routes is None:
+            return known.nearest(rows)
+        alternatives = known.working_alternatives().searchable()
+        worst = self._routes[1].argmax(alternatives.score(rows), Goal(1e-5))
+        return np.asarray(alternatives.directions(worst[None])[0])
 
     def _project(self, arms: QuickSet | Route, target: Array, t: int, step: float) -> None:
         config = self._config
@@ -228,11 +246,13 @@ class _Descent(Sampler):
             least_gap, least_move = 0.1 * step**2, step * min(1 / 3, len(self._change) ** 2 / 400)
         else:
             least_gap, least_move = _at(config.projection_tol, t, "projection_tol"), 0.0
+        # The SDP route needs the projection as it was before compiling.
+        kernel = project if self._routes is None else getattr(project, "py_func", project)
         next_step, fixed_steps = 0, False
         while next_step < last_step:
             if self._count == len(self._atoms.weights):
                 self._make_room()
-            self._count, next_step = self._kernel(project)(
+            self._count, next_step = kernel(
                 arms,
                 self._change,
                 target,
@@ -246,16 +266,16 @@ class _Descent(Sampler):
                 least_move,
             )
 
-    def _kernel(self, function: Any) -> Any:
-        """A function that calls an oracle. The SDP route needs it as it was before compiling."""
-        return getattr(function, "py_func", function) if self._routes else function
-
     def _make_room(self) -> None:
         """Reduce the support without changing V. Grow the arrays if that frees under half."""
         old, arms, rank = self._atoms, self.space.arms, self.space.rank
         settings, features, weights = old.settings[1:], old.features[1:], old.weights[1:]
         geometry = arms.geometry
-        if geometry.sphere(arms.degree) and rank > _LARGEST_TABLEAU and self.space.effort is None:
+        if (
+            geometry.sphere(arms.degree)
+            and rank > _LARGEST_TABLEAU
+            and not self.space.effort.varies
+        ):
             points = geometry.frame.from_user(settings)[0]
             points, weights = geometry.reduce(points, weights, features, arms.degree)
             settings, features = geometry.to_user(points), arms(points) @ self._change.T

@@ -15,7 +15,7 @@ Guarantee
 Source
     Takemori, Umeda and Gopalan, section 5.1. tests/online/paper.py is the same in plain NumPy.
 
-Matrices here are in the coordinates change·ψ, where ψ are the whitened features. The functions run
+Matrices here are in the coordinates change·ψ, where ψ are the whitened features. `project` runs
 compiled on a `QuickSet`, and as plain Python on a `Route`.
 """
 
@@ -24,11 +24,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pmca_sdp.inference.posterior import covariance_root
+from pmca_sdp.models.posterior import covariance_root
 from pmca_sdp.numerics import dense
 from pmca_sdp.numerics.compiled import compiled
-from pmca_sdp.numerics.dense import add_outer, add_to, apply, combine, dot, scaled
-from pmca_sdp.oracles.quick import QuickSet, Route, argmax_quadratic, argmax_score
+from pmca_sdp.numerics.dense import add_outer, add_to, apply, combine, dot
+from pmca_sdp.oracles.quick import QuickSet, Route, argmax_quadratic
 from pmca_sdp.problem.arrays import Array
 
 
@@ -53,27 +53,24 @@ class Atoms(NamedTuple):
 
 
 @compiled
-def subgradient(
-    targets: QuickSet | Route,
-    change: Array,
-    mixed: Array,
-    zeta: Array,
-    mean: Array,
-    epsilon: float,
-    regularization: float,
-) -> Array:
-    """A subgradient of Γ*(V) + λ_V·‖V‖² at V = `mixed`: lines 8 to 10 of Algorithm 1.
-
-    With the worst challenger ξ and v = V⁻¹(ζ − ξ), it is −v·vᵀ/(ε + μ·(ζ − ξ))² + 2λ_V·V. The
-    paper's gₜ, in equation 6, is 1 − t^−α times this. `zeta` and `mean` are in ψ.
-    """
+def inverse_roots(mixed: Array, change: Array) -> tuple[Array, Array]:
+    """Rows B with BᵀB = V⁻¹ for V = `mixed`, and the rows B·change, which act on ψ."""
     root = covariance_root(dense.cholesky(mixed), len(mixed))
-    rows = dense.inner_product(root.T.copy(), change)
-    difference = scaled(-1.0, argmax_score(targets, rows, zeta, mean, epsilon)[1])
-    add_to(difference, 1.0, zeta)
-    v = combine(apply(rows, difference), root)
+    return root, dense.inner_product(root.T.copy(), change)
+
+
+@compiled
+def subgradient(
+    mixed: Array, root: Array, rows: Array, direction: Array, regularization: float
+) -> Array:
+    """A subgradient of Γ*(V) + λ_V·‖V‖² at V = `mixed`: line 10 of Algorithm 1.
+
+    With the worst challenger's `direction` y, in ψ, and v = V⁻¹y, it is −v·vᵀ + 2λ_V·V. The paper's
+    gₜ, in equation 6, is 1 − t^−α times this. `root` and `rows` are from `inverse_roots`.
+    """
+    v = combine(apply(rows, direction), root)
     gradient = np.zeros(mixed.shape)
-    add_outer(gradient, -1 / max(epsilon + dot(mean, difference), 1e-50) ** 2, v, v)
+    add_outer(gradient, -1.0, v, v)
     add_to(gradient.ravel(), 2 * regularization, mixed.ravel())
     return gradient
 

@@ -6,19 +6,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from pmca_sdp.designs.criteria.information import Information
-from pmca_sdp.designs.criteria.instance import Instance
 from pmca_sdp.formats.wording import percent
-from pmca_sdp.inference.belief import Belief
 from pmca_sdp.inference.ellipsoids import ConfidenceSequence, Ellipsoids
-from pmca_sdp.inference.posterior import covariance_root
+from pmca_sdp.inference.inquiry import Inquiry
 from pmca_sdp.inference.prospect import Prospect
 from pmca_sdp.inference.state import State
-from pmca_sdp.inference.whitened import Whitened
-from pmca_sdp.oracles import quick
+from pmca_sdp.models.belief import Belief
 from pmca_sdp.oracles.whitening import space_of
 from pmca_sdp.problem.arrays import Array
 from pmca_sdp.problem.problem import Problem
+from pmca_sdp.questions.kinds import asked_by
 from pmca_sdp.rules.stopping import Stopping
 
 
@@ -30,24 +27,27 @@ class ProvedRule(Stopping):
 
     def bound_to(self, problem: Problem) -> Stopping:
         space = space_of(problem)
-        if space.targets.is_constant:
+        if space.targets.is_constant and asked_by(problem).compares:
             return ProvedRule()
         # A prior lets the response's level steer the runs, so the level is then no nuisance.
-        return ProvedRule(ConfidenceSequence(space, whole=problem.prior is not None))
+        whole = problem.prior is not None or not asked_by(problem).compares
+        return ProvedRule(ConfidenceSequence(space, whole))
 
     def promising(self, state: State, delta: float) -> bool:
         known = state.whitened
-        return known.decisive and self._chosen(known, known.least_squares, delta) is not None
+        if not known.decisive:
+            return False
+        return self._chosen(known, known.posterior.least_squares.belief, delta) is not None
 
     def should_stop(self, state: State, delta: float) -> bool:
         known = state.whitened
         if self.sequence is None or not known.decisive:
             return known.decisive
-        beliefs, given = [known.least_squares], known.surface.problem.noise_sd
+        beliefs, given = [known.posterior.least_squares.belief], known.surface.problem.noise_sd
         if given is not None and math.isfinite(known.belief.dof):
             # The runs chose which σ to go by. The theorem for the given one holds only if its
             # own ellipsoid allows the stop too.
-            beliefs.append(replace(known.least_squares, noise_sd=given, dof=math.inf))
+            beliefs.append(replace(beliefs[0], noise_sd=given, dof=math.inf))
         chosen = (self._chosen(known, belief, delta) for belief in beliefs)
         return all(each is not None and known.holds_throughout(*each) for each in chosen)
 
@@ -67,21 +67,15 @@ class ProvedRule(Stopping):
     def in_words(self, belief: Belief, delta: float) -> str:
         return f"a proof that holds in all but {percent(delta)} of studies"
 
-    def _chosen(self, known: Whitened, belief: Belief, delta: float) -> tuple[Array, float] | None:
+    def _chosen(self, known: Inquiry, belief: Belief, delta: float) -> tuple[Array, float] | None:
         """The rows and the size of an ellipsoid on which no search finds a winning challenger."""
         if self.sequence is None or not belief.decisive:
             return None
-        pool, zeta = known.surface.targets, known.aim[1]
-        root = known.root
-        if belief is not known.belief:
-            root = covariance_root(belief.information, len(belief.mean))
+        pool, flat = known.surface.targets, known.posterior.least_squares
+        root = flat.root
 
         def quickly(rows: Array) -> Array:
-            difference = (
-                zeta - quick.argmax_score(pool.side, rows, zeta, belief.mean, belief.epsilon)[1]
-            )
-            margin = max(belief.epsilon + float(belief.mean @ difference), 1e-50)
-            return np.asarray(difference / (margin * math.sqrt(known.allowance)))
+            return known.nearest(rows, flat) / math.sqrt(known.allowance)
 
         first = quickly(root)
         # An r² below log(1/δ) is plainly too small, and seeing that costs no decomposition.
@@ -90,17 +84,12 @@ class ProvedRule(Stopping):
         ellipsoids = self.sequence.at(root, belief.noise_sd, belief.dof, delta)
         j = _unbeaten(ellipsoids, first, quickly)
         if j is not None and known.allowance > 1:
-            best = (
-                known.found_best if belief is known.belief else pool.top(belief.response.objective)
-            )
-            instance = Instance.near(Information.on(known.space), belief.response, known.zeta, best)
-            if instance.floor <= 0:
+            if (alternatives := known.alternatives(flat)).floor <= 0:
                 return None
 
             def closely(rows: Array) -> Array:
-                return np.asarray(
-                    instance.directions(pool.top(instance.score(rows)).point[None])[0]
-                )
+                worst = pool.top(alternatives.score(rows)).point
+                return np.asarray(alternatives.directions(worst[None])[0])
 
             j = _unbeaten(ellipsoids, closely(ellipsoids.root(j)), closely)
         return None if j is None else (ellipsoids.rows(j), float(ellipsoids.sizes[j]))

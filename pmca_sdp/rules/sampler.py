@@ -65,12 +65,14 @@ class Stream:
         self._arms, self._rng, self._design = space.arms, rng, design
         self._batch, self._used = np.empty((0, 0)), 0
         information = Information.on(space)
-        if design is None and space.effort is not None:
+        if design is None and space.effort.varies:
             design = information.spread()
         #: Rows F with FᵀF = V, per unit of cost.
         self.factor = information.uniform() if design is None else information.of_runs(*design)
         #: What a draw costs on average.
-        self.cost = 1.0 if design is None else float(design[1] @ information.costs(design[0]))
+        self.cost = (
+            1.0 if design is None else float(design[1] @ information.effort.costs(design[0]))
+        )
 
     def draw(self) -> Array:
         """The next setting."""

@@ -10,17 +10,19 @@ from typing import Protocol
 import numpy as np
 
 from pmca_sdp.formats.wording import percent
-from pmca_sdp.inference.belief import Belief, prior_rows
 from pmca_sdp.inference.chance import PRECISION
 from pmca_sdp.inference.evidence import Evidence, log_bound_at
 from pmca_sdp.inference.prospect import Prospect
 from pmca_sdp.inference.state import State
+from pmca_sdp.models.belief import Belief, prior_rows
 from pmca_sdp.numerics.rounding import norm2
 from pmca_sdp.numerics.tails import ball_radius, log_beyond_plane
 from pmca_sdp.oracles.whitening import space_of
 from pmca_sdp.problem.arrays import as_number
 from pmca_sdp.problem.errors import InputError
 from pmca_sdp.problem.problem import Problem
+from pmca_sdp.questions.best import Best
+from pmca_sdp.questions.kinds import asked_by
 from pmca_sdp.sets.monomials import reach
 
 #: The guarded rule waits for this many runs more than the model has coefficients.
@@ -128,14 +130,14 @@ class Guarded(Stopping):
         recommendation must be ε-optimal under their own fit.
         """
         known = state.whitened
-        if known.surface.prior is not None and known.decisive and known.space.rank:
+        if known.surface.prior is not None and known.decisive and known.surface.space.rank:
             if not (known.is_certified or self.promising(state, delta)):
                 return False
             alone = state.without_prior()
-            if known.prior_p < _DOUBTFUL_PRIOR:
+            if known.posterior.prior_p < _DOUBTFUL_PRIOR:
                 if not super().should_stop(alone, delta):
                     return False
-            elif known.least_squares.estimable and alone.whitened.found_gamma == math.inf:
+            elif known.posterior.least_squares.estimable and alone.whitened.found_gamma == math.inf:
                 return False
         return super().should_stop(state, delta)
 
@@ -168,7 +170,7 @@ class Sharp(Guarded):
     def foresee(self, prospect: Prospect, delta: float, near: int) -> Callable[[int], bool]:
         """The rays of one n serve for the others, with their radii in proportion to r."""
         rays, radius = prospect.chance(near).rays, prospect.radius(near)
-        epsilon = prospect.instance.response.epsilon
+        epsilon = prospect.alternatives.response.epsilon
 
         def stops(runs: int) -> bool:
             chance = rays.terms(epsilon, prospect.dof(runs), prospect.radius(runs) / radius).mean()
@@ -192,6 +194,11 @@ class Covering(Stopping):
     wins by ε − hB, and the union bound runs over that cover. A finite set is its own cover,
     with h = 0.
     """
+
+    def bound_to(self, problem: Problem) -> Stopping:
+        if asked_by(problem) is not Best:
+            raise InputError('stopping: "covering" is for the question of the best setting')
+        return self
 
     def passes(self, evidence: Evidence, delta: float) -> bool:
         belief, radius = evidence.belief, evidence.radius

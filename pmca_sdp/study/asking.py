@@ -7,7 +7,8 @@ import numpy as np
 
 from pmca_sdp.formats.tables.run_sheets import PENDING, header
 from pmca_sdp.formats.wording import counted
-from pmca_sdp.inference.surface import Surface
+from pmca_sdp.models.layout import Layout
+from pmca_sdp.models.surface import Surface
 from pmca_sdp.problem.arrays import Array, frozen
 from pmca_sdp.problem.options import Options
 from pmca_sdp.rules.stopping import SPARE_RUNS, Sharp, Stopping
@@ -16,7 +17,7 @@ from pmca_sdp.study.assessment import fit_done
 from pmca_sdp.study.batches import Planner
 from pmca_sdp.study.budget import Budget
 from pmca_sdp.study.checking.adequacy import SEEN, Adequacy
-from pmca_sdp.study.fit import Fit, Layout, unmeasured
+from pmca_sdp.study.fit import Fit
 from pmca_sdp.study.records import Run, block_names, layout_of, name_runs, settings_of
 from pmca_sdp.study.reports import PlainBatch
 
@@ -34,7 +35,7 @@ class Chooser:
         self.fit, self._pending, self._rule, self._delta = fit, pending, rule, delta
         self.planner = Planner(fit, pending, fit.options, block)
         known = fit.state.whitened
-        self.adequacy = Adequacy(fit, fit.setting_of(known.zeta) if known.decisive else None)
+        self.adequacy = Adequacy(fit, fit.setting_of(known.answer) if known.decisive else None)
 
     def choose(self, count: int | None) -> tuple[Array, str]:
         """`count` settings, or as many as seem best, and what they are for. Checks come first."""
@@ -126,7 +127,7 @@ def next_runs(
             "them; withdraw any that will not be made"
         )
     whole = planner.layout.then(layout_of(asked, factors, blocks))
-    if not (fit.belief.estimable or fit.out_of_time) and (missing := unmeasured(surface, whole)):
+    if not (fit.belief.estimable or fit.out_of_time) and (missing := fit.model.unmeasured(whole)):
         warnings.append(
             f"the model will not be estimable after {counted(len(asked), 'run')}: that takes at "
             f"least {missing} more{' in the same block' * (block is not None)}"

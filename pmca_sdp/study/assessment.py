@@ -10,7 +10,7 @@ import numpy as np
 from pmca_sdp.formats.tables.run_sheets import DONE, PENDING, WITHDRAWN
 from pmca_sdp.formats.wording import counted, either
 from pmca_sdp.inference.evidence import Evidence
-from pmca_sdp.inference.surface import Surface
+from pmca_sdp.models.surface import Surface
 from pmca_sdp.problem.options import Options
 from pmca_sdp.problem.plain import plain
 from pmca_sdp.problem.problem import Problem
@@ -25,7 +25,7 @@ from pmca_sdp.study.checking.advice import remedies
 from pmca_sdp.study.checking.columns import Column, unused_columns
 from pmca_sdp.study.checking.objections import from_causes, from_far_runs, from_outlier
 from pmca_sdp.study.checking.residuals import shown_p
-from pmca_sdp.study.fit import Fit, unmeasured
+from pmca_sdp.study.fit import Fit
 from pmca_sdp.study.problems import refitted
 from pmca_sdp.study.records import Run, block_names, layout_of
 from pmca_sdp.study.regions import amended_limit, described, earlier_problems
@@ -76,7 +76,7 @@ def decide(
     met = bool(fit.belief.estimable and rule.should_stop(fit.state, delta))
     best = None
     if known.decisive:
-        best = fit.setting_of(known.certified[0] if met else known.zeta)
+        best = fit.setting_of(known.certified if met else known.answer)
     adequacy = Adequacy(fit, best)
     columns = (
         list(unused_columns(fit, done))
@@ -142,7 +142,7 @@ def assess(
     verdict, stop = decision.verdict, decision.met and decision.reason is None
     half, limits, estimate, shortfall = math.nan, list[Limit](), None, None
     if belief.estimable:
-        setting = fit.setting_of(known.certified[0])
+        setting = fit.setting_of(known.certified)
         shown = factors.shown(factors.decode(setting) + 0.0)
         best = dict(zip(problem.arms.variables, shown, strict=True))
         predicted = float(fit.predict(setting[None])[0])
@@ -233,7 +233,7 @@ def _sizes(surface: Surface, best: dict[str, float | str] | None) -> tuple[float
 
 
 def _not_estimable(fit: Fit) -> str:
-    missing, total = unmeasured(fit.surface, fit.layout), fit.belief.parameters
+    missing, total = fit.model.unmeasured(fit.layout), fit.belief.parameters
     blocks = ", those of blocks included" * (total > fit.surface.space.rank)
     return (
         f"the model is not yet estimable: the runs that are done determine {total - missing} of "

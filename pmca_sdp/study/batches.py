@@ -7,21 +7,21 @@ from functools import cached_property
 import numpy as np
 
 from pmca_sdp.designs.criteria.determinant import Determinant
+from pmca_sdp.designs.criteria.gamma import Gamma
 from pmca_sdp.designs.criteria.information import Information
-from pmca_sdp.designs.criteria.instance import Instance
 from pmca_sdp.designs.exchange import Exchange
 from pmca_sdp.designs.runs.digits import clean_settings
 from pmca_sdp.designs.runs.search import apportion, choose_runs, count_runs
 from pmca_sdp.designs.weights.restricted import Draft
 from pmca_sdp.inference.prospect import Prospect
-from pmca_sdp.numerics.rounding import triangle
+from pmca_sdp.models.layout import Layout
 from pmca_sdp.oracles.whitening import Embedding
 from pmca_sdp.problem.arrays import Array
 from pmca_sdp.problem.options import Options
 from pmca_sdp.problem.problem import costs
 from pmca_sdp.rules.forecast import runs_to_stop
 from pmca_sdp.rules.stopping import SPARE_RUNS, Guarded, Stopping
-from pmca_sdp.study.fit import Fit, Layout, column_basis, unmeasured, without
+from pmca_sdp.study.fit import Fit
 
 # The fit's own error is far larger than this relative gap to the best design for it. A forecast
 # needs only the design's value, which settles long before the gap closes.
@@ -38,11 +38,11 @@ class Planner:
     def __init__(
         self, fit: Fit, pending: Layout | None, options: Options, block: int | None = None
     ) -> None:
-        self.fit, self.surface, self.options = fit, fit.surface, options.within(_TOLERANCE)
+        self.fit, self.surface, self.model = fit, fit.surface, fit.model
+        self.options = options.within(_TOLERANCE)
         self.layout = fit.layout if pending is None else fit.layout.then(pending)
         self.block = int(self.layout.blocks.max(initial=-1)) + 1 if block is None else block
-        self._blocked = self.surface.problem.block is not None
-        self.opens_block = self._blocked and self.block not in self.layout.blocks
+        self.opens_block = self.model.has_levels and self.block not in self.layout.blocks
         self._exchange: Exchange | None = None
         self._sunk = float(costs(self.surface.problem, self.layout.settings).sum())
         #: What a run of the latest plan costs on average; before any plan, what those in hand do.
@@ -55,14 +55,17 @@ class Planner:
         if not belief.estimable or belief.dof <= 0:
             return False
         slope = float(np.linalg.norm(belief.response.slope))
-        return slope > 1e-10 * float(np.linalg.norm(belief.mean)) and self._instance.floor > 0
+        return (
+            slope > 1e-10 * float(np.linalg.norm(belief.mean))
+            and self._gamma.alternatives.floor > 0
+        )
 
     @cached_property
     def lacking(self) -> int:
         """The fewest runs to add for the model to be estimable."""
         if self.fit.belief.estimable:
             return 0
-        missing = unmeasured(self.surface, self.layout)
+        missing = self.model.unmeasured(self.layout)
         # A new block costs a run, unless it is the first and its level is the model's constant.
         first = not len(self.layout) and self.surface.level is not None
         return missing + (missing > 0 and self.opens_block and not first)
@@ -90,12 +93,12 @@ class Planner:
 
     def _aimed(self, count: int) -> Array:
         """Points u that make Γ* small under the fit."""
-        instance, draft = self._solved(count, _TOLERANCE)
-        shares = instance.information.running(draft.arms, draft.weights)
+        gamma, draft = self._solved(count, _TOLERANCE)
+        shares = gamma.information.effort.running(draft.arms, draft.weights)
         if self.fit.out_of_time:
             return np.repeat(draft.arms, apportion(shares, count), axis=0)
         design = draft.arms, shares, draft.challengers
-        return np.repeat(*count_runs(instance, design, count, self.options, self._sunk), axis=0)
+        return np.repeat(*count_runs(gamma, design, count, self.options, self._sunk), axis=0)
 
     def _even(self, count: int) -> Array:
         """Points u that are a nearly D-optimal addition."""
@@ -121,7 +124,7 @@ class Planner:
 
     def _needed(self, planned: int, rule: Stopping, delta: float) -> float:
         """The runs to add, in the proportions that are best for `planned` of them."""
-        instance, draft = self._solved(planned, _FORECAST)
+        gamma, draft = self._solved(planned, _FORECAST)
         assert self._exchange is not None
         if self.fit.out_of_time:
             return math.inf
@@ -129,19 +132,20 @@ class Planner:
         # Whole runs in a new block spend one of their number on its level, as fractions do not.
         spent = made + self.opens_block
         challengers = [self._exchange.challengers] + ([] if pool.is_ball else [pool.points])
-        shares = instance.information.running(draft.arms, draft.weights)
+        shares = gamma.information.effort.running(draft.arms, draft.weights)
 
         def information(runs: int) -> Array:
-            return replace(instance.information.per_run, share=runs - spent).of(draft.arms, shares)
+            return replace(gamma.information.per_run, share=runs - spent).of(draft.arms, shares)
 
-        levels = self.surface.nuisance(np.append(self.layout.blocks, self.block)).shape[1]
+        added = Layout.of(self.surface.cloud[:1], self.block)
+        levels = self.model.nuisance(self.layout.then(added)).shape[1]
         directions, parameters = (
-            instance.directions(np.vstack(challengers)),
+            gamma.directions(np.vstack(challengers)),
             belief.space.rank + levels,
         )
         prospect = Prospect(
             self.surface,
-            instance,
+            gamma.alternatives,
             directions,
             information,
             belief.noise_sd,
@@ -150,66 +154,45 @@ class Planner:
         )
         return runs_to_stop(rule, prospect, delta, spent + 1, made + planned, self.options) - made
 
-    def _solved(self, count: float, tol: float) -> tuple[Instance, Draft]:
+    def _solved(self, count: float, tol: float) -> tuple[Gamma, Draft]:
         """The best fractional design for `count` added runs. V is scaled to one run in all."""
         total = len(self.layout) + count
-        whole = self._instance.information
-        instance = replace(
-            self._instance, information=replace(whole, base=self._in_hand, share=count)
-        )
+        whole = self._gamma.information
+        gamma = replace(self._gamma, information=replace(whole, base=self._in_hand, share=count))
         share = count * self.cost / total
         scaled = replace(
-            instance, information=replace(whole, base=self._in_hand / math.sqrt(total), share=share)
+            gamma, information=replace(whole, base=self._in_hand / math.sqrt(total), share=share)
         )
         if self._exchange is None:
             self._exchange = Exchange(scaled)
         else:
             self._exchange.retarget(scaled)
         draft = self._exchange.improve(tol, self.options.share(0.4), design_only=True)
-        if whole.effort is not None:
-            self.cost = float(whole.running(draft.arms, draft.weights) @ whole.costs(draft.arms))
-        return instance, draft
+        if (effort := whole.effort).varies:
+            self.cost = float(effort.running(draft.arms, draft.weights) @ effort.costs(draft.arms))
+        return gamma, draft
 
     def _information(self, arms: Embedding) -> Information:
         return Information(arms, effort=self.surface.space.effort)
 
     @cached_property
-    def _instance(self) -> Instance:
-        instance = self.fit.state.whitened.working_instance()
-        arms = self._embedded(instance.arms)
-        targets = arms if instance.targets is instance.arms else self._embedded(instance.targets)
-        return replace(
-            instance,
-            information=self._information(arms),
-            response=replace(instance.response, targets=targets),
-        )
+    def _gamma(self) -> Gamma:
+        space, alternatives = self.surface.space, self.fit.state.whitened.working_alternatives()
+        arms = self._embedded(space.arms)
+        targets = arms if space.targets is space.arms else self._embedded(space.targets)
+        response = replace(alternatives.response, targets=targets)
+        return Gamma(self._information(arms), replace(alternatives, response=response))
 
     def _embedded(self, embedding: Embedding) -> Embedding:
         """The features, with a constant for the added runs' block if they have none."""
-        if not self._blocked or self.surface.level is not None:
+        if not self.model.has_levels or self.surface.level is not None:
             return embedding
         constant = np.eye(1, embedding.matrix.shape[1])
         return replace(embedding, matrix=np.vstack([embedding.matrix, constant]))
 
     @cached_property
     def _in_hand(self) -> Array:
-        """Rows F with FᵀF the information so far. The constant is the added runs' block's level."""
-        surface, blocks = self.surface, self.layout.blocks
-        rows, prior = (
-            surface.placement.features(self.layout.settings),
-            np.empty((0, surface.space.rank)),
-        )
-        noise = surface.noise(self.layout.settings)
-        rows = rows / noise
-        if surface.prior is not None and self.fit.belief.estimable:
-            prior = self.fit.prior_weight * surface.prior[:, :-1]
-        if self._blocked:
-            if surface.level is None:
-                rows = np.column_stack([rows, 1 / noise])
-                prior = np.column_stack([prior, np.zeros(len(prior))])
-            else:
-                # The prior is about the average block, so it says nothing of this one's level.
-                prior = without(column_basis(prior @ surface.level[:, None]), prior)
-            others = blocks[:, None] == np.setdiff1d(blocks, [self.block])
-            rows = without(column_basis(others / noise), rows)
-        return triangle(np.vstack([rows, prior, np.zeros((1, rows.shape[1]))]))
+        """Rows F with FᵀF the information so far. A prior counts once σ is known."""
+        belief = self.fit.belief
+        weight = belief.noise_sd if belief.estimable and belief.noise_sd > 0 else 0.0
+        return self.model.information(self.layout, self.block, weight)

@@ -5,8 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from pmca_sdp.designs.criteria.information import Information
-from pmca_sdp.inference.surface import Surface
+from pmca_sdp.models.surface import Surface
 from pmca_sdp.problem.arrays import Array
 from pmca_sdp.problem.errors import InputError
 from pmca_sdp.problem.problem import costs
@@ -40,7 +39,7 @@ class Budget:
     @property
     def cheapest(self) -> tuple[Array, float]:
         """About the cheapest arm, as a point u, and its cost."""
-        prices = Information.on(self.surface.space).costs(self.surface.candidates)
+        prices = self.surface.space.effort.costs(self.surface.candidates)
         return self.surface.candidates[np.argmin(prices)], float(prices.min())
 
     @property

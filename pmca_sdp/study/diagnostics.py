@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from pmca_sdp.formats.wording import either, shorten
-from pmca_sdp.inference.surface import Surface
+from pmca_sdp.models.surface import Surface
 from pmca_sdp.problem.arrays import Array
 from pmca_sdp.study.checking import residuals
 from pmca_sdp.study.checking.adequacy import FAILING, LEVEL, Adequacy
@@ -68,7 +68,7 @@ def misfits(adequacy: Adequacy, runs: Sequence[Run], columns: Sequence[Column]) 
 
 def _lack_of_fit(adequacy: Adequacy) -> Iterator[str]:
     if adequacy.rejects_prior:
-        chance = residuals.shown_p(adequacy.fit.state.whitened.prior_p)
+        chance = residuals.shown_p(adequacy.fit.posterior.prior_p)
         yield f'the runs contradict the prior ({chance}), which pulls the fit; try `prior = "flat"`'
     together, chance_of_cause, cause = adequacy.finding
     if together < FAILING:

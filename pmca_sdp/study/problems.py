@@ -13,8 +13,8 @@ from pmca_sdp.formats.tables import units
 from pmca_sdp.formats.tables.run_sheets import DONE, RUN, STATE, check_names
 from pmca_sdp.formats.values import folded_level
 from pmca_sdp.formats.wording import counted, listing, suggest, within
-from pmca_sdp.inference.belief import check_learnable
-from pmca_sdp.inference.surface import Surface
+from pmca_sdp.models.belief import check_learnable
+from pmca_sdp.models.surface import Surface
 from pmca_sdp.problem.arrays import Array
 from pmca_sdp.problem.errors import InputError
 from pmca_sdp.problem.factors import Factor

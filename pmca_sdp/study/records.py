@@ -8,9 +8,9 @@ from typing import Any, TypeVar
 import numpy as np
 
 from pmca_sdp.formats.tables.run_sheets import DONE, PENDING, WITHDRAWN
+from pmca_sdp.models.layout import Layout
 from pmca_sdp.problem.arrays import Array
 from pmca_sdp.problem.factors import Factors
-from pmca_sdp.study.fit import Layout
 
 #: The column that keeps a table's own run names, where they are not the study's numbers.
 LABEL = "run_as_told"

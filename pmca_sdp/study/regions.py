@@ -8,7 +8,7 @@ import numpy as np
 
 from pmca_sdp.formats.problem.loading import build_problem
 from pmca_sdp.formats.wording import counted
-from pmca_sdp.inference.surface import Surface
+from pmca_sdp.models.surface import Surface
 from pmca_sdp.problem.arrays import Array
 from pmca_sdp.problem.problem import Problem, goal_sign
 from pmca_sdp.problem.sets import ArmSet, declared_range

@@ -6,7 +6,7 @@ from typing import Any
 
 from pmca_sdp.formats.files import PathLike
 from pmca_sdp.formats.tables.run_sheets import STATE, check_file, header, sheet_text
-from pmca_sdp.inference.surface import Surface
+from pmca_sdp.models.surface import Surface
 from pmca_sdp.problem.errors import InputError
 from pmca_sdp.problem.problem import Problem
 from pmca_sdp.study.records import Run, extra_columns

@@ -131,7 +131,7 @@ def find_truth(problem: Problem) -> Truth:
     """Solve a problem."""
     result = solve_with(problem, "auto", Options.start())
     checker = Checker.of(problem, Options.start())
-    top = checker.space.targets.geometry.to_user(checker.best.point[None])[0]
+    top = checker.space.targets.geometry.to_user(checker.question.top.point[None])[0]
     best = goal_sign(problem) * float(true_reward(problem)(top))
     return Truth(result.lower, result.tau, result.status, best)
 

@@ -82,7 +82,7 @@ def test_reference_on_other_sets(name):
 )
 def test_dinkelbach_over_sdps_matches_the_projective_route(name, solver):
     checker = Checker.of(pm.load_problem(CASES[name].problem), Options())
-    instance, geometry = checker.instance(checker.recommended()), checker.space.arms.geometry
+    instance, geometry = checker.gamma(checker.question.setting()), checker.space.arms.geometry
     points = geometry.to_user(geometry.outline(30, np.random.default_rng(0)))
     fast, slow = (
         checker.upper(instance, points, np.ones(30), Request(Goal(relative=1e-6), settings))

@@ -1,4 +1,4 @@
-"""A geometry, a rule or a factor in one file works everywhere, and the code keeps its shape."""
+"""A geometry, a question, a model, a rule or a factor fits in one file."""
 
 import ast
 import re
@@ -11,12 +11,18 @@ from pathlib import Path
 import numpy as np
 import pytest
 import toy_geometry
+from scipy import stats
+from statsmodels.api import GLS
 from toy_factor import Root
+from toy_model import RATIO, RandomBlocks
+from toy_question import CONTROL, BeatsTheControl
 from toy_rule import Spending
 
 import pmca_sdp as pm
+from pmca_sdp.models import kinds as models
 from pmca_sdp.oracles.prepare import preparation
 from pmca_sdp.problem.factors import Factors
+from pmca_sdp.questions import kinds as questions
 from pmca_sdp.rules import registry
 from tests.cases import box, on
 
@@ -28,6 +34,74 @@ LINE = on(box([1], [3], features="affine"), [5, 0.5], 0.1, noise_sd=0.5)
 def toys(monkeypatch):
     monkeypatch.setattr(preparation, "KNOWN_KINDS", [toy_geometry.recognise])
     monkeypatch.setitem(registry.STOPPING, "spending", Spending())
+
+
+@pytest.fixture
+def against_the_control(monkeypatch):
+    """The problem, its ζ, and y in the user's features."""
+    monkeypatch.setattr(questions, "QUESTIONS", [BeatsTheControl, *questions.QUESTIONS])
+    theta, zeta = np.array([0.3, 0.1]), np.ones(2)
+    problem = on(box([-1, -1], [1, 1]), theta, 0.05, noise_sd=1) | {
+        "response": "against the control"
+    }
+    return problem, zeta, (zeta - CONTROL) / (0.05 + theta @ (zeta - CONTROL))
+
+
+@pytest.mark.parametrize("method", ["auto", "sdp"])
+def test_a_toy_question_is_solved(against_the_control, method):
+    problem, zeta, y = against_the_control
+    best = pm.solve(problem, method=method)
+    assert (best.status, pm.verify(best).verdict) == ("optimal", "confirmed")
+    assert best.zeta == pytest.approx(zeta)
+    # By Elfving's theorem, it is the square of the box's gauge at y.
+    assert best.lower <= np.abs(y).max() ** 2 <= best.upper
+    assert pm.solve(problem | {"response": "y"}).tau > 2 * best.tau
+    assert pm.verify(replace(best, zeta=-zeta)).reason.endswith("is not a right answer")
+
+
+@pytest.mark.parametrize("stopping", ["guarded", "sharp", "proved"])
+def test_a_learner_answers_a_toy_question(against_the_control, stopping):
+    problem, zeta, y = against_the_control
+    learner, rng = pm.Learner(problem, stopping=stopping), np.random.default_rng(0)
+    while not learner.should_stop():
+        x = learner.ask()
+        learner.tell(x, x @ problem["theta"] + rng.standard_normal())
+    state, error = learner.state, learner.error_probability()
+    difference = learner.recommend() - CONTROL
+    spread = np.sqrt(difference @ state.covariance @ difference)
+    chance = stats.norm.sf((0.05 + state.mean @ difference) / spread)
+    assert error.lower == pytest.approx(chance, rel=1e-6)
+    assert error.estimate == pytest.approx(chance, rel=0.2)
+    assert learner.recommend() == pytest.approx(zeta)
+    assert state.runs < 50 * np.abs(y).max() ** 2
+
+
+def test_pmca_converges_on_a_toy_question(against_the_control):
+    problem, _, y = against_the_control
+    gamma = pm.simulate(problem, rounds=2000).gamma[-1]
+    assert gamma == pytest.approx(np.abs(y).max() ** 2, rel=0.05)
+    with pytest.raises(pm.InputError, match="question of the best setting"):
+        pm.Learner(problem, stopping="covering")
+
+
+def test_a_study_runs_on_a_toy_model(monkeypatch, tmp_path):
+    monkeypatch.setattr(models, "MODELS", [RandomBlocks, *models.MODELS])
+    problem = {"epsilon": 0.3, "block": "plot", "arms": box([-1], [1], features="quadratic")}
+    study, rng, rows = pm.Study.create(tmp_path / "toy.db", problem), np.random.default_rng(0), []
+    while study.status().verdict != "stop":
+        batch, effect = study.ask(4).to_rows(), np.sqrt(RATIO) * rng.standard_normal()
+        for row in batch:
+            row["response"] = 2 * row["x1"] - 3 * row["x1"] ** 2 + effect + rng.standard_normal()
+        study.tell(batch)
+        rows += batch
+        assert len(rows) < 400
+    x, y, plots = (np.array([row[key] for row in rows]) for key in ("x1", "response", "plot"))
+    covariance = np.eye(len(x)) + RATIO * (plots[:, None] == plots)
+    expected = GLS(y, x[:, None] ** np.arange(3), covariance).fit()
+    found = study.coefficients()
+    assert [row["estimate"] for row in found] == pytest.approx(expected.params)
+    assert [row["se"] for row in found] == pytest.approx(expected.bse)
+    assert study.status().best["x1"] == pytest.approx(1 / 3, abs=0.31)
 
 
 @pytest.mark.usefixtures("toys")

@@ -186,12 +186,10 @@ def test_every_policy_samples_within_every_catalogue_set(name):
 
 
 def test_rounds_on_a_region_need_no_branch_and_bound(monkeypatch):
-    from pmca_sdp.sets.region import region
-
     arms = {"kind": "region", "dim": 2, "constraints": LENS}
     learner = pm.Learner({"epsilon": 0.01, "noise_sd": 1, "arms": arms})
     rng = np.random.default_rng(0)
-    monkeypatch.setattr(region, "over_boxes", None)
+    monkeypatch.setattr("pmca_sdp.oracles.region.bounders.over_boxes", None)
     for _ in range(200):
         x = learner.ask()
         learner.tell(x, x[0] + rng.standard_normal())

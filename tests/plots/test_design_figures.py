@@ -9,7 +9,7 @@ import pytest
 import pmca_sdp as pm
 from pmca_sdp.drawing import style
 from pmca_sdp.plots import allocation
-from pmca_sdp.plots.scene import Raster, Rivals
+from pmca_sdp.plots.scene import Contest, Raster
 
 LINE = {
     "epsilon": 0.05,
@@ -66,7 +66,7 @@ def test_a_hole_is_left_out_of_the_picture():
 def test_a_singular_design_shows_infinite_scores(tmp_path):
     problem, points, weights = pm.load_problem("finite"), np.array([[0.0, 1.0]]), np.ones(1)
     score = pm.evaluate(problem, points)
-    scene = Rivals(problem, score.zeta, points, weights, score.challenger[None])
+    scene = Contest(problem, score.zeta, points, weights, score.challenger[None])
     assert sorted(scene.scores) == [0, math.inf, math.inf]
     figure = score.plot()
     style.save(figure, tmp_path / "plot.svg")

@@ -25,7 +25,7 @@ solved = cache(pm.solve)
 
 def instance_of(problem):
     checker = Checker.of(pm.load_problem(problem), Options())
-    return checker.instance(checker.recommended())
+    return checker.gamma(checker.question.setting())
 
 
 def random_arms(seed, count=12):

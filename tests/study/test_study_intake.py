@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import pmca_sdp as pm
 from pmca_sdp.formats.tables.reading import ReadOptions
-from pmca_sdp.inference.surface import Surface
+from pmca_sdp.models.surface import Surface
 from pmca_sdp.study.records import Run
 from pmca_sdp.study.sheets import export_text
 from pmca_sdp.study.telling.intake import as_table, read_rows

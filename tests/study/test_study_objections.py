@@ -6,10 +6,11 @@ from laboratory import GRID, PROBLEM, create, measured, truth
 from scipy import stats
 
 import pmca_sdp as pm
-from pmca_sdp.inference.surface import Surface
+from pmca_sdp.models.layout import Layout
+from pmca_sdp.models.surface import Surface
 from pmca_sdp.problem.options import UNLIMITED
 from pmca_sdp.rules.registry import stopping_of
-from pmca_sdp.study.fit import Fit, Layout
+from pmca_sdp.study.fit import Fit
 
 TWO = {
     "epsilon": 0.5,

@@ -9,14 +9,15 @@ from functools import cache
 import numpy as np
 
 import pmca_sdp as pm
-from pmca_sdp.inference.surface import Surface
+from pmca_sdp.models.layout import Layout
+from pmca_sdp.models.surface import Surface
 from pmca_sdp.numerics.threads import one_thread_if_small
 from pmca_sdp.problem.arrays import Array
 from pmca_sdp.problem.options import Options
 from pmca_sdp.rules.registry import stopping_of
 from pmca_sdp.study.asking import Chooser
 from pmca_sdp.study.assessment import decide
-from pmca_sdp.study.fit import Fit, Layout
+from pmca_sdp.study.fit import Fit
 from pmca_sdp.study.status import CONFIRM, CONTINUE
 
 EPSILON, DELTA, CAP = 0.5, 0.05, 2000
@@ -98,7 +99,7 @@ def run_study(
             else:
                 verdict = "stop" if rule.should_stop(fit.state, DELTA) else CONTINUE
             if verdict not in (CONTINUE, CONFIRM) or len(layout) >= cap:
-                return Ending(verdict, len(layout), fit.setting_of(fit.state.whitened.certified[0]))
+                return Ending(verdict, len(layout), fit.setting_of(fit.state.whitened.certified))
             runs = design(fit) if design else Chooser(fit, none, None, rule, DELTA).choose(None)[0]
             layout = layout.then(Layout.of(runs, 0))
             responses = np.append(responses, observe(runs))

@@ -8,7 +8,7 @@ import typer
 import pmca_sdp as pm
 from pmca_sdp.cli import options, output, paths, progress
 from pmca_sdp.cli.allocations import shared
-from pmca_sdp.formats.wording import model_of
+from pmca_sdp.formats.wording import model_in_words
 from pmca_sdp.problem.errors import InputError
 
 
@@ -70,7 +70,7 @@ def design(
     output.print_fields(
         [
             ("Criterion", f"{plan.criterion}: {MEANINGS[plan.criterion]}"),
-            ("Model", model_of(loaded.arms)),
+            ("Model", model_in_words(loaded.arms)),
             ("Best value", shared.bounds(loaded, plan.lower, plan.upper, plan.sampled)),
             ("Status", shared.status(plan)),
         ]

@@ -32,7 +32,7 @@ def read(
 ) -> "Design":
     """A table of settings, likewise."""
     from pmca_sdp.formats.tables.designs import read_design
-    from pmca_sdp.inference.surface import Surface
+    from pmca_sdp.models.surface import Surface
 
     table = read_design(path, problem, reading, lambda: Surface(problem).shown_extent, whole)
     output.warn(table.notes)

@@ -10,12 +10,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from pmca_sdp.designs.criteria.gamma import Gamma
 from pmca_sdp.designs.criteria.information import Information
-from pmca_sdp.designs.criteria.instance import Instance
 from pmca_sdp.designs.weights.restricted import Draft
 from pmca_sdp.numerics.decomposition import compress, decompose
 from pmca_sdp.oracles.whitening import Embedding
 from pmca_sdp.problem.arrays import Array
+from pmca_sdp.questions.rivals import Rivals
 from pmca_sdp.sets.ball import Ball
 from pmca_sdp.sets.frame import Frame
 from pmca_sdp.sets.geometry import Geometry
@@ -25,10 +26,15 @@ from pmca_sdp.sets.region.cut_ball import CutBall
 
 @dataclass(frozen=True, eq=False)
 class Reduction:
-    """`small` is `full` in k + 1 dimensions. The first k rows of `basis` span the special ones."""
+    """`rivals` are `full` in k + 1 dimensions.
 
-    full: Instance
-    small: Instance
+    The first k rows of `basis` span the special ones.
+    """
+
+    full: Rivals
+    rivals: Rivals
+    #: Γ* for those.
+    small: Gamma
     basis: Array
     #: ψ = mixing·ψ', where ψ' is (1, u) or centre + u.
     mixing: Array
@@ -36,11 +42,11 @@ class Reduction:
     def lift(self, draft: Draft) -> Draft:
         """The draft in all d dimensions: on d + 1 points, or about 2·d under several cuts."""
         arms, weights = self._spread(draft.arms, draft.weights)
-        roots = self.small.denominators(draft.challengers)
+        roots = self.rivals.denominators(draft.challengers)
         challengers, masses = self._spread(draft.challengers, draft.nu / roots**2)
         nu = masses * self.full.denominators(challengers) ** 2
 
-        k, size = len(self.small.zeta) - 1, len(self.mixing)
+        k, size = len(self.rivals.answer) - 1, len(self.mixing)
         special = np.eye(len(draft.dual) - 1, size)
         special[len(special) - k :] = np.pad(self.basis[:k], ((0, 0), (size - len(self.basis), 0)))
         across = (len(self.basis) - k) * draft.dual[-1, -1]
@@ -51,7 +57,7 @@ class Reduction:
         return Draft(arms, weights / weights.sum(), challengers, nu / nu.sum(), dual)
 
     def _spread(self, points: Array, masses: Array) -> tuple[Array, Array]:
-        ball, k = self.full.arms.geometry, points.shape[1] - 1
+        ball, k = self.full.targets.geometry, points.shape[1] - 1
         if not isinstance(ball, Ball):
             return self._dealt(points, masses)
         special = compress(monomials(points[:, :k], 1) * np.sqrt(masses)[:, None])
@@ -88,14 +94,13 @@ class Reduction:
         return np.vstack(lifted), np.concatenate([halves, halves, masses[left]])
 
 
-def reduction(instance: Instance) -> Reduction | None:
-    """The reduced instance, or None if the problem has no such symmetry or is already as small."""
-    arms = instance.arms
-    ball = arms.geometry
-    if not isinstance(ball, Ball | CutBall) or instance.targets is not arms or arms.degree != 1:
+def reduction(gamma: Gamma) -> Reduction | None:
+    """The reduced problem, or None if it has no such symmetry or is already as small."""
+    arms, ball, full = gamma.arms, gamma.arms.geometry, gamma.alternatives
+    if not isinstance(ball, Ball | CutBall) or gamma.targets is not arms or arms.degree != 1:
         return None
-    n, response, information = ball.dim, instance.response, instance.information
-    if information.base is not None or information.effort is not None or len(arms.matrix) < n:
+    n, response = ball.dim, full.response
+    if not isinstance(full, Rivals) or not gamma.information.is_plain or len(arms.matrix) < n:
         return None
     affine = len(arms.matrix) > n
     mixing = arms.matrix if affine else arms.matrix[:, 1:]
@@ -105,7 +110,7 @@ def reduction(instance: Instance) -> Reduction | None:
             return None
         center = np.linalg.solve(mixing, center).astype(np.float64)
     normals = ball.normals if isinstance(ball, CutBall) else [ball.normal] * (ball.cut is not None)
-    vectors = [response.slope[1:], instance.zeta, center, *normals]
+    vectors = [response.slope[1:], full.answer, center, *normals]
     unit = [v / np.linalg.norm(v) for v in vectors if np.linalg.norm(v) > 0] or [np.eye(n)[0]]
     _, values, basis = np.linalg.svd(np.array(unit))
     k = int(np.sum(values > (1e-13 if isinstance(ball, Ball) else 1e-11)))
@@ -127,9 +132,8 @@ def reduction(instance: Instance) -> Reduction | None:
     slope = np.append(0.0, down(response.slope[1:]))
     reduced = replace(response, targets=Embedding(small, 1, stretched, 0.0), slope=slope)
     information = Information(Embedding(small, 1, matrix, 0.0))
-    return Reduction(
-        instance, Instance(information, reduced, down(instance.zeta), instance.floor), basis, mixing
-    )
+    rivals = Rivals(reduced, down(full.answer), full.floor)
+    return Reduction(full, rivals, Gamma(information, rivals), basis, mixing)
 
 
 def _is_identity(matrix: Array) -> bool:

@@ -11,7 +11,7 @@ from pmca_sdp.designs.criteria.information import Information
 from pmca_sdp.designs.weights.restricted import Draft
 from pmca_sdp.numerics.rounding import rounding_bound
 from pmca_sdp.oracles.objectives.objective import Objective
-from pmca_sdp.oracles.optimum import Goal
+from pmca_sdp.oracles.optimum import Goal, Interval
 from pmca_sdp.oracles.whitening import Embedding
 from pmca_sdp.problem.arrays import Array
 from pmca_sdp.problem.options import Options
@@ -32,15 +32,6 @@ class Estimate:
         peaks = side.oracle.peaks(score, starts, options)
         values, known = score(peaks), float(score(starts).max())
         return Estimate(max(float(values.max()), known), peaks, values / max(known, 1e-300))
-
-
-@dataclass(frozen=True, eq=False)
-class Interval:
-    """Proved bounds on a number, and the point u at which the oracle's search peaked."""
-
-    lower: float
-    upper: float
-    point: Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -153,7 +144,7 @@ class Certifiable(Criterion):
             top, _, floor = score.quotient
             lost = rounding_bound(len(rows)) * float(np.trace(top)) * self.arms.size**2 / floor
         # Forming W rounds too.
-        rounding = 1 + 2 * rounding_bound(len(rows)) + 2 * information.effort_error(0.0)
+        rounding = 1 + 2 * rounding_bound(len(rows)) + 2 * information.effort.effort_error(0.0)
         if 0 < (wanted := claim or request.enough) < math.inf:
             room = least / (wanted * rounding**2) - information.earned(rows, 0.0, 1.0)
             below = max(0.0, math.sqrt(max(0.0, room) / information.share) - added) ** 2 - lost

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from pmca_sdp.numerics.rounding import norm2, rounding_bound, triangle
-from pmca_sdp.oracles.effort import Effort
+from pmca_sdp.oracles.effort import EVEN, Effort
 from pmca_sdp.oracles.objectives.objective import Objective
 from pmca_sdp.oracles.objectives.score import Score
 from pmca_sdp.oracles.whitening import Embedding, Space
@@ -18,13 +18,13 @@ from pmca_sdp.sets.geometry import Weighted
 class Information:
     """V = baseᵀ·base + share·Σ wᵢψᵢψᵢᵀ for a design on the arms. It is kept as F, with FᵀF = V.
 
-    With an `effort`, each term is divided by that, and the weights w are shares of the cost.
+    Each term is divided by the `effort`, and the weights w are shares of the cost.
     """
 
     arms: Embedding
     base: Array | None = None
     share: float = 1.0
-    effort: Effort | None = None
+    effort: Effort = EVEN
     #: How far `base` may be from the true rows, in the Frobenius norm.
     base_error: float = 0.0
 
@@ -36,41 +36,27 @@ class Information:
     @property
     def unit(self) -> float:
         """The most by which a row's ψ is multiplied, for a share of 1."""
-        return 1.0 if self.effort is None else self.effort.floor**-0.5
+        return float(self.effort.floor**-0.5)
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether no runs are in hand, and all arms take the same effort."""
+        return self.base is None and not self.effort.varies
 
     @property
     def corners(self) -> Array | None:
         """A finite list that holds all the arms that a design needs, where a short one exists."""
-        geometry = self.arms.geometry
-        return geometry.corners(self.arms.degree) if self.effort is None else geometry.listed
+        return self.effort.corners(self.arms.geometry, self.arms.degree)
 
     @property
     def degree(self) -> int:
         """The features' degree; or at least 2, if an effort lets a price peak inside the set."""
-        return max(self.arms.degree, 1 + (self.effort is not None))
+        return self.effort.degree(self.arms.degree)
 
     @property
     def per_run(self) -> "Information":
         """The same with weights that are shares of the runs, whatever those cost."""
-        return replace(self, effort=self.effort and self.effort.per_run)
-
-    def effort_error(self, distance: float) -> float:
-        """The share by which the effort can be off, at points this far from the prepared set."""
-        return 0.0 if self.effort is None else self.effort.effort_error(distance)
-
-    def costs(self, points: Array) -> Array:
-        """What a run costs at each point u."""
-        return np.ones(len(points)) if self.effort is None else self.effort.cost(points)
-
-    def spending(self, points: Array, runs: Array) -> Array:
-        """The shares of the cost, for these shares of the runs."""
-        return runs if self.effort is None else (spent := runs * self.costs(points)) / spent.sum()
-
-    def running(self, points: Array, weights: Array) -> Array:
-        """The shares of the runs, for these shares of the cost."""
-        return (
-            weights if self.effort is None else (runs := weights / self.costs(points)) / runs.sum()
-        )
+        return replace(self, effort=self.effort.per_run)
 
     @property
     def rank(self) -> int:
@@ -84,8 +70,7 @@ class Information:
 
     def added(self, points: Array) -> Array:
         """The row that a weight of 1 adds at each point u."""
-        rows = math.sqrt(self.share) * self.arms(points)
-        return rows if self.effort is None else rows / np.sqrt(self.effort(points))[:, None]
+        return self.effort.weighted(math.sqrt(self.share) * self.arms(points), points)
 
     def of(self, points: Array, weights: Array) -> Array:
         """F for a design."""
@@ -93,7 +78,7 @@ class Information:
 
     def of_runs(self, points: Array, shares: Array) -> Array:
         """F for a design that is given by its shares of the runs."""
-        return self.of(points, self.spending(points, shares))
+        return self.of(points, self.effort.spending(points, shares))
 
     def spread(self) -> Weighted:
         """The uniform design: all of a list, or else a fixed draw."""
@@ -108,7 +93,7 @@ class Information:
     def uniform(self) -> Array:
         """F for the uniform design."""
         arms = self.arms
-        if self.effort is not None:
+        if self.effort.varies:
             return triangle(self.of_runs(*self.spread()))
         rows = arms.geometry.uniform_factor(arms.degree) @ arms.matrix.T
         return np.vstack([self.in_hand, math.sqrt(self.share) * rows])
@@ -117,8 +102,7 @@ class Information:
         """The function x ↦ ψ(x)ᵀ·W·ψ(x) over the effort, for W = rowsᵀ·rows."""
         if len(rows) > 2 * rows.shape[1]:
             rows = triangle(rows)
-        score = Score.square(self.arms.forms(rows), self.arms.degree)
-        return score if self.effort is None else self.effort.divided(score)
+        return self.effort.divided(Score.square(self.arms.forms(rows), self.arms.degree))
 
     def earned(self, rows: Array, price: float, doubt: float = 0.0) -> float:
         """trace(W·V), if the design's arms all have this price. `doubt` ±1 gives its two ends."""
@@ -139,5 +123,5 @@ class Information:
         ) + rounding_bound(len(white))
         # Rows that are off by e ≤ 1/2 after whitening move it by at most 2e + e² < 3e.
         return whitening_error + 3 * (
-            norm2(root) * self.noise(distance) + self.effort_error(distance)
+            norm2(root) * self.noise(distance) + self.effort.effort_error(distance)
         )

@@ -7,11 +7,12 @@ from typing import ClassVar
 
 import numpy as np
 
-from pmca_sdp.designs.criteria.criterion import Certifiable, Estimate, Interval, Request
+from pmca_sdp.designs.criteria.criterion import Certifiable, Estimate, Request
 from pmca_sdp.designs.weights.minimax import solve_minimax
 from pmca_sdp.designs.weights.restricted import Draft, Restricted
 from pmca_sdp.numerics.decomposition import inverse_root
 from pmca_sdp.numerics.selection import reached
+from pmca_sdp.oracles.optimum import Interval
 from pmca_sdp.problem.arrays import Array
 from pmca_sdp.problem.options import Options
 

@@ -125,7 +125,7 @@ class Allocation:
         return Focus(points, (sizes / sizes.max()) ** power) if sizes.min() > 0 else None
 
     def _margin(self) -> tuple[Fraction, Json]:
-        response, best = self.floating.response, self.floating.best
+        response, best = self.floating.question.response, self.floating.question.top
         shortfall = best.value - float(response(response.locate(self.result.zeta)[0]))
         room = max(0.0, response.epsilon - max(shortfall, 0.0))
         least, nodes = claims.first_proved(

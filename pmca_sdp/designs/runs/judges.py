@@ -10,7 +10,7 @@ import numpy as np
 
 from pmca_sdp.designs.criteria.criterion import Criterion
 from pmca_sdp.designs.criteria.determinant import Determinant
-from pmca_sdp.designs.criteria.instance import Instance
+from pmca_sdp.designs.criteria.gamma import Gamma
 from pmca_sdp.designs.criteria.smooth import Formulaic
 from pmca_sdp.designs.runs import moves
 from pmca_sdp.designs.runs.sliding import slid
@@ -84,7 +84,7 @@ class Judge(ABC):
         return np.asarray(inverse.T) * math.sqrt(self._outlay(points, counts))
 
     def _outlay(self, points: Array, counts: Array | Indices) -> float:
-        spent = self.sunk + float(counts @ self.criterion.information.costs(points))
+        spent = self.sunk + float(counts @ self.criterion.information.effort.costs(points))
         return spent / (self.sunk + self.count)
 
 
@@ -95,15 +95,15 @@ class WorstCase(Judge):
     are judged by a power mean of the scores whose power grows.
     """
 
-    criterion: Instance
+    criterion: Gamma
 
     def __init__(
-        self, instance: Instance, count: int, options: Options, sunk: float, hard: Array
+        self, gamma: Gamma, count: int, options: Options, sunk: float, hard: Array
     ) -> None:
-        super().__init__(instance, count, options, sunk)
-        spread = instance.targets.geometry.spanning(instance.targets.degree)
+        super().__init__(gamma, count, options, sunk)
+        spread = gamma.targets.geometry.spanning(gamma.targets.degree)
         #: These keep every direction in view, whichever challengers are dropped.
-        self.sentinels = np.vstack([hard, spread[pivots(instance.directions(spread))]])
+        self.sentinels = np.vstack([hard, spread[pivots(gamma.directions(spread))]])
         self._keep(np.vstack([self.sentinels, spread[:_CHALLENGERS]]))
 
     def measures(self, refining: bool) -> Sequence[moves.Measure]:
@@ -150,7 +150,7 @@ class WorstCase(Judge):
         self.challengers, self.directions = challengers, self.criterion.directions(challengers)
 
     def _score(self, points: Array, counts: Array | Indices) -> Score:
-        return self.criterion.score(self.root(points, counts))
+        return self.criterion.alternatives.score(self.root(points, counts))
 
 
 class Direct(Judge):
@@ -194,7 +194,9 @@ class Direct(Judge):
             outlay = self._outlay(moved, counts)
             rows = self.criterion.slope_at(self.root(moved, counts) / math.sqrt(outlay))
             gains = np.sum((self.each.added(nudged) @ rows.T) ** 2, axis=1)
-            return np.asarray(gains - information.costs(nudged) / outlay / (self.sunk + self.count))
+            return np.asarray(
+                gains - information.effort.costs(nudged) / outlay / (self.sunk + self.count)
+            )
 
         points = slid(information.arms.geometry, loss, pull, points, self.options)
         return self.criterion.settled(points)

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from pmca_sdp.designs.criteria.criterion import Criterion
-from pmca_sdp.designs.criteria.instance import Instance
+from pmca_sdp.designs.criteria.gamma import Gamma
 from pmca_sdp.designs.criteria.smooth import Formulaic
 from pmca_sdp.designs.runs.judges import CANDIDATES, Brief, Direct, Judge, WorstCase
 from pmca_sdp.designs.runs.moves import Swaps
@@ -68,7 +68,7 @@ def choose_runs(
 
 def judge_of(criterion: Criterion, hard: Array, count: int, options: Options, sunk: float) -> Judge:
     """The judge of whole runs for a criterion, given any challengers that are hard."""
-    if isinstance(criterion, Instance):
+    if isinstance(criterion, Gamma):
         return WorstCase(criterion, count, options, sunk, hard)
     assert isinstance(criterion, Formulaic)
     return Direct(criterion, count, options, sunk)
@@ -169,7 +169,7 @@ class _Search:
         candidates = np.vstack([points, others[len(present) :]])
         counts = np.append(counts, np.zeros(len(candidates) - len(counts), dtype=np.intp))
         rows, found = judge.each.added(candidates), []
-        prices = judge.criterion.information.costs(candidates), judge.sunk
+        prices = judge.criterion.information.effort.costs(candidates), judge.sunk
         for measure in judge.measures(refining):
             pool = Swaps(judge.each.in_hand, rows, judge.directions, counts, prices)
             for left in range(judge.count - counts.sum(), 0, -1):

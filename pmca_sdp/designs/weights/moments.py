@@ -21,22 +21,25 @@ class Moments(NamedTuple):
     prices: Array
 
 
+class Challengers(NamedTuple):
+    """The directions T_Y·m/(ℓ·m), the cone of the moments m·mᵀ, and a basis of m for its scale."""
+
+    t_y: Array
+    ell: Array
+    cone: Sequence[Block]
+    basis: Array
+
+
 def best_moments(
-    t_x: Array,
-    arms: Sequence[Block],
-    t_y: Array,
-    ell: Array,
-    targets: Sequence[Block],
-    options: Options,
-    basis: Array | None = None,
+    t_x: Array, arms: Sequence[Block], challengers: Challengers, options: Options
 ) -> Iterator[Moments]:
-    """Each solver's answer, for the arms T_X·m and the directions T_Y·m/(ℓ·m), with their cones.
+    """Each solver's answer, for the arms T_X·m with their cone.
 
     Minimise τ subject to M in the arms' cone with corner 1, S in the dual of the targets', and
     [[T_X·M·T_Xᵀ, T_Y], [T_Yᵀ, τ·ℓℓᵀ − S]] ⪰ 0. The dual's diagonal blocks are the prices and the
-    challengers' moments. The second block is stated in a `basis` of the monomials, for its scale.
+    challengers' moments.
     """
-    basis = np.eye(len(ell)) if basis is None else basis
+    t_y, ell, targets, basis = challengers
     rank, size, own, theirs = len(t_x), len(ell), arms[0].rows, targets[0].rows
     # The dual cone has a multiplier for each side, and any matrix that no moments can see.
     multipliers = [(block, _multiplier(block)) for block in targets[1:]]

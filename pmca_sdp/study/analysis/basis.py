@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pmca_sdp.inference.surface import Surface
+from pmca_sdp.models.surface import Surface
 from pmca_sdp.oracles.whitening import Coding
 from pmca_sdp.problem.algebra.quadratic import Monomial
 from pmca_sdp.problem.arrays import Array

@@ -14,7 +14,7 @@ from pmca_sdp.problem.plain import plain
 from pmca_sdp.problem.problem import goal_sign
 from pmca_sdp.results.showing import Drawn, Row
 from pmca_sdp.study.analysis.basis import Basis
-from pmca_sdp.study.fit import Fit, unmeasured
+from pmca_sdp.study.fit import Fit
 from pmca_sdp.study.records import name_runs
 
 if TYPE_CHECKING:
@@ -62,7 +62,7 @@ def coefficients(fit: Fit, basis: Basis, warnings: Iterable[str] = ()) -> Estima
     """Each term's coefficient, in the user's sign."""
     _check_estimable(fit)
     values = goal_sign(fit.surface.problem) * basis.matrix @ fit.belief.mean
-    errors = fit.spread * np.linalg.norm(basis.matrix @ fit.state.whitened.root.T, axis=1)
+    errors = fit.spread * np.linalg.norm(basis.matrix @ fit.posterior.root.T, axis=1)
     chances = 2 * stdtr(fit.belief.dof, -np.abs(values) / errors)
     figures = {"estimate": values, "se": errors} | _ends(fit, values, errors) | {"p": chances}
     rows = _rows({"term": basis.names} | figures)
@@ -116,5 +116,5 @@ def _check_estimable(fit: Fit) -> None:
     if not fit.belief.estimable:
         raise InputError(
             "study: its runs do not determine the model yet; that takes at least "
-            f"{unmeasured(fit.surface, fit.layout)} more, which `ask` gives"
+            f"{fit.model.unmeasured(fit.layout)} more, which `ask` gives"
         )

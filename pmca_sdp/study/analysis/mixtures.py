@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pmca_sdp.inference.surface import Surface
+from pmca_sdp.models.surface import Surface
 from pmca_sdp.problem.arrays import Array, Mask
 from pmca_sdp.problem.sets import declared_range, satisfied
 

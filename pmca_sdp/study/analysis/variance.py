@@ -5,10 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import fdtrc
 
+from pmca_sdp.numerics.decomposition import column_basis, without
 from pmca_sdp.problem.algebra.quadratic import Monomial
 from pmca_sdp.study.analysis.basis import Basis
 from pmca_sdp.study.checking.residuals import pure_error
-from pmca_sdp.study.fit import Fit, column_basis, without
+from pmca_sdp.study.fit import Fit
 
 _KINDS = ("Linear", "Interactions", "Squares", "Higher terms")
 
@@ -33,15 +34,14 @@ class Source:
 
 def analysis_of_variance(fit: Fit, basis: Basis) -> list[Source]:
     """The sources, and their total: about the mean, if the model has one."""
-    surface, noise = fit.surface, fit.noise[:, None]
-    responses, blocks = fit.responses / fit.noise, fit.nuisance
+    surface, responses, blocks = fit.surface, fit.observed, fit.nuisance
     terms = surface.placement.features(fit.layout.settings) @ np.linalg.inv(basis.matrix)
     kinds = np.array([_kind(monomial) for monomial in basis.monomials])
-    columns = np.ones((len(noise), int(surface.level is not None or blocks.size > 0)))
+    columns = np.ones((len(responses), int(surface.level is not None or blocks.size > 0)))
     steps = []
     for added in (columns, blocks, *(terms[:, kinds == k] for k in range(len(_KINDS)))):
         scaled = added / np.maximum(np.linalg.norm(added, axis=0), 1e-300)
-        span = column_basis((columns := np.hstack([columns, scaled])) / noise)
+        span = column_basis(fit.weighted(columns := np.hstack([columns, scaled])))
         steps.append((span.shape[1], float(np.sum(without(span, responses) ** 2))))
     # Residuals that are only rounding test nothing.
     error = Source("Residual", fit.spare, fit.squares * fit.has_residuals)

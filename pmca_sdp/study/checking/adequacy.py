@@ -6,11 +6,12 @@ from functools import cached_property
 import numpy as np
 
 from pmca_sdp.designs.runs.digits import clean_settings
+from pmca_sdp.models.layout import Layout
 from pmca_sdp.problem.arrays import Array, Mask
 from pmca_sdp.sets.monomials import monomials
 from pmca_sdp.study.checking import residuals
 from pmca_sdp.study.checking.shapes import Shapes, shapes_of
-from pmca_sdp.study.fit import Fit, Layout
+from pmca_sdp.study.fit import Fit
 
 #: A study is looked at many times and in several ways, so a single test must be this surprising.
 LEVEL = 0.01
@@ -79,11 +80,11 @@ class Adequacy:
     @cached_property
     def rejects_prior(self) -> bool:
         """Whether the runs contradict the prior, while that still moves their fit by over ε/4."""
-        known = self.fit.state.whitened
-        if self.surface.prior is None or known.prior_p >= self._rejection_level:
+        posterior = self.fit.posterior
+        if self.surface.prior is None or posterior.prior_p >= self._rejection_level:
             return False
         rows = self.surface.placement.features(self.fit.layout.settings)
-        pull = np.abs(rows @ (known.belief.mean - known.least_squares.mean)).max()
+        pull = np.abs(rows @ (posterior.mean - posterior.least_squares.mean)).max()
         return bool(pull > self.surface.problem.epsilon / 4)
 
     @cached_property
@@ -186,7 +187,7 @@ class Adequacy:
             return 0
         # A run that is alone in its block measures nothing else.
         alone = np.bincount(layout.blocks)[layout.blocks] == 1
-        counted = self._near(layout.settings) & ~(alone & (self.surface.problem.block is not None))
+        counted = self._near(layout.settings) & ~(alone & self.fit.model.has_levels)
         return max(0, min(self._effort, 2) - int(counted.sum()))
 
     def _near(self, settings: Array) -> Mask:

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from pmca_sdp.numerics.decomposition import column_basis, without
 from pmca_sdp.problem.algebra.terms import Terms
 from pmca_sdp.study.checking import residuals
 from pmca_sdp.study.checking.adequacy import LEVEL, Adequacy
-from pmca_sdp.study.fit import column_basis, without
 
 # On a narrower range than this, a logarithm is all but a quadratic.
 _LEAST_SPAN = 3.0
@@ -61,7 +61,7 @@ def _log_scale(adequacy: Adequacy) -> list[tuple[float, str]]:
     for i in (i for i, span in shapes.spans.items() if span >= _LEAST_SPAN):
         coded = shapes.coded(fit.layout.settings)
         coded[:, i] = shapes.logarithm(fit.layout.settings, i)
-        model = np.column_stack([shapes.terms(coded), fit.nuisance]) / fit.noise[:, None]
-        left = float(np.sum(without(column_basis(model), fit.responses / fit.noise) ** 2))
+        model = fit.weighted(np.column_stack([shapes.terms(coded), fit.nuisance]))
+        left = float(np.sum(without(column_basis(model), fit.observed) ** 2))
         found.append((left, f'`scale = "log"` for `{shapes.factors.columns[i]}`'))
     return sorted(found)[:1]

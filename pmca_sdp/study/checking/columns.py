@@ -15,10 +15,11 @@ import numpy as np
 
 from pmca_sdp.formats import dates
 from pmca_sdp.formats.tables import numerals
+from pmca_sdp.numerics.decomposition import column_basis
 from pmca_sdp.problem.arrays import Array, Indices
 from pmca_sdp.study.checking import residuals
 from pmca_sdp.study.checking.shapes import MOST_TERMS
-from pmca_sdp.study.fit import Fit, column_basis
+from pmca_sdp.study.fit import Fit
 from pmca_sdp.study.records import LABEL, Run, extra_columns, folded
 
 _GROUPS = re.compile(

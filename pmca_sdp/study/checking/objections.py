@@ -9,13 +9,14 @@ from typing import NamedTuple
 import numpy as np
 
 from pmca_sdp.formats.wording import shorten
+from pmca_sdp.models.layout import Layout
 from pmca_sdp.problem.arrays import Array, Mask
 from pmca_sdp.problem.tolerances import FAR_OUTSIDE
 from pmca_sdp.rules.stopping import Sharp
 from pmca_sdp.study.checking import residuals
 from pmca_sdp.study.checking.adequacy import DOUBTED, LEVEL, Adequacy
 from pmca_sdp.study.checking.columns import Column
-from pmca_sdp.study.fit import Fit, Layout
+from pmca_sdp.study.fit import Fit
 from pmca_sdp.study.records import Run, name_runs
 
 # The other runs say next to nothing of one whose leverage is within this of 1.
@@ -109,5 +110,4 @@ def _without(fit: Fit, out: Mask, best: Array) -> Fit:
 
 
 def _overturned(other: Fit) -> bool:
-    known = other.state.whitened
-    return other.belief.estimable and known.instance(known.zeta).floor <= 0
+    return other.belief.estimable and other.state.whitened.alternatives().floor <= 0

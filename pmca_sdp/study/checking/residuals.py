@@ -5,9 +5,10 @@ import math
 import numpy as np
 from scipy import special
 
-from pmca_sdp.numerics.decomposition import squared_lengths
+from pmca_sdp.models.layout import Layout
+from pmca_sdp.numerics.decomposition import squared_lengths, without
 from pmca_sdp.problem.arrays import Array, Indices
-from pmca_sdp.study.fit import Fit, Layout, without
+from pmca_sdp.study.fit import Fit
 
 
 def replicates(layout: Layout, by_block: bool = True) -> Indices:
@@ -87,5 +88,5 @@ def shown_p(chance: float) -> str:
 
 def _beyond(fit: Fit, terms: Array) -> Array:
     """What the model leaves of each column, once that has length 1."""
-    terms = terms / fit.noise[:, None]
+    terms = fit.weighted(terms)
     return without(fit.basis, terms / np.maximum(np.linalg.norm(terms, axis=0), 1e-300))

@@ -9,14 +9,15 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
-from pmca_sdp.inference.surface import Surface
-from pmca_sdp.numerics.decomposition import inverse_root, squared_lengths
+from pmca_sdp.models.kinds import model_of
+from pmca_sdp.models.layout import Layout
+from pmca_sdp.models.surface import Surface
+from pmca_sdp.numerics.decomposition import column_basis, inverse_root, squared_lengths, without
 from pmca_sdp.numerics.selection import reached
 from pmca_sdp.problem.algebra.terms import Terms
 from pmca_sdp.problem.arrays import Array
 from pmca_sdp.problem.factors import Factor
 from pmca_sdp.problem.problem import costs
-from pmca_sdp.study.fit import Layout, column_basis, model_at, without
 
 MOST_TERMS = 300
 _LARGE = 300
@@ -36,6 +37,7 @@ class Shapes:
 
     def __init__(self, surface: Surface) -> None:
         self.surface, arms = surface, surface.problem.arms
+        self._model = model_of(surface)
         self.factors, self.terms, low, high = arms.factors, arms.terms, *surface.extent
         numbers = [i for i in range(arms.terms.dim) if i not in self.factors.choices]
         self._numbers = numbers = numbers if self.factors.separable else []
@@ -104,26 +106,26 @@ class Shapes:
     def seen(self, layout: Layout) -> Array:
         """The sum of squares that each probe leaves at these runs, in runs of the usual noise."""
         return squared_lengths(
-            without(column_basis(model_at(self.surface, layout)), self._weighed(layout.settings)).T
+            without(column_basis(self._model.matrix(layout)), self._weighed(layout)).T
         )
 
     def best_addition(self, layout: Layout, block: int, wanted: float) -> Array:
         """The point u that most helps the probes that are `seen` less than is `wanted`."""
         points, settings = self._candidates
         added = Layout.of(settings, block)
-        model, rows = np.split(model_at(self.surface, layout.then(added)), [len(layout)])
+        model, rows = np.split(self._model.matrix(layout.then(added)), [len(layout)])
         # The ridge lets a new block's first run be judged too.
         root = inverse_root(np.vstack([model, 1e-3 * np.eye(model.shape[1]) / self._noise]))[0]
-        white, probes = rows @ root.T, self._weighed(layout.settings)
-        misses = self._weighed(settings) - white @ ((model @ root.T).T @ probes)
+        white, probes = rows @ root.T, self._weighed(layout)
+        misses = self._weighed(added) - white @ ((model @ root.T).T @ probes)
         variances, seen = squared_lengths(white), self.seen(layout)
         short = (seen < wanted) | (seen.min() >= wanted)
         gains = np.log1p(misses[:, short] ** 2 / np.outer(1 + variances, 1 + seen[short]))
         gains = gains.sum(axis=1) * (1 + _EFFICIENCY * np.log1p(variances))
         return np.asarray(points[np.argmax(gains / costs(self.surface.problem, settings))])
 
-    def _weighed(self, settings: Array) -> Array:
-        return self.probes(settings) * self._noise / self.surface.noise(settings)
+    def _weighed(self, layout: Layout) -> Array:
+        return self._model.weighted(layout, self.probes(layout.settings) * self._noise)
 
     @cached_property
     def _candidates(self) -> tuple[Array, Array]:

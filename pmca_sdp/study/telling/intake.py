@@ -19,7 +19,7 @@ from pmca_sdp.formats.tables.reading import AUTOMATIC, ReadOptions
 from pmca_sdp.formats.tables.run_sheets import DONE, PENDING, RUN, STATE, WITHDRAWN
 from pmca_sdp.formats.tables.table import Table, read_table
 from pmca_sdp.formats.wording import within
-from pmca_sdp.inference.surface import Surface
+from pmca_sdp.models.surface import Surface
 from pmca_sdp.problem.errors import InputError
 from pmca_sdp.problem.problem import Problem
 from pmca_sdp.study import records

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from pmca_sdp.formats.tables.run_sheets import PENDING
-from pmca_sdp.inference.surface import Surface
+from pmca_sdp.models.surface import Surface
 from pmca_sdp.problem.errors import InputError
 from pmca_sdp.study.records import Run, grouped, name_runs
 from pmca_sdp.study.telling import likeness

@@ -6,7 +6,7 @@ from dataclasses import replace as changed
 
 from pmca_sdp.formats.tables.run_sheets import DONE, WITHDRAWN
 from pmca_sdp.formats.wording import listing
-from pmca_sdp.inference.surface import Surface
+from pmca_sdp.models.surface import Surface
 from pmca_sdp.problem.errors import InputError
 from pmca_sdp.study import diagnostics
 from pmca_sdp.study.records import LABEL, Run, name_runs, settings_of

@@ -5,11 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
-from pmca_sdp.designs.criteria.response import Response
 from pmca_sdp.oracles.whitening import Space
 from pmca_sdp.problem.arrays import Array
 from pmca_sdp.problem.errors import InputError
 from pmca_sdp.problem.problem import Problem, goal_sign
+from pmca_sdp.questions.response import Response
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,18 +7,19 @@ from functools import cached_property
 import numpy as np
 
 from pmca_sdp.designs.criteria.information import Information
-from pmca_sdp.designs.criteria.response import Response
 from pmca_sdp.formats import values
-from pmca_sdp.inference.belief import prior_rows
-from pmca_sdp.inference.placement import Placement
+from pmca_sdp.models.belief import prior_rows
+from pmca_sdp.models.placement import Placement
 from pmca_sdp.oracles.pools import Pool
 from pmca_sdp.oracles.whitening import Space, space_of
 from pmca_sdp.problem.algebra.functions import PerPoint
 from pmca_sdp.problem.arrays import Array, Indices, Mask
+from pmca_sdp.problem.errors import InputError
 from pmca_sdp.problem.factors import unlisted
 from pmca_sdp.problem.options import Options
-from pmca_sdp.problem.problem import Problem, noise_scales
+from pmca_sdp.problem.problem import Problem, goal_sign, noise_scales
 from pmca_sdp.problem.tolerances import FAR_OUTSIDE, OUTSIDE_RUN
+from pmca_sdp.questions.response import Response
 
 _CANDIDATES = 600
 
@@ -54,7 +55,7 @@ class Surface:
     @cached_property
     def targets(self) -> Pool:
         """The targets, likewise."""
-        same = self.space.targets is self.space.arms and self.space.effort is None
+        same = self.space.targets is self.space.arms and not self.space.effort.varies
         return self.arms if same else Pool(self.space.targets)
 
     @cached_property
@@ -105,6 +106,17 @@ class Surface:
         """The scale of each run's noise, as a column by which to divide its row."""
         return noise_scales(self.problem, settings)[:, None]
 
+    def row_of(self, setting: Array, response: float) -> tuple[Array, float]:
+        """One run's ψ and its response to maximise, each over the scale of its noise; or raise."""
+        row, response = self.placement.of_run(setting), goal_sign(self.problem) * response
+        if self.problem._noise_scale is None:
+            return row, response
+        if (unknown := self.unknown_noise(setting[None])) is not None:
+            shown = self.problem.arms.factors.describe(setting)
+            raise InputError(f"x: cannot use a run at {shown}: {unknown[1]}")
+        noise = self.noise(setting[None]).item()
+        return row / noise, response / noise
+
     def unusable(self, settings: Array) -> tuple[int, str] | None:
         """The first run about which the model can say nothing, and why."""
         return self.placement.unusable(settings) or self.unknown_noise(settings)
@@ -139,10 +151,6 @@ class Surface:
         flat = Response.estimated(self.space, self.problem.epsilon, np.zeros(self.space.rank))
         zeta, distance = flat.given(self.problem, setting)
         return zeta, distance if distance <= self.space.targets.geometry.tolerance else 0.0
-
-    def nuisance(self, blocks: Indices) -> Array:
-        """Columns that give each block a level of its own, if the problem has blocks."""
-        return np.empty((len(blocks), 0)) if self.problem.block is None else self.levels_of(blocks)
 
     def levels_of(self, groups: Indices) -> Array:
         """Columns that give each group of runs a level of its own.

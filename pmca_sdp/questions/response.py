@@ -1,4 +1,4 @@
-"""The response on the targets, its best point, and the margin of a recommendation ζ."""
+"""The response θ·φ on the targets, its best point, and the margin of a recommendation ζ."""
 
 import math
 from dataclasses import dataclass, replace
@@ -13,11 +13,11 @@ from pmca_sdp.oracles.objectives.objective import Objective
 from pmca_sdp.oracles.optimum import Goal, Optimum, Peak
 from pmca_sdp.oracles.whitening import Embedding, Space
 from pmca_sdp.problem.algebra.quadratic import Quadratic
-from pmca_sdp.problem.arrays import LARGEST, Array
+from pmca_sdp.problem.arrays import Array
 from pmca_sdp.problem.errors import InputError
 from pmca_sdp.problem.options import Options
 from pmca_sdp.problem.problem import Problem, goal_sign, true_reward
-from pmca_sdp.problem.tolerances import CLEAR, SMALL_EPSILON, TYPED_SETTING, greedy_shortfall
+from pmca_sdp.problem.tolerances import SMALL_EPSILON, TYPED_SETTING, greedy_shortfall
 from pmca_sdp.sets.monomials import monomials, pulled, raised, slopes
 
 
@@ -144,45 +144,3 @@ class Response:
                 hint = f"; a point of it nearby is {factors.text(nearby)}"
             raise InputError(f"recommendation: {factors.text(setting)} is outside the set{hint}")
         return zeta, distance
-
-
-def recommended(problem: Problem, response: Response, best: Peak) -> Array:
-    """The setting that the problem recommends, if it gives one, and otherwise the greedy one.
-
-    Raises if that is not in the targets, or not ε-optimal by a margin that rounding leaves clear.
-    """
-    geometry, given = response.targets.geometry, problem.recommendation
-    zeta, distance = (
-        (best.point, math.inf) if isinstance(given, str) else response.given(problem, given)
-    )
-    (setting,), (known,) = geometry.members(zeta[None])
-    shown = problem.arms.factors.describe(setting)
-    if not known:
-        raise InputError(
-            f"{problem.targets._key}: rounding decides whether {shown}, the setting "
-            "to recommend, is in the set; widen the constraints that meet there, or part them"
-        )
-    if not isinstance(given, str) and distance <= geometry.tolerance:
-        setting = problem.arms.factors.encode(given).copy()
-    zeta, distance = response.locate(setting)
-    found, doubt = response.margin(zeta, best.value), CLEAR * response.response_error(distance)
-    if found > doubt:
-        if not 1 / LARGEST <= found <= 2 * LARGEST:
-            raise InputError(
-                f"epsilon: differences of {found:.3g} in the response put τ* beyond the range of "
-                "floating point; measure the response, and epsilon, in other units"
-            )
-        return np.asarray(setting)
-    if not isinstance(problem.recommendation, str) and best.value - response(zeta) > doubt:
-        raise InputError(
-            f"recommendation: {shown} is not ε-optimal: it falls short of the best "
-            f"by {best.value - response(zeta):.6g}, and epsilon is {response.epsilon:g}"
-        )
-    if response.epsilon == 0:
-        raise InputError(
-            f"epsilon: at 0, τ* is infinite, because other points tie with {shown} "
-            "for the best; use a positive epsilon"
-        )
-    raise InputError(
-        f"epsilon: {response.epsilon:g} is lost in the rounding of the response, about {doubt:.1g}"
-    )

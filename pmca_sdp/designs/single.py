@@ -1,0 +1,134 @@
+"""A draft for τ* on any curved set, from a single SDP over the sets' relaxations.
+
+On such sets the best arms and the worst challengers often tie along whole surfaces, where exchange
+is slow to find enough of them. The SDP in `weights/moments.py` gives the best V and the prices at
+once. Their peaks are those surfaces, and points on them are weighed to match its moments. If a
+relaxation is not exact, the draft is still a start.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from pmca_sdp.conic.backends import exactly
+from pmca_sdp.designs.criteria.gamma import Gamma
+from pmca_sdp.designs.weights.moments import Challengers, Moments, best_moments
+from pmca_sdp.designs.weights.restricted import Draft, dual_from_prices
+from pmca_sdp.numerics.decomposition import factor, inverse_root
+from pmca_sdp.numerics.selection import distinct, reached
+from pmca_sdp.oracles.kinds import oracle_of
+from pmca_sdp.oracles.objectives.objective import Objective
+from pmca_sdp.problem.arrays import Array
+from pmca_sdp.problem.options import Options
+from pmca_sdp.sets.geometry import Geometry, Weighted
+
+# A solver's moments are good to about the square root of its accuracy.
+_FLAT = _TIED = 1e-3
+# The order of the matrix inequality above which exchange is quicker even so.
+_LARGEST = 90
+
+
+class SingleProgram:
+    """The SDP for one Γ*. With `higher`, the challengers' relaxation has the next order.
+
+    That is dear, but seldom loose.
+    """
+
+    def __init__(self, gamma: Gamma, options: Options, higher: bool = False) -> None:
+        self.gamma, self.higher = gamma, higher
+        self.options = exactly(options) if higher else options
+
+    def solve(self) -> Draft | None:
+        """The draft, or None if a set has no relaxation to offer or no solver answers."""
+        information, targets = self.gamma.information, self.gamma.targets
+        too_large = information.rank + targets.matrix.shape[1] > _LARGEST
+        if too_large or not information.is_plain or (self.higher and targets.degree > 1):
+            return None
+        return self.whitened_by(inverse_root(information.uniform())[0])
+
+    def whitened_by(self, change: Array) -> Draft | None:
+        """The draft, from the program in the features change·ψ."""
+        arms = self.gamma.arms
+        own = arms.oracle.cone(arms.degree)
+        if own is None or (rivals := self.challengers(change)) is None:
+            return None
+        for found in best_moments(change @ arms.matrix, own, rivals, self.options):
+            if (atoms := self.atoms(found, change)) is None:
+                continue
+            (points, weights), (challengers, nu) = atoms
+            directions = self.gamma.directions(challengers) @ change.T
+            if len(points) and directions.any():
+                dual = dual_from_prices(found.prices, directions, nu)
+                return Draft(points, weights, challengers, nu, change.T @ dual @ change)
+        return None
+
+    def challengers(self, change: Array) -> Challengers | None:
+        """Their directions and their cone, scaled for a solver."""
+        targets, alternatives = self.gamma.targets, self.gamma.alternatives
+        if (cone := targets.oracle.cone(targets.degree + self.higher)) is None:
+            return None
+        score = alternatives.score(change)
+        t_y, ell = score.homogeneous
+        t_y = t_y / np.sqrt(score(targets.geometry.spanning(targets.degree)).max())
+        size, basis, more = len(ell), np.eye(cone[0].order), (0, cone[0].order - len(ell))
+        padding = alternatives.floor / np.sqrt(size) * np.eye(size)
+        basis[:size, :size] = inverse_root(np.vstack([ell, t_y, padding]))[0].T
+        return Challengers(np.pad(t_y, ((0, 0), more)), np.pad(ell, more), cone, basis)
+
+    def atoms(self, found: Moments, change: Array) -> tuple[Weighted, Weighted] | None:
+        """Weighted arms, and weighted challengers, that have about these moments."""
+        gamma, arms, options = self.gamma, self.gamma.arms, self.options
+        size = gamma.targets.matrix.shape[1]
+        theirs = found.challengers[:size, :size]
+        if not min(found.arms[0, 0], theirs[0, 0], np.trace(found.prices)) > 0:
+            return None
+        price = gamma.information.price(factor(found.prices, 1e-12) @ change)
+        design = factor(found.arms, 1e-12) @ arms.matrix.T
+        points = _peaks(arms.geometry, price, found.arms, options)
+        challengers = _peaks(gamma.targets.geometry, gamma.score_of(design), theirs, options)
+        if not len(points) or not len(challengers):
+            return None
+        t_y = gamma.alternatives.score(np.eye(gamma.information.rank)).homogeneous[0]
+        return (
+            _matched(points, arms(points), design),
+            _matched(challengers, gamma.directions(challengers), factor(theirs, 1e-14) @ t_y.T),
+        )
+
+
+def _peaks(geometry: Geometry, objective: Objective, moments: Array, options: Options) -> Array:
+    """The highest of the peaks above Gaussian draws with these first moments."""
+    size, rng = geometry.dim + 1, np.random.default_rng(0)
+    mean, second = moments[0, 1:size] / moments[0, 0], moments[1:size, 1:size] / moments[0, 0]
+    spread = factor(second - np.outer(mean, mean), 1e-9)
+    count = 50 + int(1.5 * len(moments) ** 2)
+    draws = rng.standard_normal((count, len(spread))) * rng.uniform(0.3, 2.0, (count, 1))
+    starts = reached(geometry.project(mean + draws @ spread))
+    points = distinct(
+        oracle_of(geometry).climb(objective, starts, replace(options, flat=_FLAT, rough=_FLAT**3)),
+        1e-6,
+    )
+    values = objective(points)
+    return np.asarray(points[values >= (1 - _TIED) * values.max(initial=0.0)])
+
+
+def _matched(points: Array, rows: Array, wanted: Array) -> Weighted:
+    """Few of the points, with weights under which their rows have about the Gram of `wanted`."""
+    from scipy.optimize import nnls
+
+    values, vectors = np.linalg.eigh(wanted.T @ wanted)
+    change = vectors / np.sqrt(np.maximum(values, 1e-4 * values[-1]))
+    white, goal, (i, j) = (
+        rows @ change,
+        (wanted @ change).T @ (wanted @ change),
+        np.triu_indices(len(change)),
+    )
+    system = np.vstack([(white[:, i] * white[:, j]).T, np.full(len(rows), len(change))])
+    # Most equations repeat others, and the solver can spend a hundred times as long on their noise.
+    sizes, axes = np.linalg.eigh(system @ system.T)
+    axes, lengths = axes[:, sizes > 1e-12 * sizes[-1]].T, np.linalg.norm(system, axis=0)
+    sums = axes @ np.append(goal[i, j], len(change))
+    try:
+        weights = nnls(axes @ system / lengths, sums, maxiter=30 * len(rows))[0] / lengths
+    except RuntimeError:
+        return points[:0], np.empty(0)
+    return points[weights > 0], weights[weights > 0] / (weights.sum() or 1.0)

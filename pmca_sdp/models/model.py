@@ -1,0 +1,72 @@
+"""What a learner or a study may ask of a model. Settings here are encoded."""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+
+from pmca_sdp.models.layout import Layout
+from pmca_sdp.models.posterior import Posterior
+from pmca_sdp.models.surface import Surface
+from pmca_sdp.numerics.decomposition import column_basis
+from pmca_sdp.problem.arrays import Array
+from pmca_sdp.problem.problem import Problem
+
+
+class Model(ABC):
+    """The responses' distribution, given a surface's features and a layout of runs."""
+
+    def __init__(self, surface: Surface) -> None:
+        self.surface = surface
+
+    @staticmethod
+    @abstractmethod
+    def applies(problem: Problem) -> bool:
+        """Whether this is the problem's model."""
+
+    @abstractmethod
+    def fit(
+        self,
+        layout: Layout,
+        responses: Array,
+        nuisance: Array | None = None,
+        estimate_noise: bool = False,
+    ) -> Posterior:
+        """The posterior after these runs.
+
+        `nuisance` has a column for each effect to allow for, in place of the model's own. With
+        `estimate_noise`, the problem's `noise_sd` is set aside.
+        """
+
+    @abstractmethod
+    def information(self, layout: Layout, block: int, prior_weight: float) -> Array:
+        """Rows F with FᵀF the information of these runs, for planning more of them in `block`.
+
+        The prior's rows count `prior_weight` times. If blocks have levels, the features' constant
+        is that of `block`, and is one more column where they have none.
+        """
+
+    @abstractmethod
+    def weighted(self, layout: Layout, columns: Array) -> Array:
+        """Columns with a row for each run, changed so that the noise is independent, of size σ."""
+
+    @property
+    @abstractmethod
+    def has_levels(self) -> bool:
+        """Whether each block has a level of its own, which its runs must measure."""
+
+    def nuisance(self, layout: Layout) -> Array:
+        """A column for each effect that only these runs have."""
+        if self.has_levels:
+            return self.surface.levels_of(layout.blocks)
+        return np.empty((len(layout), 0))
+
+    def matrix(self, layout: Layout, nuisance: Array | None = None) -> Array:
+        """The features at these runs and then the nuisance, weighted."""
+        others = self.nuisance(layout) if nuisance is None else nuisance
+        features = self.surface.placement.features(layout.settings)
+        return self.weighted(layout, np.hstack([features, others]))
+
+    def unmeasured(self, layout: Layout) -> int:
+        """How many coefficients these runs leave undetermined."""
+        matrix = self.matrix(layout)
+        return int(matrix.shape[1] - column_basis(matrix).shape[1])
