@@ -14,7 +14,7 @@ demo: install
 	$(BIN)/pmca solve arc
 
 test: install
-	$(BIN)/pytest -q -n auto
+	$(BIN)/pytest -q -n auto --dist worksteal
 
 lint: install
 	$(BIN)/ruff check .

@@ -11,6 +11,7 @@ from contextlib import contextmanager, suppress
 from typing import Any, TextIO
 
 from pmca_sdp.problem.errors import InputError
+from pmca_sdp.problem.notices import for_a_screen
 from pmca_sdp.problem.plain import as_json
 from pmca_sdp.problem.printing import encodable
 
@@ -33,7 +34,7 @@ def note(text: str) -> None:
 
 def warn(warnings: Sequence[str]) -> None:
     """Print each warning on standard error."""
-    for text in warnings:
+    for text in for_a_screen(warnings):
         note(f"Warning: {text}")
 
 

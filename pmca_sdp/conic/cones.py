@@ -23,7 +23,7 @@ class Numbers:
         self.rows = block.rows.toarray() if dense else block.rows
         self.columns = self.rows.T
         self.identity = np.ones(block.shape)
-        self.set_error, self.dual = self.identity.copy(), self.identity.copy()
+        self.slack, self.dual = self.identity.copy(), self.identity.copy()
 
     def of(self, point: Array) -> Array:
         """The block's values at a point."""
@@ -40,8 +40,8 @@ class Numbers:
     def rescale(self) -> None:
         """Find the scaling and Λ for the present S and Z."""
         self.scaling, self.centre = (
-            np.sqrt(self.dual / self.set_error),
-            np.sqrt(self.dual * self.set_error),
+            np.sqrt(self.dual / self.slack),
+            np.sqrt(self.dual * self.slack),
         )
 
     def scaled(self, slack: Array) -> Array:
@@ -82,7 +82,7 @@ class Matrices(Numbers):
         rank = max(1, int((sizes > 1e-11 * sizes[:, :1]).sum(axis=1).max()))
         self.identity = np.tile(np.eye(rank), (count, 1, 1))
         self.face = self.identity if rank == order else axes[:, :, :rank]
-        self.set_error, self.dual = self.identity.copy(), self.identity.copy()
+        self.slack, self.dual = self.identity.copy(), self.identity.copy()
         if isinstance(self.rows, np.ndarray):
             self._stack = self.rows.T.reshape(-1, *block.shape).copy()
             return
@@ -95,7 +95,7 @@ class Matrices(Numbers):
         return np.ravel(self.face @ dual @ self.face.mT)
 
     def rescale(self) -> None:
-        slack, dual = np.linalg.cholesky(self.set_error), np.linalg.cholesky(self.dual).mT
+        slack, dual = np.linalg.cholesky(self.slack), np.linalg.cholesky(self.dual).mT
         axes, self._sizes, _ = np.linalg.svd(dual @ slack)
         self.scaling = axes.mT @ dual / np.sqrt(self._sizes)[:, :, None]
         self.centre = self.identity * self._sizes[:, None]

@@ -91,10 +91,10 @@ class _Path:
     def error(self) -> float:
         """Work out the residuals, which `step` needs, and return the worst in relative terms."""
         objective, cones = self.program.objective, self.cones
-        self._outside = [cone.of(self.point) - cone.set_error for cone in cones]
+        self._outside = [cone.of(self.point) - cone.slack for cone in cones]
         self._unequal = self._back[0] - self.equal @ self.point
         self._unpaid = objective + sum(c.pulled(c.dual) for c in cones) - self.levels @ self.equal
-        self._gap = sum(float(np.vdot(cone.set_error, cone.dual)) for cone in cones)
+        self._gap = sum(float(np.vdot(cone.slack, cone.dual)) for cone in cones)
         level = float(self._back[0] @ self.levels)
         primal = max(np.abs(part).max() for part in (*self._outside, self._unequal))
         dual = max(np.abs(self._unpaid).max(), self._gap, abs(level - objective @ self.point))
@@ -121,7 +121,7 @@ class _Path:
         forward, backward = (self._room(each, 0.9 + 0.09 * shortest) for each in (slacks, duals))
         self.point, self.levels = self.point + forward * move, self.levels + backward * levels
         for cone, outside, dual in zip(cones, self._outside, duals, strict=True):
-            cone.set_error = cone.set_error + forward * (cone.of(move) + outside)
+            cone.slack = cone.slack + forward * (cone.of(move) + outside)
             cone.dual = cone.dual + backward * cone.unscaled(dual)
 
     def _moves(

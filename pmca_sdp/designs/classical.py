@@ -33,6 +33,8 @@ from pmca_sdp.results.records import Status
 
 #: The draws from which I's moments come, where a set does not have them exactly.
 DRAWS = 20_000
+# Two such samples each have half of their sum, within these: in any direction, and on average.
+_ANY_SHARE, _MEAN_SHARE = 0.2, 0.025
 
 
 def design_with(
@@ -83,7 +85,7 @@ class ClassicalChecker(Examiner):
         root = inverse_root(np.vstack([given, drawn]), 1e-7 * norm2(drawn))[0]
         # In each direction, the two should have half of their sum each.
         shares = np.linalg.eigvalsh((given @ root.T).T @ (given @ root.T)) - 0.5
-        return bool(np.abs(shares).max() < 0.2 and abs(shares.mean()) < 0.025)
+        return bool(np.abs(shares).max() < _ANY_SHARE and abs(shares.mean()) < _MEAN_SHARE)
 
     def answer(self, method: str, options: Options) -> PlainPlan:
         """The best design that the time allows."""

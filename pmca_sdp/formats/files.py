@@ -15,6 +15,7 @@ from typing import Any
 
 from pmca_sdp.formats import limits
 from pmca_sdp.problem.errors import InputError
+from pmca_sdp.problem.notices import Notice, on_a_screen, worded
 
 PathLike = str | os.PathLike[str]
 
@@ -53,8 +54,10 @@ def decode(
     match = min(found, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
     # Text in a wide encoding, read as a narrow one, has nulls from its first line on.
     if match is None or "\0" in str(match).partition("\n")[0]:
-        raise InputError(f"{name}: is not text in UTF-8, UTF-16 or Windows-1252; {remedy}")
-    note = f"{name}: was read as Windows-1252, which garbles Cyrillic or Chinese; if so, {remedy}"
+        advice = worded(remedy, on_a_screen)
+        raise InputError(f"{name}: is not text in UTF-8, UTF-16 or Windows-1252; {advice}")
+    text = "{name}: was read as Windows-1252, which garbles Cyrillic or Chinese; if so, {remedy}"
+    note = Notice("assumed encoding", text, name=name, remedy=remedy)
     return str(match), [note] * (match.encoding == "cp1252")
 
 

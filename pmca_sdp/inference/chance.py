@@ -11,8 +11,9 @@ from functools import cached_property
 import numpy as np
 from scipy import special
 
-from pmca_sdp.inference.rays import Projection, Rays, axes_among, strongest
+from pmca_sdp.inference.rays import Rays, axes_among, strongest
 from pmca_sdp.numerics.tails import log_beyond_plane
+from pmca_sdp.oracles.local.gradient import Projection
 from pmca_sdp.oracles.objectives.objective import highest, scan
 from pmca_sdp.oracles.objectives.score import Score
 from pmca_sdp.oracles.pools import Pool

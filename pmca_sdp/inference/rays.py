@@ -8,25 +8,22 @@ and weighed back. Each is normal, stretched along one challenger's axis, and sca
 """
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import logsumexp
 
 from pmca_sdp.numerics.tails import beyond_ball
+from pmca_sdp.oracles.local.gradient import Pace, Projection, ascended
 from pmca_sdp.oracles.objectives.score import Score
 from pmca_sdp.problem.algebra.terms import Terms
-from pmca_sdp.problem.arrays import Array
+from pmca_sdp.problem.arrays import Array, Indices
 from pmca_sdp.sets.monomials import monomials
-
-Projection = Callable[[Array], Array]
 
 # This share of the directions is uniform, which bounds every weight.
 _UNIFORM = 0.2
 # A ratio that is this much too low makes a chance of 1e-4 about a hundredth too low.
 _FINE = 5e-4
-_STEPS = 40
 _CELLS = 2_000_000
 
 
@@ -132,34 +129,15 @@ def _denominators(score: Score, differences: Array) -> Array:
 
 
 def _climbed(score: Score, forms: Array, points: Array, project: Projection) -> Array:
-    """Projected gradient steps, each point on its own ratio, of Barzilai and Borwein's length."""
+    """Each point climbs its own ratio."""
     terms = Terms.complete(points.shape[1], score.degree)
 
-    def at(rows: Array, places: Array) -> tuple[Array, Array]:
-        differences = score.anchor - terms(places)
+    def evaluate(rows: Indices, places: Array) -> tuple[Array, Array]:
+        differences, own = score.anchor - terms(places), forms[rows]
         roots = _denominators(score, differences)
-        ratios = np.einsum("ij,ij->i", rows, differences) / roots
-        pulls = (ratios[:, None] * score.slope - rows) / roots[:, None]
+        ratios = np.einsum("ij,ij->i", own, differences) / roots
+        pulls = (ratios[:, None] * score.slope - own) / roots[:, None]
         return ratios, terms.gradients(pulls, places)
 
-    values, slopes = at(forms, points)
-    # A ratio of linear functions peaks at an extreme point, so its steps may cross the set.
-    far = 4 * math.sqrt(points.shape[1])
-    steps, calm = np.full(len(points), far if score.is_convex else 0.1), np.zeros(len(points))
-    for _ in range(_STEPS):
-        if not len(moving := np.flatnonzero(calm < 2)):
-            break
-        sizes = np.maximum(np.linalg.norm(slopes[moving], axis=1), 1e-300)
-        trials = project(points[moving] + (steps[moving] / sizes)[:, None] * slopes[moving])
-        found, turned = at(forms[moving], trials)
-        gains, moves = found - values[moving], trials - points[moving]
-        better, small = gains > 0, np.abs(gains) <= _FINE * np.abs(values[moving])
-        bends = np.einsum("ij,ij->i", moves, slopes[moving] - turned)
-        lengths = np.einsum("ij,ij->i", moves, moves) * np.linalg.norm(turned, axis=1)
-        curved = np.where(bends > 0, lengths / np.maximum(bends, 1e-150), 3 * steps[moving])
-        longer = far if score.is_convex else np.minimum(curved, far)
-        steps[moving] = np.where(better, longer, steps[moving] / 4)
-        calm[moving] = np.where(small, calm[moving] + 1, 0)
-        kept = moving[better]
-        points[kept], values[kept], slopes[kept] = trials[better], found[better], turned[better]
-    return points
+    pace = Pace(first=0.1, steps=40, fine=_FINE, convex=score.is_convex)
+    return ascended(evaluate, project, points, pace)

@@ -15,14 +15,13 @@ from pmca_sdp.oracles.whitening import Space
 from pmca_sdp.problem.arrays import Array, Indices
 from pmca_sdp.problem.errors import InputError
 from pmca_sdp.problem.problem import Problem
+from pmca_sdp.problem.tolerances import SAME_SETTING
 from pmca_sdp.sets.monomials import monomials
 
 # In coded units, a run is on an equality up to the first of these, and near it up to the second.
 _ON, _NEAR = 1e-12, 0.1
 # Features this many times their size on the arms would leave the other runs no digits in the fit.
 _FURTHEST = 1e8
-# A listed arm typed to two decimals is within this of itself.
-_TYPED = 0.02
 _STEPS = 40
 
 
@@ -111,7 +110,9 @@ class Placement:
         coding, normals, z = self._space.coding, self._plane[:, 1:], z.copy()
         for k in np.flatnonzero(_lengths(z @ self._plane.T) > _ON):
             # Among independent arms, a run that is not one of them mistyped counts as it is.
-            if (arms := self._independent) is not None and _lengths(arms - z[k]).min() > _TYPED:
+            if (arms := self._independent) is not None and _lengths(
+                arms - z[k]
+            ).min() > SAME_SETTING:
                 continue
             miss = self._plane @ z[k]
             weighted = normals * np.abs(z[k, 1:] + coding.center / coding.scale) / coding.scale

@@ -6,14 +6,18 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
+from pmca_sdp.problem.notices import Notice, on_a_screen, worded
+
 
 def plain(value: Any) -> Any:
     """A deep copy in JSON's types. A number that is not finite is None.
 
-    A dataclass gives its public fields.
+    A dataclass gives its public fields, and a notice what the commands print.
     """
     if isinstance(value, float):
         return float(value) if math.isfinite(value) else None
+    if isinstance(value, Notice):
+        return worded(value, on_a_screen)
     if isinstance(value, Mapping):
         return {key: plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):

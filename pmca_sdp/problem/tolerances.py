@@ -15,6 +15,11 @@ LISTED_ROUNDING = 2.0**-47
 TYPED_SETTING = 1e-6
 #: A design typed to three or four digits may miss it by this much, and is scored as given.
 TYPED_DESIGN = 2e-3
+#: Two runs are at the same setting within this share of each range. Typing it to two digits, or
+#: moving it onto an equality, may shift a run so far.
+SAME_SETTING = 0.02
+#: Within this, a table's row with a run's number is that run, made a little off its plan.
+ABOUT_A_SETTING = 0.15
 #: A study warns of a run that misses the arms by more than this.
 OUTSIDE_RUN = 2e-4
 #: It takes a run that is this share of a factor's range outside for a slip: half, and a rounding.
@@ -35,6 +40,12 @@ VANISHING = 1e-9
 UNMEASURED = 1e-9
 #: Residuals below this share of the responses are an exact fit, which says nothing of σ.
 EXACT_FIT = 1e-12
+#: A part of the residuals' sum of squares below this share of it is rounding.
+NO_SCATTER = 1e-20
+#: A misfit matters to a study once it is this share of ε.
+MATTERS = 0.25
+#: A budget pays for runs that exceed it by this share, which is the rounding of their sum.
+BUDGET_ROUNDING = 1e-9
 #: Below this many times the response's rounding, ε leaves ζ to be told from each corner.
 SMALL_EPSILON = 1e8
 #: A search serves a recommendation only while its margin is this share of ε.

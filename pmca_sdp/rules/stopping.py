@@ -29,6 +29,8 @@ from pmca_sdp.sets.monomials import reach
 SPARE_RUNS = 5
 # The δ at which the guard was fitted, and the p-value below which it gives a prior no credit.
 _USUAL_DELTA, _DOUBTFUL_PRIOR = 0.05, 0.1
+# The share of the prior that the default radius of `anytime` leaves out.
+_BEYOND_THE_RADIUS = 0.01
 
 
 def as_delta(delta: float) -> float:
@@ -249,7 +251,11 @@ class Anytime(Stopping):
         rows = prior_rows(problem, space)
         if rows is None or problem.noise_sd is None:
             raise InputError('stopping: "anytime" needs `noise_sd`, and a `prior` that is not flat')
-        radius = ball_radius(0.01, space.rank, math.inf) if self.radius is None else self.radius
+        radius = (
+            ball_radius(_BEYOND_THE_RADIUS, space.rank, math.inf)
+            if self.radius is None
+            else self.radius
+        )
         return _BoundAnytime(radius**2 - 2 * float(np.linalg.slogdet(rows[:, :-1])[1]))
 
 

@@ -10,6 +10,7 @@ from pmca_sdp.formats.wording import counted
 from pmca_sdp.models.layout import Layout
 from pmca_sdp.models.surface import Surface
 from pmca_sdp.problem.arrays import Array, frozen
+from pmca_sdp.problem.notices import Option
 from pmca_sdp.problem.options import Options
 from pmca_sdp.rules.stopping import SPARE_RUNS, Sharp, Stopping
 from pmca_sdp.study import budget, sheets
@@ -20,6 +21,7 @@ from pmca_sdp.study.checking.adequacy import SEEN, Adequacy
 from pmca_sdp.study.fit import Fit
 from pmca_sdp.study.records import Run, block_names, layout_of, name_runs, settings_of
 from pmca_sdp.study.reports import PlainBatch
+from pmca_sdp.study.warnings import notice
 
 _EVEN = "to measure the whole surface evenly"
 _AIMED = "to tell the best setting from its closest rivals"
@@ -122,24 +124,17 @@ def next_runs(
     ]
     warnings = []
     if pending:
-        warnings.append(
-            f"{name_runs(run.number for run in pending)}: still pending, and these runs add to "
-            "them; withdraw any that will not be made"
-        )
-    whole = planner.layout.then(layout_of(asked, factors, blocks))
+        warnings.append(notice("pending", runs=name_runs(run.number for run in pending)))
+    whole, size = planner.layout.then(layout_of(asked, factors, blocks)), counted(len(asked), "run")
     if not (fit.belief.estimable or fit.out_of_time) and (missing := fit.model.unmeasured(whole)):
-        warnings.append(
-            f"the model will not be estimable after {counted(len(asked), 'run')}: that takes at "
-            f"least {missing} more{' in the same block' * (block is not None)}"
-        )
+        where = "" if block is None else " in the same block"
+        warnings.append(notice("too few runs", runs=size, missing=missing, where=where))
     if options.expired:
-        warnings.append(
-            "time ran out, so these runs may say less than the best would; raise time_limit"
-        )
+        warnings.append(notice("planning timed out", limit=Option("time_limit")))
     if cut:
-        warnings.append(f"the budget leaves room for only {counted(len(asked), 'run')}")
+        warnings.append(notice("cut by the budget", runs=size))
     if fit.belief.estimable and chooser.adequacy.rejected:
-        warnings.append("these runs are planned for a model that is rejected; see `status`")
+        warnings.append(notice("planned for a rejected model"))
     batch = PlainBatch(
         tuple(run.number for run in asked),
         frozen(settings_of(asked, dim)),

@@ -40,6 +40,7 @@ from pmca_sdp.study.status import (
     Wording,
 )
 from pmca_sdp.study.storage import Revision
+from pmca_sdp.study.warnings import notice
 
 
 def fit_done(surface: Surface, runs: Sequence[Run], options: Options) -> Fit:
@@ -167,7 +168,7 @@ def assess(
     if fit.doubts_given_noise:
         noise += f", since the runs scatter more than the given {problem.noise_sd:g}"
     name = _name_of(problem.stopping if stopping is None else stopping)
-    warnings += [diagnostics.VOIDED] * (refitted(history) and name == "proved")
+    warnings += [notice("voided")] * (refitted(history) and name == "proved")
     wording = Wording(
         response=problem.response,
         epsilon=problem.epsilon,
@@ -235,9 +236,8 @@ def _sizes(surface: Surface, best: dict[str, float | str] | None) -> tuple[float
 def _not_estimable(fit: Fit) -> str:
     missing, total = fit.model.unmeasured(fit.layout), fit.belief.parameters
     blocks = ", those of blocks included" * (total > fit.surface.space.rank)
-    return (
-        f"the model is not yet estimable: the runs that are done determine {total - missing} of "
-        f"its {counted(total, 'coefficient')}{blocks}; `ask` gives runs that determine the rest"
+    return notice(
+        "not estimable", known=total - missing, total=counted(total, "coefficient"), blocks=blocks
     )
 
 
@@ -245,21 +245,13 @@ def _weak_evidence(fit: Fit, evidence: Evidence) -> list[str]:
     """Why the upper bound is 1, or looser than it need be, where that is not for want of runs."""
     belief, problem = fit.belief, fit.surface.problem
     if belief.dof <= 0:
-        return [
-            "the noise cannot be estimated yet, since the model has a coefficient for every run"
-        ]
+        return [notice("no residuals")]
     if belief.noise_sd == 0:
-        return [
-            "the model fits the runs exactly, so the noise cannot be estimated and the rule never "
-            "stops; if the response has no noise, give its precision as `noise_sd`"
-        ]
+        return [notice("exact fit")]
     if fit.options.expired:
-        left = ", and some tests and estimates may be left out" if fit.out_of_time else ""
-        return [
-            f"time ran out, so the error bounds are valid but may be wider than they need be{left}"
-        ]
+        left_out = ", and some tests and estimates may be left out" if fit.out_of_time else ""
+        return [notice("status timed out", left_out=left_out)]
     if evidence.margin > 0:
         return []
-    if isinstance(problem.recommendation, str):
-        return ["the fit cannot tell the best setting from its rivals by more than rounding"]
-    return ["the problem's `recommendation` is not within epsilon of the best, as now fitted"]
+    chosen = isinstance(problem.recommendation, str)
+    return [notice("tied" if chosen else "recommendation falls short")]

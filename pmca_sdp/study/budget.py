@@ -9,6 +9,7 @@ from pmca_sdp.models.surface import Surface
 from pmca_sdp.problem.arrays import Array
 from pmca_sdp.problem.errors import InputError
 from pmca_sdp.problem.problem import costs
+from pmca_sdp.problem.tolerances import BUDGET_ROUNDING
 from pmca_sdp.study.records import Run, settings_of
 
 
@@ -34,7 +35,7 @@ class Budget:
     def __init__(self, surface: Surface, settings: Array, wasted: float = 0.0) -> None:
         self.surface, budget = surface, surface.problem.budget
         self.spent = wasted + float(costs(surface.problem, settings).sum())
-        self.left = math.inf if budget is None else budget * (1 + 1e-9) - self.spent
+        self.left = math.inf if budget is None else budget * (1 + BUDGET_ROUNDING) - self.spent
 
     @property
     def cheapest(self) -> tuple[Array, float]:

@@ -14,14 +14,11 @@ from pmca_sdp.study.checking.columns import Column
 from pmca_sdp.study.checking.objections import allowing_for
 from pmca_sdp.study.fit import Fit
 from pmca_sdp.study.records import Run, layout_of, name_runs
+from pmca_sdp.study.warnings import notice
 
 # The best setting is far from a run if they differ by this share of some variable's range. On a
 # grid of three levels, no setting is further than a quarter from every run.
 _FAR = 1 / 3
-VOIDED = (
-    "the model or its region was chosen after seeing results, which voids the promise of the rule "
-    "`proved`; the other rules' error rates were also measured on a fixed model"
-)
 
 
 def outside_arms(surface: Surface, runs: Sequence[Run]) -> list[str]:
@@ -30,7 +27,7 @@ def outside_arms(surface: Surface, runs: Sequence[Run]) -> list[str]:
     numbers = [run.number for run, out in zip(runs, outside, strict=True) if out]
     if not numbers:
         return []
-    return [f"{name_runs(numbers)}: outside the region of the arms, but counted in the fit"]
+    return [notice("outside", runs=name_runs(numbers))]
 
 
 def far_from_runs(adequacy: Adequacy, best: Array) -> list[str]:
@@ -38,15 +35,11 @@ def far_from_runs(adequacy: Adequacy, best: Array) -> list[str]:
     arms, gaps = adequacy.surface.problem.arms, adequacy.gaps(adequacy.fit.layout.settings, best)
     names = arms.factors.columns if arms.factors.separable else arms.variables
     if not len(gaps):
-        return ["the best setting comes from the prior alone, since there are no runs yet"]
+        return [notice("prior alone")]
     nearest = gaps[np.argmin(gaps.max(axis=1))]
     if nearest.max() <= _FAR:
         return []
-    name = names[int(nearest.argmax())]
-    return [
-        f"the best setting is far from every run (the nearest is {nearest.max():.0%} of the range "
-        f"of `{name}` away), so it rests on the model's shape; confirm it with a run there"
-    ]
+    return [notice("far from the runs", gap=nearest.max(), factor=names[int(nearest.argmax())])]
 
 
 def doubts(fit: Fit) -> list[str]:
@@ -58,27 +51,26 @@ def misfits(adequacy: Adequacy, runs: Sequence[Run], columns: Sequence[Column]) 
     """Warnings from the residuals of a fit to `runs`, and from their other `columns`."""
     warnings = [*_lack_of_fit(adequacy), *_outlier(adequacy, runs)]
     for column in (column for column in columns if column.chance < LEVEL):
-        found = f"the unused column `{shorten(column.name)}` explains the residuals"
-        meaning = "as a second response would; the fit does not use it"
-        if column.nuisance is not None:
-            meaning = f"so its effect counts as noise; {allowing_for(adequacy.fit, column)}"
-        warnings.append(f"{found} ({residuals.shown_p(column.chance)}), {meaning}")
+        found = {"column": shorten(column.name), "p": residuals.shown_p(column.chance)}
+        if column.nuisance is None:
+            warnings.append(notice("second response", **found))
+        else:
+            remedy = allowing_for(adequacy.fit, column)
+            warnings.append(notice("unused cause", remedy=remedy, **found))
     return warnings
 
 
 def _lack_of_fit(adequacy: Adequacy) -> Iterator[str]:
     if adequacy.rejects_prior:
-        chance = residuals.shown_p(adequacy.fit.posterior.prior_p)
-        yield f'the runs contradict the prior ({chance}), which pulls the fit; try `prior = "flat"`'
+        yield notice("prior contradicted", p=residuals.shown_p(adequacy.fit.posterior.prior_p))
     together, chance_of_cause, cause = adequacy.finding
     if together < FAILING:
-        model, tips = adequacy.surface.problem.arms.features, either(remedies(adequacy))
-        fits, advice = "does not", f"try {tips}"
-        if not adequacy.rejects_terms:
-            fits, advice = "may not", f"consider {tips}"
-        yield (
-            f"lack of fit: the {model} model {fits} fit, as {cause} "
-            f"({residuals.shown_p(chance_of_cause)}); {advice}"
+        yield notice(
+            "lack of fit" if adequacy.rejects_terms else "doubtful fit",
+            model=adequacy.surface.problem.arms.features,
+            cause=cause,
+            p=residuals.shown_p(chance_of_cause),
+            remedies=either(remedies(adequacy)),
         )
 
 
@@ -96,13 +88,6 @@ def _outlier(adequacy: Adequacy, runs: Sequence[Run]) -> Iterator[str]:
     same[worst] = False
     raw = fit.noise * fit.residuals
     if same.any() and np.abs(raw[same] - raw[worst]).min() > abs(miss) / 2:
-        yield (
-            f"run {number}: its response is {side} what the other runs predict "
-            f"({residuals.shown_p(chance)}); check it, and correct or withdraw it if it is wrong"
-        )
+        yield notice("outlier", run=number, side=side, p=residuals.shown_p(chance))
     elif not same.any():
-        yield (
-            f"the model misses the response at the setting of run {number}, which is {side} what "
-            f"the other runs predict ({residuals.shown_p(chance)}); a second run there would tell "
-            "a wrong shape from a slip"
-        )
+        yield notice("lone miss", run=number, side=side, p=residuals.shown_p(chance))

@@ -18,21 +18,21 @@ from pmca_sdp.models.surface import Surface
 from pmca_sdp.problem.arrays import Array
 from pmca_sdp.problem.errors import InputError
 from pmca_sdp.problem.factors import Factor
+from pmca_sdp.problem.notices import Notice, Option
 from pmca_sdp.problem.options import Options
 from pmca_sdp.problem.problem import Problem
+from pmca_sdp.problem.tolerances import SAME_SETTING
 from pmca_sdp.rules.registry import stopping_of
 from pmca_sdp.study.budget import Budget
-from pmca_sdp.study.diagnostics import VOIDED
 from pmca_sdp.study.records import LABEL, Run, extra_columns, folded, name_runs, settings_of
 from pmca_sdp.study.reports import Amendment
 from pmca_sdp.study.storage import Revision
 from pmca_sdp.study.telling import spellings
 from pmca_sdp.study.telling.intake import plain_name
+from pmca_sdp.study.warnings import notice
 
 # The ellipsoids of `proved` hold for every ε, goal and budget at once, but depend on these.
 _MODEL = ("arms", "targets", "noise_sd", "noise_scale", "cost", "prior", "block")
-# A run may move by this share of a range, to meet an equality.
-_TYPED = 0.02
 
 
 def check_problem(surface: Surface) -> None:
@@ -85,7 +85,7 @@ def amended(
         # A mixture typed as 0.33, 0.33, 0.33 counts as thirds, but a factor that is now fixed
         # must not draw its old runs to that value.
         there = _settled(surface, run)
-        if np.any(np.abs(there - carried(_settled(before, earlier))) > _TYPED * ranges):
+        if np.any(np.abs(there - carried(_settled(before, earlier))) > SAME_SETTING * ranges):
             causes[run.number] = "it misses a value or a sum that the new problem fixes"
         elif surface.outside(new.arms.factors.encode(there[None]))[0]:
             outside.append(run.number)
@@ -97,13 +97,12 @@ def amended(
     dropped = sorted([*causes, *outside]) if drop_outside else []
     kept = [replace(run, withdrawn=True) if run.number in dropped else run for run in kept]
     if outside and not drop_outside:
-        warnings.append(
-            f"{name_runs(outside)}: outside the new region, but still counted in the fit; "
-            "--drop-outside withdraws them"
-        )
+        text = "{runs}: outside the new region, but still counted in the fit; {drop} withdraws them"
+        drop = Option("drop_outside", True)
+        warnings.append(Notice("outside the new region", text, runs=name_runs(outside), drop=drop))
     changed = differences(old.to_dict(), new.to_dict())
     if _remodels(changed) and any(run.response is not None for run in runs):
-        warnings.append(VOIDED)
+        warnings.append(notice("voided"))
     entries = [run for run, earlier in zip(kept, runs, strict=True) if run != earlier]
     return new, entries, Amendment(tuple(changed), tuple(dropped), tuple(warnings))
 
@@ -203,7 +202,7 @@ def _reblocked(old: Problem, new: Problem, runs: Sequence[Run]) -> Sequence[Run]
 
 def _with_used_levels(old: Problem, new: Problem, runs: Sequence[Run]) -> tuple[Problem, list[str]]:
     """Runs keep their text level by its place in the list. So one that goes is only ruled out."""
-    table, notes = new.to_dict(), []
+    table, notes = new.to_dict(), list[str]()
     for k, before in enumerate(old.arms.factors):
         after = new.arms.factors[new.arms.variables.index(before.name)]
         if before.names and after.names:
@@ -214,7 +213,8 @@ def _with_used_levels(old: Problem, new: Problem, runs: Sequence[Run]) -> tuple[
                     raise InputError(f"arms: `{before.name}` must keep `{name}`, which has runs")
                 arms["factors"][before.name]["levels"].append(name)
                 arms["constraints"] = [*arms.get("constraints", []), rule]
-                notes.append(f"`{name}` has runs, so it stays a level, ruled out by `{rule}`")
+                text = "`{level}` has runs, so it stays a level, ruled out by `{rule}`"
+                notes.append(Notice("level kept", text, level=name, rule=rule))
     with within("; ".join(notes)):
         return load_problem(table) if notes else new, notes
 

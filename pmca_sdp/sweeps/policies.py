@@ -4,12 +4,11 @@ import copy
 import hashlib
 import importlib
 import inspect
+import runpy
 import secrets
 import sys
-import threading
 from dataclasses import dataclass, replace
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 import cloudpickle
@@ -19,24 +18,15 @@ from pmca_sdp.formats.wording import shorten, suggest, within
 from pmca_sdp.problem.errors import InputError
 from pmca_sdp.rules.registry import POLICY_NAMES
 
-# A cluster's worker may run several threads, and none may see a module that is half loaded.
-_loading = threading.RLock()
-
 
 @dataclass(frozen=True)
 class NamedPolicy:
-    """A policy in a form that can be sent to any worker.
-
-    A module that is one file in the working `folder` travels as its `source`. So a worker on
-    another machine needs no copy of it, and a long-lived one never runs an outdated version.
-    """
+    """A policy with its name in a sweep. cloudpickle takes it to the workers."""
 
     name: str
-    #: A digest of the module's file, which tells an edited policy from the one that was stored.
+    #: A digest of its source, which tells an edited policy from the one that was stored.
     fingerprint: str = ""
-    folder: str = ""
-    source: bytes | None = None
-    #: The policy itself, if it was not given by name.
+    #: A user's function, object or class; None for a built-in policy.
     given: Any = None
 
     def build(self) -> Any:
@@ -44,7 +34,7 @@ class NamedPolicy:
         if self.is_built_in:
             return self.name
         with within(f"policy {shorten(self.name)}"):
-            found = self._attribute() if self.given is None else self.given
+            found = self.given
             runs = callable(found) and not isinstance(found, type)
             if not runs and not callable(getattr(found, "start", None)):
                 raise InputError(
@@ -70,33 +60,11 @@ class NamedPolicy:
                 f"policy {shorten(self.name)}: cannot be sent to a worker: {describe(error)}"
             ) from error
 
-    def _attribute(self) -> Any:
-        attribute, module = self.name.partition(":")[2], self.module()
-        if not hasattr(module, attribute):
-            known = [k for k, v in vars(module).items() if callable(getattr(v, "start", None))]
-            advice = f"; {suggest(attribute, known, 'policies there')}" if known else ""
-            raise InputError(f"the module has no `{attribute}`{advice}")
-        return getattr(module, attribute)
-
-    def module(self) -> ModuleType:
-        """The module that defines a user's policy."""
-        name = self.name.partition(":")[0]
-        with _loading:
-            if self.folder not in sys.path:
-                sys.path.append(self.folder)
-            try:
-                if self.source is not None:
-                    return _from_source(self.source, Path(self.folder, f"{name}.py"))
-                importlib.invalidate_caches()
-                return importlib.import_module(name)
-            except (Exception, SystemExit) as error:
-                raise InputError(f"cannot import `{name}`: {describe(error)}") from error
-
 
 def find_policy(name: Any, label: str) -> NamedPolicy:
     """A policy or its name, checked. A module is looked for in the working folder too."""
     if not isinstance(name, str):
-        policy = NamedPolicy(label, _fingerprint(name), given=False if name is None else name)
+        policy = NamedPolicy(label, _fingerprint(name), False if name is None else name)
         policy.build()
         return policy
     if name != label:
@@ -113,16 +81,35 @@ def find_policy(name: Any, label: str) -> NamedPolicy:
             f"policy {shorten(name)}: expected module:Name, such as mine:Policy for the class "
             "Policy in the working folder's mine.py"
         )
-    folder = Path.cwd()
-    local = folder / f"{module}.py"
-    source = files.read_bytes(local) if "." not in module and local.is_file() else None
-    policy = NamedPolicy(name, "", str(folder), source)
+    with within(f"policy {shorten(name)}"):
+        members = _members(module)
+        if attribute not in members:
+            known = [k for k, v in members.items() if callable(getattr(v, "start", None))]
+            advice = f"; {suggest(attribute, known, 'policies there')}" if known else ""
+            raise InputError(f"the module has no `{attribute}`{advice}")
+    origin = members.get("__file__")
+    text = files.read_bytes(origin) if origin and Path(origin).is_file() else b""
+    policy = NamedPolicy(name, digest(text), members[attribute])
     policy.build()
-    text = source
-    if text is None:
-        origin = getattr(policy.module(), "__file__", None)
-        text = files.read_bytes(origin) if origin and Path(origin).is_file() else b""
-    return NamedPolicy(name, digest(text), str(folder), source)
+    return policy
+
+
+def _members(module: str) -> dict[str, Any]:
+    """The names in a module.
+
+    A file in the working folder is run afresh and not imported, so cloudpickle sends what it
+    defines by value. A worker then needs no copy of it, and never runs an outdated one.
+    """
+    folder = Path.cwd()
+    if str(folder) not in sys.path:
+        sys.path.append(str(folder))
+    importlib.invalidate_caches()
+    try:
+        if "." not in module and (local := folder / f"{module}.py").is_file():
+            return runpy.run_path(str(local), run_name=f"<{module}>")
+        return vars(importlib.import_module(module))
+    except (Exception, SystemExit) as error:
+        raise InputError(f"cannot import `{module}`: {describe(error)}") from error
 
 
 def _fingerprint(policy: Any) -> str:
@@ -145,17 +132,3 @@ def digest(content: bytes) -> str:
 def describe(error: BaseException) -> str:
     """An exception from a user's code, on one line."""
     return shorten(f"{type(error).__name__}: {error}".removesuffix(": "), 300)
-
-
-def _from_source(source: bytes, path: Path) -> ModuleType:
-    """The module with this text, under a name that no other module or version of it has."""
-    name = f"{path.stem}_{digest(bytes(path) + source)}"
-    if name not in sys.modules:
-        module = sys.modules[name] = ModuleType(name)
-        module.__file__ = str(path)
-        try:
-            exec(compile(source, path, "exec", dont_inherit=True), vars(module))
-        except BaseException:
-            del sys.modules[name]
-            raise
-    return sys.modules[name]

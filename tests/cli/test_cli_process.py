@@ -25,16 +25,18 @@ PATIENCE = 120
 BUSY_IN_SCS = """
 import numpy as np, scipy.sparse, scs
 from pmca_sdp.cli.progress import watched
+from pmca_sdp.problem.monitor import interrupt
 from pmca_sdp.problem.options import Options
 
 def work():
     rng, settings = np.random.default_rng(0), Options.start(time_limit=None)
     A = rng.standard_normal((300, 100))
     data = {"A": scipy.sparse.csc_matrix(A), "b": rng.random(300), "c": -A.T @ rng.random(300)}
-    solver = scs.SCS(data, {"l": 300}, eps_abs=0, eps_rel=0, max_iters=5000, verbose=False)
+    solver = scs.SCS(data, {"l": 300}, eps_abs=0, eps_rel=0, max_iters=10**9, verbose=False)
     settings.report("solving", 0.5)
     while not settings.expired:
-        solver.solve(warm_start=False)
+        if solver.solve(warm_start=False)["info"]["status_val"] == scs.SIGINT:
+            interrupt()
     return "ended"
 
 print(watched(work, 1e-6))
@@ -50,7 +52,7 @@ from pmca_sdp.cli.interrupts import heard
 from pmca_sdp.problem.monitor import Monitor
 
 def pressed(count):
-    # The system gives a signal to another thread while the main one is not waiting for it.
+    # The system may give a signal to any thread.
     if count == 1:
         signal.pthread_kill(worker, signal.SIGINT)
 
@@ -155,7 +157,6 @@ def test_ctrl_c_returns_a_valid_interval(tmp_path):
     assert pm.verify(result, time_limit=2).verdict != "refuted"
 
 
-@pytest.mark.skipif(not hasattr(signal, "sigwaitinfo"), reason="SCS keeps the signal here")
 def test_ctrl_c_is_heard_while_scs_holds_the_handler():
     with on_terminal([sys.executable, "-c", BUSY_IN_SCS], "stderr") as (process, read_until):
         read_until(b"gap ")

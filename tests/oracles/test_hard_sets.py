@@ -72,7 +72,7 @@ def test_a_cut_that_the_best_design_never_meets_changes_nothing():
 
 def test_a_lifted_design_keeps_its_moments_however_its_shares_round():
     rng, dim = np.random.default_rng(0), 200
-    reduction = Reduction(None, None, np.eye(dim), None)
+    reduction = Reduction(None, None, None, np.eye(dim), None)
     for _ in range(100):
         points, masses = rng.uniform(0.1, 1, (7, 4)), rng.dirichlet(np.ones(7))
         lifted, weights = reduction._dealt(points, masses)

@@ -1,12 +1,13 @@
 """A cached kernel is never stale, a bad cache costs a compile, and compiling is off the clock."""
 
+import ast
 import importlib
 import os
 import pkgutil
 import sys
 import tempfile
 from pathlib import Path
-from types import SimpleNamespace
+from types import ModuleType, SimpleNamespace
 
 import numba
 import pytest
@@ -20,32 +21,24 @@ from pmca_sdp.problem.options import Options
 
 HEAD = "from pmca_sdp.numerics.compiled import compiled\n"
 MODULES = {
-    "constants": "import numpy as np\nA = 1\nB = 10\nC = 100\nD = np.full(2000, 1000)\nUNUSED = 5",
+    "tolerances": "A = 1",
     "callee": HEAD
     + """
-from toy import constants
-from toy.constants import A, C, D
+from toy.tolerances import A
 
 @compiled
-def inner(x, c=C):
-    return x + A + constants.B + c + D[1000] + 10000
-""",
-    "plain": """
-from numba.extending import register_jitable
-
-@register_jitable
-def helper(x):
-    return x + 100000
+def inner(x):
+    return x + A + 10
 """,
     "caller": HEAD
     + """
 from toy.callee import inner
-from toy.plain import helper
 
 @compiled
 def outer(x):
-    return helper(inner(x))
+    return inner(x) + 100
 """,
+    "plain": "UNUSED = 5",
     "alone": HEAD + "@compiled\ndef double(x):\n    return 2 * x",
 }
 
@@ -62,6 +55,7 @@ def toy(tmp_path, monkeypatch):
     monkeypatch.setattr(numba.config, "CACHE_DIR", "")
 
     def forget():
+        kernel_cache.cache_folder.cache_clear()
         for name in [name for name in sys.modules if name.partition(".")[0] == "toy"]:
             del sys.modules[name]
 
@@ -85,28 +79,24 @@ def answer(kernel, x):
 @pytest.mark.parametrize(
     ("edit", "expected"),
     [
-        (("callee", "+ 10000", "+ 20000"), (121111, False)),
-        (("plain", "x + 100000", "x - 100000"), (-88889, False)),
-        (("constants", "A = 1", "A = 2"), (111112, False)),
-        (("constants", "B = 10", "B = 20"), (111121, False)),
-        (("constants", "C = 100", "C = 200"), (111211, False)),
-        (("constants", "UNUSED = 5", "D[1000] = 2000"), (112111, False)),
-        (("constants", "UNUSED = 5", "UNUSED = 6"), (111111, True)),
-        (("alone", "2 * x", "3 * x"), (111111, True)),
+        (("callee", "+ 10", "+ 20"), (121, False)),
+        (("tolerances", "A = 1", "A = 2"), (112, False)),
+        (("plain", "UNUSED = 5", "UNUSED = 6"), (111, True)),
     ],
 )
 def test_a_kernel_is_compiled_again_when_what_it_uses_changes(toy, edit, expected):
-    assert answer(toy.fresh("caller:outer"), 0) == (111111, False)
+    assert answer(toy.fresh("caller:outer"), 0) == (111, False)
     toy.edit(*edit)
     assert answer(toy.fresh("caller:outer"), 0) == expected
     assert answer(toy.fresh("caller:outer"), 0) == (expected[0], True)
+    assert len(list(toy.cache.glob("kernels-*/*"))) == 1
 
 
 def test_a_process_that_outlives_an_upgrade_leaves_no_stale_kernel(toy):
     old = toy.fresh("caller:outer")
-    toy.edit("callee", "+ 10000", "+ 20000")
-    assert old(0) == 111111
-    assert toy.fresh("caller:outer")(0) == 121111
+    toy.edit("callee", "+ 10", "+ 20")
+    assert old(0) == 111
+    assert toy.fresh("caller:outer")(0) == 121
 
 
 def zeros_inside(data):
@@ -118,7 +108,7 @@ def zeros_inside(data):
 @pytest.mark.parametrize("damage", [lambda data: b"", lambda data: data[:-40], zeros_inside])
 def test_a_damaged_cache_costs_one_compile(toy, suffix, damage):
     toy.fresh("alone:double")(1)
-    (path,) = toy.cache.glob(f"*.{suffix}")
+    (path,) = toy.cache.rglob(f"*.{suffix}")
     path.write_bytes(damage(path.read_bytes()))
     assert answer(toy.fresh("alone:double"), 4) == (8, False)
     assert answer(toy.fresh("alone:double"), 4) == (8, True)
@@ -139,9 +129,11 @@ def test_a_failed_write_is_no_error_and_does_not_revive_the_old_code(toy, monkey
 def test_one_signature_never_gets_the_code_of_another(toy):
     double = toy.fresh("alone:double")
     assert (double(1), double(0.25)) == (2, 0.5)
-    whole, fractional = sorted(toy.cache.glob("*.nbc"))
+    whole, fractional = sorted(toy.cache.rglob("*.nbc"))
     fractional.write_bytes(whole.read_bytes())
-    assert answer(toy.fresh("alone:double"), 0.25) == (0.5, False)
+    double = toy.fresh("alone:double")
+    assert double(0.25) == 0.5
+    assert double.stats.cache_misses
 
 
 def test_folders_that_deny_writing_are_tried_once_each(toy, monkeypatch):
@@ -154,19 +146,27 @@ def test_folders_that_deny_writing_are_tried_once_each(toy, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(toy.cache.parent))
     monkeypatch.setattr(tempfile, "TemporaryFile", lambda **options: pytest.fail("hangs"))
     monkeypatch.setattr(Path, "touch", denied)
-    assert toy.fresh("alone:double")(1) == 2
+    assert toy.fresh("caller:outer")(1) == 112
     assert len(tried) == len(set(tried)) == 2
     assert not list(toy.cache.parent.rglob("*.nb?"))
 
 
-def test_every_kernel_is_made_of_things_that_are_the_same_in_each_process():
-    names = [found.name for found in pkgutil.walk_packages(pmca_sdp.__path__, "pmca_sdp.")]
-    values = [value for name in names for value in vars(importlib.import_module(name)).values()]
-    kernels = {value for value in values if is_jitted(value)}
-    assert len(kernels) > 40
-    for kernel in kernels:
-        assert isinstance(kernel._cache, kernel_cache.KernelCache)
-        assert " at 0x" not in repr(list(kernel_cache._ingredients(kernel, (), set())))
+def test_all_that_a_kernel_reads_is_in_the_digest():
+    package = Path(pmca_sdp.__file__).parent
+    sources, kernels = kernel_cache.kernel_sources(package), 0
+    for found in pkgutil.walk_packages(pmca_sdp.__path__, "pmca_sdp."):
+        module = importlib.import_module(found.name)
+        own = [v for v in vars(module).values() if is_jitted(v) and v.__module__ == found.name]
+        kernels += len(own)
+        names = {name for kernel in own for name in kernel.py_func.__code__.co_names}
+        assert not own or Path(module.__file__) in sources
+        for node in ast.parse(Path(module.__file__).read_bytes()).body if own else ():
+            if isinstance(node, ast.ImportFrom) and node.module.startswith("pmca_sdp"):
+                for name in names & {alias.name for alias in node.names}:
+                    value = vars(module)[name]
+                    origin = value if isinstance(value, ModuleType) else sys.modules[node.module]
+                    assert Path(origin.__file__) in sources, (found.name, name)
+    assert kernels > 40
 
 
 @pytest.fixture
@@ -190,7 +190,7 @@ def test_compiling_and_loading_do_not_count_against_the_time_limit(toy, wall):
     for cached in (False, True):
         outer, before = toy.fresh("caller:outer"), wall.seconds
         with event.install_listener("numba:llvm_lock", Slow()):
-            assert answer(outer, 0) == (111111, cached)
+            assert answer(outer, 0) == (111, cached)
         assert wall.seconds > before
         wall.seconds += 3
     assert (options.remaining, options.share(0.5).remaining) == (4, 2)

@@ -1,8 +1,8 @@
 """The linear relations that the features obey on a problem's sets, in exact arithmetic."""
 
-import math
 from collections.abc import Iterator
 from fractions import Fraction
+from itertools import islice
 
 from pmca_sdp.designs.proving.facts import as_fractions
 from pmca_sdp.designs.proving.leaves import empty_leaf, written
@@ -17,18 +17,27 @@ from pmca_sdp.sets.typed.rational import Span, kernel
 
 def find(arms: Exact, targets: Exact, count: int) -> list[list[int]]:
     """Rows r with r·(1, φ) = 0 on the targets and r·(0, φ) = 0 on the arms, of unlike lengths."""
+    tests = (
+        [constant * first, *rest]
+        for exact, constant in ((arms, 0), (targets, 1))
+        for piece in exact.union.pieces
+        for first, *rest in _tests(piece)
+    )
     rows = [[0] * k + [1] for k in range(count + 1)]
-    for exact, constant in ((arms, 0), (targets, 1)):
-        for first, *rest in (z for piece in exact.union.pieces for z in _tests(piece)):
-            values = [dot(row, [constant * first, *rest]) for row in rows]
-            if (k := next((k for k, value in enumerate(values) if value), None)) is not None:
-                pivot, lead = rows.pop(k), values.pop(k)
-                for row, value in zip(rows, values, strict=True):
-                    if value:
-                        padded = zip(row, pivot + [0] * len(row), strict=False)
-                        whole = [lead * a - value * b for a, b in padded]
-                        row[:] = [a // divisor for divisor in [math.gcd(*whole)] for a in whole]
+    # Of a long list, only the few tests that some row still fails need an elimination.
+    while failed := list(islice((z for z in tests if any(dot(r, z) for r in rows)), len(rows))):
+        images = [_sparse([dot(row, z) for z in failed]) for row in rows]
+        rows = sorted(map(_whole, kernel([_sparse(row) for row in rows], images)), key=len)
     return rows
+
+
+def _sparse(row: list[int]) -> quadratic.Polynomial:
+    return {(k,): Fraction(entry) for k, entry in enumerate(row) if entry}
+
+
+def _whole(row: quadratic.Polynomial) -> list[int]:
+    """A multiple in whole numbers, up to its last entry."""
+    return Matrix.of([row.get((k,), Fraction(0)) for k in range(max(row)[0] + 1)]).rows[0]
 
 
 def nodes(exact: Exact, rows: list[list[int]]) -> list[Json]:

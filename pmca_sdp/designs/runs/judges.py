@@ -187,8 +187,8 @@ class Direct(Judge):
         if information.corners is not None:
             return points
 
-        def loss(moved: Array) -> float:
-            return math.log(self.criterion.value_at(self.root(moved, counts)))
+        def value(moved: Array) -> float:
+            return self.criterion.value_at(self.root(moved, counts))
 
         def pull(moved: Array, nudged: Array) -> Array:
             outlay = self._outlay(moved, counts)
@@ -198,7 +198,7 @@ class Direct(Judge):
                 gains - information.effort.costs(nudged) / outlay / (self.sunk + self.count)
             )
 
-        points = slid(information.arms.geometry, loss, pull, points, self.options)
+        points = slid(information.arms.geometry, value, pull, points, self.options)
         return self.criterion.settled(points)
 
     def candidates(self, points: Array) -> Array:

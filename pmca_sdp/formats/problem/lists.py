@@ -15,6 +15,7 @@ from pmca_sdp.problem.algebra.quadratic import declared_bounds
 from pmca_sdp.problem.arrays import Array, frozen
 from pmca_sdp.problem.errors import InputError
 from pmca_sdp.problem.factors import Factors
+from pmca_sdp.problem.notices import on_a_screen, worded
 from pmca_sdp.problem.sets import ArmSet
 
 #: The keys that say how to read a `file`.
@@ -55,7 +56,7 @@ def inline(
         raise InputError(_with_keys(str(error), key)) from None
     update = {"file": None, "points": frozen(found.points), "variables": variables}
     inlined = table.model_copy(update=update | dict.fromkeys(_READING))
-    return inlined, tuple(_with_keys(note, key) for note in found.notes)
+    return inlined, tuple(_with_keys(worded(note, on_a_screen), key) for note in found.notes)
 
 
 def _listed(given: object, key: str, factors: Factors | None) -> Array:

@@ -12,6 +12,7 @@ from pmca_sdp.formats.tables.reading import ReadOptions
 from pmca_sdp.formats.tables.workbooks import Line, Range, Sheet
 from pmca_sdp.formats.wording import listing
 from pmca_sdp.problem.errors import InputError
+from pmca_sdp.problem.notices import Notice, Option
 
 #: The header must be among this many rows that are not empty.
 TOP_ROWS = 200
@@ -55,7 +56,8 @@ def read_grid(
         return _best_sheet(workbooks.read_sheets(data, name, options.worksheet), name, score)
     if options.worksheet is not None:
         raise InputError(f"{name}: is not a workbook, so it has no sheets; leave out --worksheet")
-    text, notes = files.decode(data, name, options.encoding, "give --encoding")
+    remedy = Notice("name the encoding", "give {option}", option=Option("encoding"))
+    text, notes = files.decode(data, name, options.encoding, remedy)
     # The csv module's limit on a cell is global, and is below what a study may export.
     csv.field_size_limit(max(csv.field_size_limit(), len(text)))
     limits.check(max(text.count("\n"), text.count("\r")), limits.ROWS, name, "rows")
@@ -113,10 +115,9 @@ def _best_sheet(sheets: dict[str, Sheet], name: str, score: Callable[[list[Line]
     sheet = sheets[best[0]] if best else Sheet()
     rows, notes = sheet.rows, [f"{name}: {note}" for note in sheet.notes]
     if rivals := [f"`{title}`" for title, count in scores.items() if 1 < count == most - 1]:
-        notes.append(
-            f"{name}: the sheet `{best[0]}` was read, and not {listing(rivals)}; --worksheet "
-            "chooses"
-        )
+        text = "{name}: the sheet `{read}` was read, and not {others}; {option} chooses"
+        sheets_of = {"name": name, "read": best[0], "others": listing(rivals)}
+        notes.append(Notice("chosen sheet", text, option=Option("worksheet"), **sheets_of))
     width = max((len(cells) for _, cells in rows), default=0)
     limits.check(width * len(rows), limits.CELLS, name, "cells")
     for _, cells in rows:

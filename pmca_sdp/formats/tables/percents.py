@@ -14,6 +14,7 @@ from pmca_sdp.formats.tables.table import Table
 from pmca_sdp.formats.wording import shorten
 from pmca_sdp.problem.arrays import Array
 from pmca_sdp.problem.errors import InputError
+from pmca_sdp.problem.notices import Notice, Option
 
 #: Gives about the least and the greatest value of each variable. It is called only if needed.
 Bounds = Callable[[], tuple[Array, Array]]
@@ -83,7 +84,7 @@ class Percents:
             if self._table.percents(name).any() and (points := self._split(name)[0]).any()
         }
         if not found or self._bounds is None:
-            usual = (FRACTION, "as a spreadsheet holds them; --percent chooses")
+            usual = (FRACTION, _reason("as a spreadsheet holds them; {option} chooses"))
             return {self._variables[k]: usual for k in found}
         low, high = self._bounds()
         return {self._variables[k]: _fit(points, low[k], high[k]) for k, points in found.items()}
@@ -131,8 +132,15 @@ class Percents:
             )
         self.taken[key] = reading
         self.notes.append(
-            f"{where}: percentages were read as {_SHOWN[reading]} ({cell} is {numbers[index]:g}), "
-            f"{reason}"
+            Notice(
+                "percentages",
+                "{where}: percentages were read as {reading} ({cell} is {number:g}), {reason}",
+                where=where,
+                reading=_SHOWN[reading],
+                cell=cell,
+                number=numbers[index],
+                reason=reason,
+            )
         )
         return numbers
 
@@ -147,10 +155,14 @@ class Percents:
             others = (c for c in self._table.columns if c not in map(self._table.column, sure))
             served = any(self._table.percents(column).any() for column in others)
             if not (name in sure and served):
-                return option, "as --percent says"
+                return option, _reason("as {option} says")
         if name in self._remembered:
             return self._remembered[name], "as before in this study"
         return verdict
+
+
+def _reason(text: str) -> Notice:
+    return Notice("percent option", text, option=Option("percent"))
 
 
 def _fit(points: Array, low: float, high: float) -> _Verdict:

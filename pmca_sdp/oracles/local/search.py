@@ -1,14 +1,14 @@
 """Local maxima over a system. They prove nothing."""
 
 import math
-from collections.abc import Callable
 
 import numpy as np
 
 from pmca_sdp.oracles.local.ascent import SquaresRatio, ascend_all
+from pmca_sdp.oracles.local.gradient import Pace, Projection, ascended
 from pmca_sdp.oracles.objectives.objective import Objective
 from pmca_sdp.problem.algebra.terms import Terms
-from pmca_sdp.problem.arrays import Array
+from pmca_sdp.problem.arrays import Array, Indices
 from pmca_sdp.problem.options import Options
 from pmca_sdp.sets.nearest import LARGEST_NEWTON, batches, restored
 from pmca_sdp.sets.system import System
@@ -32,23 +32,15 @@ def local_maxima(system: System, objective: Objective, starts: Array, options: O
 
 
 def gradient_steps(
-    project: Callable[[Array], Array], objective: Objective, starts: Array, options: Options
+    project: Projection, objective: Objective, starts: Array, options: Options
 ) -> Array:
     """Projected gradient steps from each start, which cost little in many dimensions."""
-    points, values = starts.copy(), objective(starts)
-    steps = np.full(len(points), 4 * math.sqrt(points.shape[1]))
-    for _ in range(200):
-        moving = np.flatnonzero(steps > 1e-9)
-        if options.expired or len(moving) == 0:
-            break
-        slopes = objective.gradients(points[moving])
-        slopes /= np.maximum(np.linalg.norm(slopes, axis=1, keepdims=True), 1e-300)
-        trials = project(points[moving] + steps[moving, None] * slopes)
-        found = objective(trials)
-        better = found > values[moving] + 1e-13 * np.abs(values[moving])
-        points[moving[better]], values[moving[better]] = trials[better], found[better]
-        steps[moving] *= np.where(better, 2.0, 1 / 16)
-    return points
+
+    def evaluate(rows: Indices, points: Array) -> tuple[Array, Array]:
+        return objective(points), objective.gradients(points)
+
+    pace = Pace(first=math.inf, steps=200, fine=1e-13, convex=objective.is_convex)
+    return ascended(evaluate, project, starts, pace, options)
 
 
 def as_squares(objective: Objective, dim: int) -> SquaresRatio:

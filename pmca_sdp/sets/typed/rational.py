@@ -44,6 +44,15 @@ def variables(polynomial: Polynomial) -> set[int]:
     return {i for monomial in polynomial for i in monomial}
 
 
+def _pivot_row(row: Polynomial, lead: Monomial) -> Polynomial:
+    return combined([(1 / row[lead], row)])
+
+
+def _eliminated(row: Polynomial, lead: Monomial, pivot: Polynomial) -> Polynomial:
+    """One step of Gauss's elimination: the row, less the multiple of `pivot` that clears `lead`."""
+    return combined([(ONE, row), (-row[lead], pivot)])
+
+
 class Span:
     """The linear span of some polynomials. Each row leads with a term of its highest degree."""
 
@@ -56,14 +65,14 @@ class Span:
         """What is left once the rows have cancelled their leading terms; nothing, in the span."""
         for lead, row in self.rows.items():
             if lead in polynomial:
-                polynomial = combined([(ONE, polynomial), (-polynomial[lead], row)])
+                polynomial = _eliminated(polynomial, lead, row)
         return polynomial
 
     def add(self, polynomial: Polynomial) -> None:
         """Widen the span."""
         if rest := self.remainder(polynomial):
             lead = max(rest, key=lambda monomial: (len(monomial), monomial))
-            self.rows[lead] = combined([(1 / rest[lead], rest)])
+            self.rows[lead] = _pivot_row(rest, lead)
 
 
 def kernel(polynomials: Sequence[Polynomial], images: Sequence[Polynomial]) -> list[Polynomial]:
@@ -111,10 +120,10 @@ def cancelling(polynomials: Sequence[Polynomial], options: Options) -> dict[int,
     basis: list[Monomial] = []
 
     def pivot(index: int, column: Monomial) -> None:
-        lead = rows[index] = combined([(1 / rows[index][column], rows[index])])
+        lead = rows[index] = _pivot_row(rows[index], column)
         for other, row in enumerate(rows):
             if other != index and column in row:
-                rows[other] = combined([(ONE, row), (-row[column], lead)])
+                rows[other] = _eliminated(row, column, lead)
 
     # Every right side but the last is zero, so any basis of those rows is feasible.
     for index in range(len(equations)):

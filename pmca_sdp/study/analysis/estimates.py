@@ -16,6 +16,7 @@ from pmca_sdp.results.showing import Drawn, Row
 from pmca_sdp.study.analysis.basis import Basis
 from pmca_sdp.study.fit import Fit
 from pmca_sdp.study.records import name_runs
+from pmca_sdp.study.warnings import notice
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -83,9 +84,7 @@ def read_settings(fit: Fit, table: Table, percent: Mapping[str, str]) -> tuple[A
         raise InputError(f"{table.where(unusable[0])}: cannot predict at {shown}: {unusable[1]}")
     notes = [*table.notes, *reading.notes]
     if outside := [table.rows[k] for k, out in enumerate(surface.outside(encoded)) if out]:
-        notes.append(
-            f"{name_runs(outside, 'row')}: outside the region, where the model may not hold"
-        )
+        notes.append(notice("extrapolated", rows=name_runs(outside, "row")))
     return settings, notes
 
 

@@ -7,6 +7,7 @@ from scipy.special import fdtrc
 
 from pmca_sdp.numerics.decomposition import column_basis, without
 from pmca_sdp.problem.algebra.quadratic import Monomial
+from pmca_sdp.problem.tolerances import NO_SCATTER
 from pmca_sdp.study.analysis.basis import Basis
 from pmca_sdp.study.checking.residuals import pure_error
 from pmca_sdp.study.fit import Fit
@@ -56,7 +57,7 @@ def analysis_of_variance(fit: Fit, basis: Basis) -> list[Source]:
     sources = [*(source for source in sources if source.dof), error]
     squares, dof = pure_error(fit)
     if 0 < dof < fit.spare and fit.has_residuals:
-        pure = Source("Pure error", dof, squares * (squares > 1e-20 * fit.squares), True)
+        pure = Source("Pure error", dof, squares * (squares > NO_SCATTER * fit.squares), True)
         sources += [
             _tested("Lack of fit", fit.spare - dof, fit.squares - squares, True, pure),
             pure,

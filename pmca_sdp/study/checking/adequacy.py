@@ -8,6 +8,7 @@ import numpy as np
 from pmca_sdp.designs.runs.digits import clean_settings
 from pmca_sdp.models.layout import Layout
 from pmca_sdp.problem.arrays import Array, Mask
+from pmca_sdp.problem.tolerances import MATTERS, SAME_SETTING
 from pmca_sdp.sets.monomials import monomials
 from pmca_sdp.study.checking import residuals
 from pmca_sdp.study.checking.shapes import Shapes, shapes_of
@@ -24,8 +25,8 @@ FAILING = 3 * LEVEL
 #: Below this it is in doubt, and must be tested so many times as well.
 DOUBTED, _HARDER = 0.2, 3
 _MOST_CHECKS = 30
-# Two settings count as one within this share of each range.
-_SAME = 0.02
+# A run checks the best setting from this share of each range away, if it is predicted within ε/2.
+_NEAR_THE_BEST = 0.2
 _AT_BEST = "it misses near the best"
 
 
@@ -85,7 +86,7 @@ class Adequacy:
             return False
         rows = self.surface.placement.features(self.fit.layout.settings)
         pull = np.abs(rows @ (posterior.mean - posterior.least_squares.mean)).max()
-        return bool(pull > self.surface.problem.epsilon / 4)
+        return bool(pull > MATTERS * self.surface.problem.epsilon)
 
     @cached_property
     def failure(self) -> tuple[float, str] | None:
@@ -138,7 +139,7 @@ class Adequacy:
     def repeats(self, layout: Layout, run: int) -> Mask:
         """Which of these runs are at about the setting of one of the fit's."""
         gaps = self.gaps(layout.settings, self.fit.layout.settings[run])
-        return np.asarray(gaps.max(axis=1) < _SAME)
+        return np.asarray(gaps.max(axis=1) < SAME_SETTING)
 
     def gaps(self, settings: Array, other: Array) -> Array:
         """How far each setting is from another, as a share of each variable's range."""
@@ -164,7 +165,7 @@ class Adequacy:
         return (
             not self.skipped
             and fit.has_residuals
-            and bool(np.abs(residuals.misses(fit)).max() > self.surface.problem.epsilon / 4)
+            and bool(np.abs(residuals.misses(fit)).max() > MATTERS * self.surface.problem.epsilon)
         )
 
     @property
@@ -197,7 +198,8 @@ class Adequacy:
         gaps = self.gaps(settings, self.best).max(axis=1)
         losses = np.abs(self.fit.predict(settings) - self.fit.predict(self.best[None]))
         return np.asarray(
-            (gaps < _SAME) | ((gaps < 0.2) & (losses <= self.surface.problem.epsilon / 2))
+            (gaps < SAME_SETTING)
+            | ((gaps < _NEAR_THE_BEST) & (losses <= self.surface.problem.epsilon / 2))
         )
 
     @cached_property

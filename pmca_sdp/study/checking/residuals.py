@@ -8,6 +8,7 @@ from scipy import special
 from pmca_sdp.models.layout import Layout
 from pmca_sdp.numerics.decomposition import squared_lengths, without
 from pmca_sdp.problem.arrays import Array, Indices
+from pmca_sdp.problem.tolerances import NO_SCATTER
 from pmca_sdp.study.fit import Fit
 
 
@@ -28,7 +29,7 @@ def pure_error_p(fit: Fit) -> float:
     """The classical test of lack of fit, against the scatter of replicates."""
     pure, dof = pure_error(fit)
     # Replicates that agree exactly show a coarse gauge, and say nothing of the noise.
-    return 1.0 if pure <= 1e-20 * fit.squares else f_test(fit, pure, fit.spare - dof)
+    return 1.0 if pure <= NO_SCATTER * fit.squares else f_test(fit, pure, fit.spare - dof)
 
 
 def added_p(fit: Fit, terms: Array) -> float:

@@ -8,13 +8,9 @@ import numpy as np
 from pmca_sdp.formats import dates
 from pmca_sdp.formats.tables import numerals
 from pmca_sdp.problem.arrays import Array
+from pmca_sdp.problem.tolerances import ABOUT_A_SETTING, SAME_SETTING
 from pmca_sdp.study.records import LABEL, Run, folded
 from pmca_sdp.study.telling.intake import Row
-
-#: Within this share of each factor's range, a row is at about a run's setting.
-ABOUT = 0.15
-# However few its digits, a setting is no rounding of one that is this share of the range away.
-_ROUNDED = 0.02
 
 
 def place(item: Row | Run) -> tuple[str, ...]:
@@ -61,7 +57,7 @@ def same_block(row: Row, run: Row | Run) -> bool:
 
 def about(row: Row, run: Run, ranges: Array) -> bool:
     """Whether the row's setting could be an attempt at the run's."""
-    return bool(np.all(np.abs(np.subtract(row.setting, run.setting)) <= ABOUT * ranges))
+    return bool(np.all(np.abs(np.subtract(row.setting, run.setting)) <= ABOUT_A_SETTING * ranges))
 
 
 def reformatted(
@@ -81,7 +77,7 @@ def reformatted(
             old = _numbers(runs)
             theirs = _steps(old)
             slack = np.where(steps == theirs, 0.0, 0.5001 * np.maximum(steps, theirs))
-            slack[1:] = np.minimum(slack[1:], _ROUNDED * ranges)
+            slack[1:] = np.minimum(slack[1:], SAME_SETTING * ranges)
             if scale == 1 and not slack.any():
                 continue
             pairs: dict[Row, Run] = {}

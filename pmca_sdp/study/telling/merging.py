@@ -8,6 +8,7 @@ from pmca_sdp.formats.tables.run_sheets import DONE, WITHDRAWN
 from pmca_sdp.formats.wording import listing
 from pmca_sdp.models.surface import Surface
 from pmca_sdp.problem.errors import InputError
+from pmca_sdp.problem.notices import Notice, Option
 from pmca_sdp.study import diagnostics
 from pmca_sdp.study.records import LABEL, Run, name_runs, settings_of
 from pmca_sdp.study.reports import Receipt
@@ -21,7 +22,7 @@ _WARNINGS = {
     f"became {{runs}}, and the column `{LABEL}` keeps their names",
     "kept out": "{runs}: withdrawn, so stored but left out of the fit",
     "notes kept": "{runs}: the study keeps its own entries under {columns}, which differ from the "
-    "table's; --replace takes the table's",
+    "table's; {option} takes the table's",
 }
 
 
@@ -51,8 +52,9 @@ class Merge:
         fresh = {*events["added"], *events["replaced"]}
         told = [run for run in self.entries if run.number in fresh]
         warnings = [*self._told.rows.notes, *diagnostics.outside_arms(self._surface, told)]
+        values = {"columns": listing(self.kept_columns), "option": Option("replace", True)}
         warnings += [
-            text.format(runs=name_runs(events[event]), columns=listing(self.kept_columns))
+            Notice(event, text, runs=name_runs(events[event]), **values)
             for event, text in _WARNINGS.items()
             if events[event]
         ]
