@@ -97,6 +97,8 @@ class BestInquiry(Inquiry):
 
     def nearest(self, rows: Array, under: Posterior | None = None) -> Array:
         side, mean = self.surface.targets.side, (under or self.posterior).mean
+        if under is None and self._held is None and self.answering.asked is None:
+            return quick.worst_for_the_greedy(side, rows, mean, self._epsilon)
         return quick.worst_direction(side, rows, self.aim[1], mean, self._epsilon)
 
     def _quick_gamma(self) -> float:

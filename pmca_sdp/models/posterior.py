@@ -83,11 +83,15 @@ class Posterior:
 
     # Coefficients
 
-    @cached_property
+    @property
     def factor(self) -> Array:
         """The triangle of the runs, with the prior's rows once σ is known or estimated."""
         if self.joint is not None:
             return self.joint
+        return self.triangle if self.prior is None else self._at_estimated_noise
+
+    @cached_property
+    def _at_estimated_noise(self) -> Array:
         if self.prior is not None and self.estimable and (noise_sd := self._noise[0]) > 0:
             return _with_rows(self.triangle, noise_sd * self.prior)
         return self.triangle

@@ -136,6 +136,12 @@ def worst_direction(side: QuickSet, rows: Array, zeta: Array, mean: Array, epsil
     return scaled(1 / max(epsilon + dot(mean, difference), 1e-50), difference)
 
 
+@compiled
+def worst_for_the_greedy(side: QuickSet, rows: Array, mean: Array, epsilon: float) -> Array:
+    """`worst_direction` for the greedy ζ. Each call from Python costs a tenth of a round."""
+    return worst_direction(side, rows, argmax_mean(side, mean)[1], mean, epsilon)
+
+
 def argmax_quadratic(side: QuickSet | Route, prices: Array) -> Pick:
     """The point with the largest ψᵀ·prices·ψ, among those where convex functions peak."""
     return (
