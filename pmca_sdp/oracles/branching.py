@@ -21,7 +21,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Generic, NamedTuple, Self, TypeVar
+from typing import ClassVar, Generic, NamedTuple, Self, TypeVar
 
 import numpy as np
 
@@ -29,6 +29,7 @@ from pmca_sdp.numerics.rounding import EPS
 from pmca_sdp.oracles.objectives.objective import Objective
 from pmca_sdp.oracles.optimum import Goal, Optimum, Peak
 from pmca_sdp.problem.options import Options
+from pmca_sdp.problem.trail import TIME
 
 # A bounder must be this many times cheaper than the splitting that it may save.
 _PAYS = 3
@@ -66,6 +67,9 @@ class Bound(NamedTuple):
 
 class Bounder(ABC, Generic[Kind]):
     """One way to bound an objective on a cell."""
+
+    #: Its name in a result's `route`. One that only calls on others has none.
+    route: ClassVar[str] = ""
 
     def applies(self, cell: Kind, search: BranchAndBound[Kind]) -> bool:
         """Whether it is valid for this cell and objective, and the options allow it."""
@@ -107,13 +111,17 @@ class BranchAndBound(Generic[Kind]):
             if math.isfinite(gap := self.bound - self.best.value):
                 size = max(abs(self.bound), abs(self.best.value), EPS)
                 self.options.report("bounding", max(0.0, gap) / size)
+        if self.options.expired:
+            self.options.trail.obstacle = TIME
         return self.best.bounded_by(self.bound)
 
     def step(self) -> None:
         """Close or split the cell with the highest bound."""
         cell = heapq.heappop(self.heap)
         children = [] if self._settles(cell) else cell.split()
-        if not children:
+        if children:
+            self.options.trail.took("branching")
+        else:
             self.closed = max(self.closed, cell.bound)
         for child in children:
             heapq.heappush(self.heap, child)
@@ -124,6 +132,8 @@ class BranchAndBound(Generic[Kind]):
             if bounder.applies(cell, self) and _PAYS * bounder.cost(cell, self) < worth:
                 found = bounder.bound(cell, self)
                 cell.bound = min(cell.bound, found.value)
+                if bounder.route and found.value < math.inf:
+                    self.options.trail.took(bounder.route)
                 if found.final or (found.value < math.inf and self.enough(cell.bound)):
                     return True
         return False

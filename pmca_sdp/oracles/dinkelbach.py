@@ -34,6 +34,7 @@ def dinkelbach(
     already reached elsewhere.
     """
     top, bottom, floor = quotient
+    options.trail.took("Dinkelbach's method")
 
     def ratio(point: Array) -> float:
         return float(Ratio(top, bottom, floor, 1)(point[None])[0])

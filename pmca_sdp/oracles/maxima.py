@@ -40,12 +40,11 @@ def maximum(
     matrix, error = _pull(geometry, function)
     oracle, gram = oracle_of(geometry), Gram(matrix)
     size = size_on(geometry, function)
+    found = oracle.maximize(gram, Goal(relative=tol / 2, absolute=tol * size / 2), options)
     # Aim well inside the tolerance, but spend only a few relaxations on that.
-    aim = Goal(relative=tol / 2, absolute=tol * size / 40 * (zooms == _MOST_ZOOMS), nodes=30)
-    found = oracle.maximize(gram, aim, options)
-    enough = Goal(relative=0.9 * tol, absolute=0.9 * tol * size)
-    if not enough.met(found.value, found.bound) and not geometry.sphere(1):
-        again = oracle.maximize(gram, enough, options, found.point[None])
+    aim = Goal(relative=tol / 2, absolute=tol * size / 40 * (zooms == _MOST_ZOOMS), nodes=10)
+    if not aim.met(found.value, found.bound) and not geometry.sphere(1) and not options.expired:
+        again = oracle.maximize(gram, aim, options, found.point[None])
         found = again.bounded_by(min(found.bound, again.bound))
     setting, moved = _member(geometry, gram, found.point, options)
     value, bound = float(function(setting)) if moved else found.value, found.bound + error

@@ -27,6 +27,10 @@ class Goal:
             return True
         return math.isfinite(value) and bound - value <= self.gap(value)
 
+    def enough(self, value: float) -> float:
+        """A bound that would meet the goal at `value`, with a little to spare."""
+        return max(self.below, value + 0.9 * self.gap(value)) if value > -math.inf else self.below
+
     def gap(self, value: float) -> float:
         """The gap allowed at `value`."""
         return max(self.relative * abs(value), self.absolute)

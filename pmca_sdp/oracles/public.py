@@ -10,8 +10,8 @@ from numpy.typing import ArrayLike
 
 from pmca_sdp.formats import labels
 from pmca_sdp.formats.problem.loading import SetSource, arm_set
+from pmca_sdp.numerics import secular
 from pmca_sdp.numerics.rounding import rounding_bound
-from pmca_sdp.oracles.ball import secular
 from pmca_sdp.oracles.maxima import highest_ratio, maximum
 from pmca_sdp.oracles.prepare.preparation import prepare
 from pmca_sdp.problem.algebra.quadratic import Quadratic

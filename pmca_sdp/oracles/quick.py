@@ -14,9 +14,9 @@ from numba.extending import overload
 from pmca_sdp.numerics import dense
 from pmca_sdp.numerics.compiled import compiled
 from pmca_sdp.numerics.dense import add_to, apply, combine, dot, scaled, with_one
+from pmca_sdp.numerics.secular import maximize
 from pmca_sdp.oracles.ball import tridiagonal
 from pmca_sdp.oracles.ball.projective import maximize_ratio, peak_of_ratio
-from pmca_sdp.oracles.ball.secular import maximize
 from pmca_sdp.problem.arrays import Array
 from pmca_sdp.sets.ball import onto_surface
 

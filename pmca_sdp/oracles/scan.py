@@ -27,6 +27,7 @@ class Scan(Oracle):
     def maximize(
         self, objective: Objective, goal: Goal, options: Options, hints: Array | None = None
     ) -> Optimum:
+        options.trail.took("scan")
         return maximize_among(objective, self.geometry.points, self.geometry.radius)
 
     def peaks(self, objective: Objective, starts: Array, options: Options) -> Array:

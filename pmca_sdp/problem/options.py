@@ -1,13 +1,14 @@
 """The options that every solving call takes."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from pmca_sdp.problem import clock
 from pmca_sdp.problem.arrays import as_choice, as_number
 from pmca_sdp.problem.errors import InputError
 from pmca_sdp.problem.monitor import Monitor, current
+from pmca_sdp.problem.trail import INTERRUPTED, TIME, TOO_LARGE, Trail
 
 TOL = 1e-6
 TIME_LIMIT = 60.0
@@ -31,6 +32,7 @@ class Options:
     flat: float = 0.0
     #: A climb may end once a whole step of Newton's gains less than this share.
     rough: float = 0.0
+    trail: Trail = field(default_factory=Trail, compare=False)
 
     @staticmethod
     def start(
@@ -89,6 +91,18 @@ class Options:
     def within(self, tol: float) -> "Options":
         """The same options with another tolerance."""
         return replace(self, tol=tol)
+
+    def aside(self) -> "Options":
+        """The same options for a step whose routes are no part of the answer's."""
+        return replace(self, trail=Trail())
+
+    def reason(self, closed: bool) -> str | None:
+        """Why a call's interval is still open, or None if it is `closed`."""
+        if closed:
+            return None
+        if self.interrupted:
+            return INTERRUPTED
+        return TIME if self.expired and self.trail.obstacle != TOO_LARGE else self.trail.obstacle
 
     def report(self, stage: str, gap: float) -> None:
         """Tell the monitor, if any, the relative gap that `stage` has reached."""

@@ -124,6 +124,23 @@ def box_rows(dim: int) -> Array:
     return np.hstack([np.ones((2 * dim, 1)), np.vstack([-np.eye(dim), np.eye(dim)])])
 
 
+def convex_cone(gram: Array) -> Array | None:
+    """K such that K·z is in the second-order cone where zᵀGz ≥ 0 on the box, if G is concave."""
+    size = len(gram)
+    values, vectors = np.linalg.eigh(-gram[1:, 1:])
+    rounding = rounding_bound(size) * np.abs(values).max()
+    if values[0] < -rounding:
+        return None
+    # ‖L·u‖² ≤ t(u) is the cone ‖(2L·u, t − 1)‖ ≤ t + 1.
+    height = np.append(gram[0, 0] + 4 * size * rounding, 2 * gram[0, 1:])
+    cone = np.zeros((size + 1, size))
+    cone[:2] = height
+    cone[0, 0] += 1
+    cone[1, 0] -= 1
+    cone[2:, 1:] = 2 * (vectors * np.sqrt(np.maximum(values, 0.0))).T
+    return cone
+
+
 def opposites(sides: Array, errors: Array) -> list[tuple[int, int]]:
     """The pairs of normalised sides that cancel to within rounding."""
     # Opposite sides have opposite keys, which spares comparing every pair in full.

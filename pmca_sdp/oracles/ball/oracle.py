@@ -3,7 +3,8 @@
 import numpy as np
 
 from pmca_sdp.conic.program import Block
-from pmca_sdp.oracles.ball import projective, secular
+from pmca_sdp.numerics import secular
+from pmca_sdp.oracles.ball import projective
 from pmca_sdp.oracles.ball.lagrange import by_relaxation
 from pmca_sdp.oracles.dinkelbach import through_quadratics
 from pmca_sdp.oracles.local.smooth import SmoothOracle
@@ -38,7 +39,9 @@ class BallOracle(SmoothOracle):
         ball, gram, fraction = self.geometry, objective.gram, objective.homogeneous
         hints = None if hints is None or len(hints) == 0 else hints
         if options.sdp and (gram is not None or fraction is not None):
+            options.trail.took("Lagrange relaxation in CVXPY")
             return by_relaxation(ball, objective, goal, options, hints)
+        options.trail.took(secular.ROUTE)
         if fraction is not None:
             # With no cut, one solve is enough from any start.
             hints = hints[:8] if hints is not None and ball.cut is None else hints

@@ -16,7 +16,7 @@ import numpy as np
 from pmca_sdp.numerics.compiled import compiled
 from pmca_sdp.numerics.dense import add_outer, add_to, apply, dot, inner_product, scaled, with_one
 from pmca_sdp.numerics.rounding import EPS
-from pmca_sdp.oracles.ball.secular import maximize
+from pmca_sdp.numerics.secular import maximize
 from pmca_sdp.oracles.ball.tridiagonal import peak
 from pmca_sdp.problem.arrays import Array
 from pmca_sdp.sets.ball import NO_CUT, onto_surface

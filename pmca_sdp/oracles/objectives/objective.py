@@ -159,7 +159,7 @@ class Moved:
 
     def goal(self, goal: Goal, known: float) -> Goal:
         """What to ask of this one, if the original has reached the value `known` elsewhere."""
-        below = max(goal.below, known + 0.9 * goal.gap(known)) if known > -math.inf else goal.below
+        below = goal.enough(known)
         if math.isfinite(below) and math.isfinite(wider := self.widen(below)):
             below -= 1.5 * (wider - below)
         return replace(goal, below=below)

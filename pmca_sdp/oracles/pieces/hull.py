@@ -10,6 +10,7 @@ from pmca_sdp.oracles.pieces.part import Composite, crude_bound_in
 from pmca_sdp.oracles.scan import Scan
 from pmca_sdp.problem.arrays import Array
 from pmca_sdp.problem.options import Options
+from pmca_sdp.problem.trail import TOO_LARGE
 from pmca_sdp.sets.pieces.hull import Hull
 from pmca_sdp.sets.pieces.part import Inset
 
@@ -29,6 +30,8 @@ class HullOracle(Composite):
             return self.of_part(hull.mixtures).maximize(objective, goal, options)
         box = Inset(np.zeros(hull.dim), hull.radius * np.eye(hull.dim), 0.0, math.sqrt(hull.dim))
         best = best_of(objective, self.peaks(objective, hull.vertices.points, options))
+        options.trail.took("coefficients")
+        options.trail.obstacle = TOO_LARGE
         return best.bounded_by(crude_bound_in(box, objective))
 
     def peaks(self, objective: Objective, starts: Array, options: Options) -> Array:

@@ -1,10 +1,15 @@
 """The oracle of a set in which some factors have levels."""
 
+import math
+from dataclasses import replace
+
 import numpy as np
 
 from pmca_sdp.numerics.selection import distinct, reached
 from pmca_sdp.oracles.local.ascent import ascend_all
 from pmca_sdp.oracles.local.search import as_squares
+from pmca_sdp.oracles.nonnegative.branching import is_quadratic, over_intervals
+from pmca_sdp.oracles.nonnegative.lifting import Lifted, Stepped
 from pmca_sdp.oracles.objectives.objective import Objective, best_of, highest, scan
 from pmca_sdp.oracles.optimum import Goal, Optimum
 from pmca_sdp.oracles.oracle import Loss, starts_in
@@ -17,6 +22,8 @@ from pmca_sdp.sets.nearest import LARGEST_NEWTON
 from pmca_sdp.sets.pieces.lattice import Lattice
 
 _ROUNDS = 40
+# Up to this many choices of levels, each one's slice is quicker to solve by itself.
+_MOST_SLICES = 32
 
 
 class LatticeOracle(Composite):
@@ -29,16 +36,49 @@ class LatticeOracle(Composite):
     ) -> Optimum:
         lattice = self.geometry
         if (corners := objective.corners_of(lattice)) is not None:
+            options.trail.took("vertices")
             return maximize_among(objective, corners, lattice.radius)
         starts = lattice.anchors[:1] if hints is None or not len(hints) else hints
-        if not lattice.levels.coupled and objective.is_convex:
+        convex = not lattice.levels.coupled and objective.is_convex
+        known = math.inf
+        if (lifted := self._lifted(objective, options)) is not None:
+            best = best_of(objective, np.vstack([starts, lattice.anchors]))
+            found = over_intervals(self, lifted, objective, best, goal, options)
+            done = goal.met(found.value, found.bound) or options.expired or goal.nodes < math.inf
+            if done and found.bound < math.inf:
+                return found
+            starts, known = found.point[None], found.bound
+        if convex:
             # The relaxed set's extreme points are all at levels.
             found = self.oracle_of(lattice.relaxed).maximize(objective, goal, options, hints)
             starts = np.vstack([reached(lattice.project(found.point[None])), starts[:1]])
             best = best_of(objective, self.climb(objective, starts, options))
-            return best.bounded_by(found.bound)
+            return best.bounded_by(min(known, found.bound))
         best = best_of(objective, self.peaks(objective, starts, options))
-        return over_levels(lattice.slices, self.oracle_of, objective, best, goal, options)
+        found = over_levels(lattice.slices, self.oracle_of, objective, best, goal, options)
+        return found.bounded_by(min(known, found.bound))
+
+    def _lifted(self, objective: Objective, options: Options) -> Lifted | None:
+        """The set for the doubly nonnegative relaxation, where that is the route."""
+        lattice, system = self.geometry, self.geometry.relaxed.system
+        few = lattice.levels.count <= _MOST_SLICES
+        if few or len(system.grams) or not is_quadratic(objective) or options.sdp:
+            return None
+        # A choice of levels may miss a constraint by rounding, and is in the set even so.
+        give = lattice.tolerance * np.abs(system.rows).sum(axis=1)
+        stepped, chart = [], lattice.frame.chart[1:]
+        for dial in lattice.levels.dials:
+            # Indicators each take two values, and so does their sum.
+            axes = np.eye(dial.table.shape[1])
+            for axis in axes if len(axes) == 1 else np.vstack([axes, axes.sum(axis=0)]):
+                form, levels = axis @ chart[dial.columns], np.unique(dial.table @ axis)
+                error = axis @ lattice.frame.plane_error[dial.columns]
+                if form[1:].any():
+                    stepped.append(
+                        Stepped(form, levels, error + lattice.tolerance * np.abs(form[1:]).sum())
+                    )
+        loose = replace(system, row_errors=system.row_errors + give)
+        return Lifted.of(loose, lattice.anchors.mean(axis=0), stepped, options)
 
     def peaks(self, objective: Objective, starts: Array, options: Options) -> Array:
         lattice = self.geometry

@@ -94,6 +94,8 @@ class _Choices(Cell):
 class _Listed(Bounder[_Choices]):
     """Few settings are scanned."""
 
+    route = "scan"
+
     def applies(self, cell: _Choices, search: BranchAndBound[_Choices]) -> bool:
         return cell.levels.count <= 200 * _MOST_SCANNED
 

@@ -24,6 +24,7 @@ class UnionOracle(Composite):
     ) -> Optimum:
         union, parts = self.geometry, self.geometry.parts
         if (corners := objective.corners_of(union)) is not None:
+            options.trail.took("vertices")
             return maximize_among(objective, corners, union.radius)
         near = {} if hints is None else {k: w for k, _, w in union.shared_out(hints)}
         best, bound = Peak.none(union.dim), -math.inf

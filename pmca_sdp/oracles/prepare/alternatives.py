@@ -1,11 +1,23 @@
-"""Constraints that say "one or the other", such as x·y = 0, as the unions that they are."""
+"""Constraints that say "one or the other", such as x·y = 0, as the unions that they are.
 
+One such as x² = 1 gives a variable two levels.
+"""
+
+import math
 from collections.abc import Sequence
+from fractions import Fraction
 
 import numpy as np
 
-from pmca_sdp.problem.algebra.quadratic import Constraint, Monomial, Quadratic, declared_bounds
-from pmca_sdp.problem.arrays import Mask
+from pmca_sdp.problem.algebra.polynomials import ZERO
+from pmca_sdp.problem.algebra.quadratic import (
+    Constraint,
+    Monomial,
+    Quadratic,
+    as_typed,
+    declared_bounds,
+)
+from pmca_sdp.problem.arrays import LARGEST, Array, Mask
 from pmca_sdp.sets.typed.rational import typed
 
 _MOST_PIECES = 256
@@ -36,6 +48,27 @@ def alternatives(constraints: Sequence[Constraint], dim: int) -> list[tuple[Cons
     return [
         (*rest, *map(zeros.__getitem__, cover)) for cover in sorted(map(sorted, covers)) if cover
     ]
+
+
+def two_levels(constraints: Sequence[Constraint]) -> dict[int, tuple[Array, Constraint]]:
+    """Each variable that an equality holds to two decimals: those, and the equality."""
+    found = {}
+    for constraint in constraints:
+        square = constraint.function.A
+        if square is None or not constraint.is_equality or np.count_nonzero(square) != 1:
+            continue
+        (function, end, _), i = typed(constraint), int(np.argmax(np.abs(np.diag(square))))
+        if end is None or function.keys() - {(), (i,), (i, i)}:
+            continue
+        middle = -function.get((i,), ZERO) / function[i, i] / 2
+        spread = middle**2 + (end - function.get((), ZERO)) / function[i, i]
+        half = Fraction(math.isqrt(max(spread.numerator, 0)), math.isqrt(spread.denominator))
+        roots = middle - half, middle + half
+        if half**2 == spread > 0 and all(
+            abs(r) < LARGEST and as_typed(float(r)) == r for r in roots
+        ):
+            found[i] = np.array(roots, dtype=np.float64), constraint
+    return found
 
 
 def _exclusive(constraint: Constraint, nonnegative: Mask) -> list[Monomial]:

@@ -15,14 +15,19 @@ from pmca_sdp.sets.system import EmptyError, System
 
 
 def find_anchors(system: System, known: Array, rng: np.random.Generator, options: Options) -> Array:
-    """Points in the unit box, with the furthest found along each principal axis; maybe none."""
+    """Points in the unit box, from starts all over it; maybe none."""
     n = system.dim
     starts = rng.uniform(-1, 1, (min(40 + 8 * n, 2 * n + 100), n))
     starts = np.vstack([np.clip(known[:20], -1, 1), np.zeros(n), starts, np.sign(starts)])
     points = feasible_near(system, starts, options)
-    points = points[np.abs(points).max(axis=1) <= 1.01]
+    return distinct(points[np.abs(points).max(axis=1) <= 1.01], 1e-9)
+
+
+def spread_out(system: System, points: Array, options: Options) -> Array:
+    """Some points, and the furthest that a search finds along each axis and principal axis."""
+    n = system.dim
     upright = len(system.grams) == 0 and np.count_nonzero(system.rows[:, 1:], axis=1).max() <= 1
-    if len(points) and not upright and n <= LARGEST_NEWTON:
+    if not upright and n <= LARGEST_NEWTON:
         for directions in (np.eye(n), None):
             axes = principal_axes(points)[1] if directions is None else directions
             for axis in np.vstack([axes, -axes]):

@@ -12,6 +12,9 @@ from pmca_sdp.conic.backends import proposals
 from pmca_sdp.conic.dual_bound import excess
 from pmca_sdp.conic.program import Program
 from pmca_sdp.numerics.rounding import EPS, rounding_bound
+from pmca_sdp.numerics.threads import one_thread
+from pmca_sdp.oracles.lagrange.dual import Sides, is_within_reach
+from pmca_sdp.oracles.objectives.gram import Gram
 from pmca_sdp.oracles.region.bounding_box import tight_box
 from pmca_sdp.oracles.region.relaxation import Relaxation
 from pmca_sdp.problem.algebra.quadratic import Constraint
@@ -26,7 +29,7 @@ from pmca_sdp.sets.typed.units import guess_frame
 _MOST_CASES = 200
 # An end this many of the guessed scales away may be a stand-in for no bound at all.
 _REMOTE = 1e4
-_LARGEST_RELAXED = 139
+_LARGEST_BY_AXES, _LARGEST_RELAXED = 10, 139
 _OUTWARDS = np.array([[-1.0], [1.0]])
 
 
@@ -58,7 +61,9 @@ class Enclosure:
         """A box around the set's part of `box`. Ends that nothing bounds stay infinite."""
         box = self.propagated(common(self.propagated(box), self._by_ellipsoids()))
         guess = guess_frame(self.constraints, box)[0]
-        for step in (self._by_convex_sides, self._by_cases, self._by_trace) * 2:
+        steps = (self._by_convex_sides, self._by_cases, self._by_trace) * 2
+        # One relaxation bounds the trace, where convex sides take two for each variable.
+        for step in (self._by_trace, *steps) if self.dim > _LARGEST_BY_AXES else steps:
             remote = np.abs(np.array(box) - guess.origin) > _REMOTE * guess.widths
             if not remote.any() or options.expired:
                 break
@@ -141,7 +146,7 @@ class Enclosure:
 
     def _by_trace(self, box: Box, options: Options) -> Box:
         """Bound the distance from a guessed centre, at each scale where more sides come near."""
-        if self.dim > _LARGEST_RELAXED or all(c.function.A is None for c in self.constraints):
+        if all(c.function.A is None for c in self.constraints):
             return box
         guess, count = guess_frame(self.constraints, box)[0], 0
         for growth in _REMOTE ** np.arange(8.0):
@@ -247,16 +252,31 @@ def _within_walls(
 
 def _trace_bound(system: System, options: Options) -> float:
     """Bound ‖z‖ by one relaxation: ‖z‖² ≤ level + η·‖z‖² needs no box, and closes if η < 1."""
-    n, relaxation = system.dim, Relaxation(system, 1)
+    # The sides' errors were reckoned for ‖z‖ of order one. Here they grow with ‖z‖².
+    errors = np.append(system.row_errors, system.gram_errors).max(initial=0.0)
+    for level, eta, weight in _trace_multipliers(system, options):
+        if (eta := eta + 8 * (system.dim + 1) * errors * weight) < 0.5:
+            return math.sqrt(max(level, 0.0) / (1 - eta))
+    return math.inf
+
+
+def _trace_multipliers(system: System, options: Options) -> Iterator[tuple[float, float, float]]:
+    """A level, its η, and the multipliers' size: for the curved sides alone, and with products."""
+    identity = np.eye(system.dim + 1)
+    if system.dim > _LARGEST_BY_AXES and is_within_reach(system):
+        sides = Sides.curved(system, 1.0)
+        # No ball is known yet. With a trace of 1, the bound is the level plus η.
+        sides = replace(sides, grams=sides.grams[:-1], trace=1.0)
+        with one_thread():
+            found = sides.relax(Gram(identity).quotient, identity, options)
+        yield found.level, found.bound - found.level, float(np.abs(found.multipliers).sum())
+    if system.dim > _LARGEST_RELAXED:
+        return
+    relaxation = Relaxation(system, 1)
     moments = relaxation.moments
     program = Program(
-        moments.T @ np.eye(n + 1).ravel(), moments[[0]].toarray()[0], tuple(relaxation.blocks)
+        moments.T @ identity.ravel(), moments[[0]].toarray()[0], tuple(relaxation.blocks)
     )
     for solution in proposals(program, options):
-        # The sides' errors were reckoned for ‖z‖ of order one. Here they grow with ‖z‖².
-        errors = np.append(system.row_errors, system.gram_errors).max(initial=0.0)
         weight = sum(float(np.abs(dual).sum()) for dual in solution.duals[1:])
-        eta = excess(program, solution) + 8 * (n + 1) * errors * weight
-        if eta < 0.5:
-            return math.sqrt(max(solution.level, 0.0) / (1 - eta))
-    return math.inf
+        yield solution.level, excess(program, solution), weight

@@ -12,7 +12,8 @@ import numpy as np
 
 from pmca_sdp.numerics.rounding import EPS, rounding_bound
 from pmca_sdp.numerics.selection import distinct
-from pmca_sdp.oracles.prepare.anchors import find_anchors, principal_axes, search_point
+from pmca_sdp.oracles.lagrange.ellipsoid import enclosing_ellipsoid
+from pmca_sdp.oracles.prepare.anchors import find_anchors, principal_axes, search_point, spread_out
 from pmca_sdp.oracles.prepare.enclosure import Enclosure, common, everything
 from pmca_sdp.oracles.prepare.recognition import as_ball
 from pmca_sdp.oracles.region.bounding_box import tight_box
@@ -33,6 +34,10 @@ from pmca_sdp.sets.typed.relations import Relations
 from pmca_sdp.sets.typed.units import guess_frame
 
 _ROUNDS = 100
+# Above this dimension no bound needs a tight box, so a set that is not thin keeps its first frame.
+_LARGEST_TIGHTENED = 10
+# An ellipsoid around a thin set is a better frame if an axis shrinks to this share.
+_ROUNDED = 0.5
 # Shares of the frame: a set this thin gets a turned frame, and one this flat a search for a proof.
 _THIN, _FLAT = 0.02, 1e-4
 # A frame that has narrowed this much is made anew, which sheds the rounding of the old one.
@@ -63,6 +68,7 @@ class Fitting:
         self.rng = np.random.default_rng(0)
         self._relations: Relations | None = None
         self.fresh, self.flattened, self.searched, self.turns = True, False, False, 0
+        self.roundings = 0
         self._begin()
 
     def run(self, until_found: bool = False, multilinear: bool = False) -> Geometry:
@@ -96,7 +102,17 @@ class Fitting:
         if self._fit(contract(system, -np.ones(n), np.ones(n))):
             return None
         anchors = find_anchors(system, frame.from_user(self.known)[0], self.rng, self.wanted)
+        if n > _LARGEST_TIGHTENED and not blurred:
+            if (
+                len(anchors) > n
+                and principal_axes(anchors)[0].min() > _THIN
+                and not self._repeats(system)
+            ):
+                return self._region(anchors, multilinear)
+            if self._round_off(system):
+                return None
         if len(anchors):
+            anchors = spread_out(system, anchors, self.wanted)
             self.known = frame.to_user(anchors)
         if not (until_found and len(anchors)):
             suspect = blurred or self._is_suspect(system, anchors)
@@ -146,10 +162,22 @@ class Fitting:
 
     def _is_suspect(self, system: System, anchors: Array) -> bool:
         """Whether the constraints may imply an equality, or repeat one."""
-        stated = sum(c.is_equality for c in self.sides)
-        if len(anchors) == 0 or len(system.equalities) > min(stated, 1):
+        if len(anchors) == 0 or self._repeats(system):
             return True
         return not self.wanted.expired and principal_axes(anchors)[0].min() < _FLAT
+
+    def _repeats(self, system: System) -> bool:
+        """Whether the curved equalities are several, or one that was not stated."""
+        return len(system.equalities) > min(sum(c.is_equality for c in self.sides), 1)
+
+    def _round_off(self, system: System) -> bool:
+        """Move the frame onto an ellipsoid around the set, if it is far smaller. True if so."""
+        found = None if self.roundings >= 3 else enclosing_ellipsoid(system, self.wanted)
+        if found is None or found[2].min() > _ROUNDED:
+            return False
+        self.roundings += 1
+        self._move(*found)
+        return True
 
     @staticmethod
     def _rounding(frame: Frame) -> Array:

@@ -13,14 +13,14 @@ from pmca_sdp.oracles.kinds import oracle_of
 from pmca_sdp.oracles.objectives.gram import Gram
 from pmca_sdp.oracles.optimum import Goal
 from pmca_sdp.oracles.pieces.over_levels import over_levels
-from pmca_sdp.oracles.prepare.alternatives import alternatives
+from pmca_sdp.oracles.prepare.alternatives import alternatives, two_levels
 from pmca_sdp.oracles.prepare.fitting import Fitting, UnboundedError, UndecidedError
 from pmca_sdp.oracles.prepare.recognition import as_ball, as_cut_ball
 from pmca_sdp.problem.algebra.quadratic import Constraint
 from pmca_sdp.problem.algebra.terms import Terms
 from pmca_sdp.problem.arrays import Array
 from pmca_sdp.problem.errors import InputError
-from pmca_sdp.problem.factors import Factor, Factors
+from pmca_sdp.problem.factors import Dial, Factor, Factors
 from pmca_sdp.problem.options import Options
 from pmca_sdp.problem.sets import ArmSet, EmptiedError
 from pmca_sdp.sets.finite import Finite
@@ -48,11 +48,15 @@ _prepared: WeakKeyDictionary[ArmSet, Geometry] = WeakKeyDictionary()
 _hurried: WeakSet[ArmSet] = WeakSet()
 
 
+class EndlessError(InputError):
+    """A set is not known to be bounded."""
+
+
 def prepare(arms: ArmSet, options: Options | None = None) -> Geometry:
     """The prepared set. The work is done once, or again if a time limit cut it short."""
     geometry = _prepared.get(arms)
     if geometry is None or (arms in _hurried and options is not None and not options.expired):
-        options = options or Options.start()
+        options = (options or Options.start()).aside()
         needed = options.at_least(LEAST_SECONDS)
         wanted = needed if arms.dim <= _LARGEST_UNHURRIED else options.share(0.5)
         _hurried.discard(arms)
@@ -62,6 +66,7 @@ def prepare(arms: ArmSet, options: Options | None = None) -> Geometry:
 
 def _explained(arms: ArmSet, needed: Options, wanted: Options) -> Geometry:
     """Prepare a set, or say why that cannot be done."""
+    kind = InputError
     try:
         return _whole(arms, needed, wanted)
     except EmptyError:
@@ -82,6 +87,7 @@ def _explained(arms: ArmSet, needed: Options, wanted: Options) -> Geometry:
             "or no bound there could be proved; add a lower and an upper bound to the constraints"
         )
         cause += ", or raise time_limit" * needed.expired
+        kind = EndlessError
     except UndecidedError:
         cause = (
             "the set is empty, or so degenerate that rounding decides which points meet all the "
@@ -91,15 +97,15 @@ def _explained(arms: ArmSet, needed: Options, wanted: Options) -> Geometry:
             cause = "time ran out before a point of the set was found; raise time_limit"
     if needed.interrupted:
         raise KeyboardInterrupt
-    raise InputError(f"{arms._key}: {cause}")
+    raise kind(f"{arms._key}: {cause}")
 
 
 def _whole(arms: ArmSet, needed: Options, wanted: Options) -> Geometry:
     """Any set, which may be made of others."""
     if arms.pieces:
         return _union(arms.pieces, needed, wanted)
-    if arms.points is None and arms.factors.dials:
-        return _at_levels(arms, needed, wanted)
+    if arms.points is None and (levels := _levels(arms)).dials:
+        return _at_levels(levels, arms.terms.multilinear, needed, wanted)
     if pieces := alternatives(arms.constraints, arms.terms.dim):
         return _union(
             [replace(arms, kind="region", constraints=piece) for piece in pieces], needed, wanted
@@ -131,8 +137,23 @@ def _union(pieces: Sequence[ArmSet], needed: Options, wanted: Options) -> Geomet
     return union_of(found)
 
 
-def _at_levels(arms: ArmSet, needed: Options, wanted: Options) -> Geometry:
-    levels, multilinear = Levels.of(arms), arms.terms.multilinear
+def _levels(arms: ArmSet) -> Levels:
+    """The factors' levels, and those that the constraints give to other variables."""
+    levels = Levels.of(arms)
+    implied = two_levels(levels.constraints)
+    dials = [
+        Dial(arms.factors.columns[i], slice(i, i + 1), values[:, None], ordered=True)
+        for i, (values, _) in implied.items()
+    ]
+    stated = [constraint for _, constraint in implied.values()]
+    return Levels(
+        levels.dim,
+        tuple(sorted([*levels.dials, *dials], key=lambda dial: dial.columns.start)),
+        tuple(c for c in levels.constraints if c not in stated),
+    )
+
+
+def _at_levels(levels: Levels, multilinear: bool, needed: Options, wanted: Options) -> Geometry:
     listed = levels.listed(_MOST_LISTED)
     if listed is None:
         relaxed = _in_one_piece(_plain(levels.relaxed(), levels.dim, multilinear), needed, wanted)

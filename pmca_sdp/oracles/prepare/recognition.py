@@ -6,9 +6,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from pmca_sdp.numerics import secular
 from pmca_sdp.numerics.rounding import EPS, norm2, rounding_bound
 from pmca_sdp.numerics.threads import one_thread
-from pmca_sdp.oracles.ball import secular
 from pmca_sdp.problem.algebra.quadratic import Constraint, Quadratic
 from pmca_sdp.problem.arrays import Array
 from pmca_sdp.sets.ball import Ball, onto_surface

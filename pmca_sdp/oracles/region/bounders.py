@@ -6,22 +6,31 @@ end in a semidefinite relaxation apply.
 
 import math
 from dataclasses import dataclass, replace
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from pmca_sdp.numerics.rounding import rounding_bound
 from pmca_sdp.oracles.branching import Bound, Bounder, BranchAndBound, Cell
 from pmca_sdp.oracles.dinkelbach import through_quadratics
+from pmca_sdp.oracles.lagrange.dual import is_within_reach
+from pmca_sdp.oracles.lagrange.slabs import over_slabs
+from pmca_sdp.oracles.nonnegative.branching import is_quadratic, over_intervals
+from pmca_sdp.oracles.nonnegative.lifting import Lifted
 from pmca_sdp.oracles.objectives.objective import best_of, crude_bound
+from pmca_sdp.oracles.optimum import Goal, Optimum
 from pmca_sdp.oracles.oracle import Oracle
 from pmca_sdp.oracles.region import faces
-from pmca_sdp.oracles.region.bounding_box import linear_bound
-from pmca_sdp.oracles.region.over_boxes import over_boxes
+from pmca_sdp.oracles.region.over_boxes import LARGEST_SECOND, over_boxes
 from pmca_sdp.oracles.region.subdivision import MOST_COEFFICIENTS, subdivided
 from pmca_sdp.oracles.scan import maximize_among
 from pmca_sdp.problem.arrays import Array
 from pmca_sdp.sets.nearest import feasible_near
+from pmca_sdp.sets.region.linear import linear_bound
 from pmca_sdp.sets.region.region import Region
+
+# The relaxations of order one to solve, where another route may do better.
+_BRIEFLY = 60
 
 
 @dataclass(eq=False)
@@ -32,9 +41,27 @@ class Whole(Cell):
     oracle: Oracle
     starts: Array
 
+    def begin(self, search: "BranchAndBound[Whole]") -> None:
+        """Give the search the best of the points that are known."""
+        search.note(best_of(search.objective, np.vstack([self.starts, self.region.anchors[:50]])))
+
+    def share_of(self, goal: Goal, briefly: bool = False) -> Goal:
+        """The goal of a route of order one. In few dimensions, order two then takes its turn."""
+        small = math.comb(self.region.dim + 2, 2) <= LARGEST_SECOND
+        return replace(goal, nodes=min(goal.nodes, _BRIEFLY)) if small or briefly else goal
+
+    def concluded(self, found: Optimum, search: "BranchAndBound[Whole]") -> Bound:
+        """Take such a route's answer. If it has used up the time, no other is started."""
+        search.note(found)
+        large = math.comb(self.region.dim + 2, 2) > LARGEST_SECOND
+        spent = search.options.expired or (large and search.goal.nodes < math.inf)
+        return Bound(found.bound, final=spent and found.bound < math.inf)
+
 
 class _Corners(Bounder[Whole]):
     """A score peaks at a vertex, if it is quasi-convex along the edges."""
+
+    route = "vertices"
 
     def applies(self, cell: Whole, search: BranchAndBound[Whole]) -> bool:
         return cell.region.is_polytope and not search.options.sdp
@@ -47,6 +74,8 @@ class _Corners(Bounder[Whole]):
 
 class _Faces(Bounder[Whole]):
     """A quadratic on a polytope peaks at a vertex if it is convex, or else within some face."""
+
+    route = "faces"
 
     def applies(self, cell: Whole, search: BranchAndBound[Whole]) -> bool:
         quadratic = search.objective.gram is not None
@@ -91,6 +120,8 @@ class _Dinkelbach(Bounder[Whole]):
 class _LinearProgram(Bounder[Whole]):
     """A linear function on a polytope, by the multipliers of a linear program."""
 
+    route = "linear program"
+
     def applies(self, cell: Whole, search: BranchAndBound[Whole]) -> bool:
         return search.objective.is_linear and cell.region.is_polytope and not search.options.sdp
 
@@ -103,18 +134,71 @@ class _LinearProgram(Bounder[Whole]):
         return Bound(gram[0, 0] + bound + rounding_bound(1) * abs(gram[0, 0]))
 
 
+class _Nonnegative(Bounder[Whole]):
+    """A quadratic on any other polytope."""
+
+    def applies(self, cell: Whole, search: BranchAndBound[Whole]) -> bool:
+        return cell.region.is_polytope and is_quadratic(search.objective) and not search.options.sdp
+
+    def bound(self, cell: Whole, search: BranchAndBound[Whole]) -> Bound:
+        region, objective, options = cell.region, search.objective, search.options
+        if (lifted := _lifted.get(region)) is None:
+            inside = (
+                region.anchors.mean(axis=0) if region.box is None else np.mean(region.box, axis=0)
+            )
+            if (lifted := Lifted.of(region.system, inside, (), options)) is None:
+                return Bound(math.inf)
+            if not options.expired:
+                _lifted[region] = lifted
+        if region.box is not None:
+            lifted = lifted.at_ends(objective.quotient.top)
+        cell.begin(search)
+        goal = cell.share_of(search.goal)
+        found = over_intervals(
+            cell.oracle, lifted, objective, search.best, goal, options, cell.bound
+        )
+        return cell.concluded(found, search)
+
+
+_lifted: WeakKeyDictionary[Region, Lifted] = WeakKeyDictionary()
+
+
+class _Lagrange(Bounder[Whole]):
+    """A quadratic or a ratio of two on a curved set; and a ratio on a polytope, for a start."""
+
+    def applies(self, cell: Whole, search: BranchAndBound[Whole]) -> bool:
+        return (
+            search.objective.degree == 1
+            and is_within_reach(cell.region.system)
+            and not search.options.sdp
+        )
+
+    def bound(self, cell: Whole, search: BranchAndBound[Whole]) -> Bound:
+        region = cell.region
+        cell.begin(search)
+        goal = cell.share_of(search.goal, briefly=region.is_polytope)
+        found = over_slabs(
+            region.system, region.radius, search.objective, search.best, goal, search.options
+        )
+        return cell.concluded(found, search)
+
+
 class _Crude(Bounder[Whole]):
     """The bound from the coefficients, with the local search that all later bounders start from."""
 
+    route = "coefficients"
+
     def bound(self, cell: Whole, search: BranchAndBound[Whole]) -> Bound:
-        objective = search.objective
-        search.note(best_of(objective, cell.oracle.peaks(objective, cell.starts, search.options)))
+        objective, options = search.objective, search.options.share(0.2)
+        search.note(best_of(objective, cell.oracle.peaks(objective, cell.starts, options)))
         return Bound(crude_bound(objective, cell.region.dim))
 
 
 @dataclass(frozen=True)
 class _Bernstein(Bounder[Whole]):
     """Simplices are halved until a number of coefficients have been worked out."""
+
+    route = "Bernstein coefficients"
 
     brief: bool
 
@@ -162,6 +246,8 @@ BOUNDERS: tuple[Bounder[Whole], ...] = (
     _Faces(),
     _Dinkelbach(),
     _LinearProgram(),
+    _Nonnegative(),
+    _Lagrange(),
     _Crude(),
     _Bernstein(brief=True),
     _Boxes(brief=True),

@@ -27,6 +27,7 @@ from pmca_sdp.oracles.region.node_bound import is_empty, relaxed_bounds
 from pmca_sdp.oracles.region.relaxation import Relaxation
 from pmca_sdp.problem.arrays import Array
 from pmca_sdp.problem.options import Options
+from pmca_sdp.problem.trail import TIME, TOO_LARGE
 from pmca_sdp.sets.frame import homogeneous
 from pmca_sdp.sets.nearest import feasible_near
 from pmca_sdp.sets.region.propagation import contract
@@ -57,6 +58,7 @@ def over_boxes(
     dim, ones = system.dim, np.ones(system.dim)
     best, known = best or Peak.none(dim), crude_bound(objective, dim) if known is None else known
     if math.comb(dim + objective.degree, dim) > LARGEST_MOMENTS:
+        options.trail.obstacle = TOO_LARGE if not options.expired else TIME
         return best.bounded_by(known)
     root = _Box(system, objective, -ones, ones, bound=known)
     curved = objective.degree == 1 and len(system.grams) > 0
@@ -127,6 +129,8 @@ class _Coefficients(Bounder[_Box]):
 
 class _Moments(Bounder[_Box]):
     """Solve the relaxation, and strengthen it while that pays."""
+
+    route = "moment relaxation"
 
     def bound(self, cell: _Box, search: BranchAndBound[_Box]) -> Bound:
         view, order, bound = cell.view, cell.objective.degree, cell.bound

@@ -19,7 +19,7 @@ from pmca_sdp.numerics.rounding import rounding_bound
 from pmca_sdp.problem.algebra.terms import products
 from pmca_sdp.problem.arrays import Array, Indices
 from pmca_sdp.sets.monomials import coefficients, hankel
-from pmca_sdp.sets.system import System
+from pmca_sdp.sets.system import System, convex_cone
 
 # Beyond this many entries, products join a relaxation only once they are violated.
 _MOST_ENTRIES = 400_000
@@ -200,23 +200,6 @@ class Relaxation:
             # Both halves of the matrix must round alike.
             rows = self._times((grams + grams.swapaxes(1, 2)) / 2, np.arange(self._inner**2))
             self._add(Block.of("semidefinite", rows @ self.moments, self._inner))
-
-
-def convex_cone(gram: Array) -> Array | None:
-    """K such that K·z is in the second-order cone where zᵀGz ≥ 0 on the box, if G is concave."""
-    size = len(gram)
-    values, vectors = np.linalg.eigh(-gram[1:, 1:])
-    rounding = rounding_bound(size) * np.abs(values).max()
-    if values[0] < -rounding:
-        return None
-    # ‖L·u‖² ≤ t(u) is the cone ‖(2L·u, t − 1)‖ ≤ t + 1.
-    height = np.append(gram[0, 0] + 4 * size * rounding, 2 * gram[0, 1:])
-    cone = np.zeros((size + 1, size))
-    cone[:2] = height
-    cone[0, 0] += 1
-    cone[1, 0] -= 1
-    cone[2:, 1:] = 2 * (vectors * np.sqrt(np.maximum(values, 0.0))).T
-    return cone
 
 
 def _most_violated(values: Array, most: int) -> Indices:

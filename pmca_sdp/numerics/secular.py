@@ -21,6 +21,9 @@ from pmca_sdp.numerics.dense import apply, combine, dot, scaled, with_one
 from pmca_sdp.numerics.rounding import EPS
 from pmca_sdp.problem.arrays import Array
 
+#: Its name in a result's `route`.
+ROUTE = "eigenvalue kernel"
+
 
 @compiled
 def maximize(gram: Array, inner: float, normal: Array, level: float) -> tuple[Array, float, float]:

@@ -1,0 +1,1 @@
+"""The Lagrange relaxation of several quadratic constraints, and branching on it."""

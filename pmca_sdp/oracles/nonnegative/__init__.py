@@ -1,0 +1,1 @@
+"""The doubly nonnegative relaxation of polytopes and levels, and branching on it."""
