@@ -19,8 +19,11 @@ from .inference.state import State as State
 from .online.learner import Learner as Learner
 from .online.simulation import Simulation as Simulation
 from .online.simulation import simulate as simulate
-from .oracles.public import maximize_quadratic as maximize_quadratic
-from .oracles.public import maximize_ratio as maximize_ratio
+from .oracles.library.calls import maximize as maximize
+from .oracles.library.calls import maximize_quadratic as maximize_quadratic
+from .oracles.library.calls import maximize_ratio as maximize_ratio
+from .oracles.library.calls import minimize as minimize
+from .oracles.library.result import Maximum as Maximum
 from .problem.errors import InputError as InputError
 from .problem.errors import PmcaError as PmcaError
 from .problem.errors import ProofError as ProofError
@@ -29,7 +32,6 @@ from .problem.sets import ArmSet as ArmSet
 from .results.proofs import Check as Check
 from .results.proofs import Proof as Proof
 from .results.proofs import check as check
-from .results.records import Maximum as Maximum
 from .results.records import Verification as Verification
 from .results.records import Witness as Witness
 from .rules.pmca import PMCA as PMCA

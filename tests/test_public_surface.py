@@ -12,7 +12,7 @@ from pmca_sdp.cli.app import app, run
 
 CALLS = (
     "arm_set load_problem load_result solve verify prove check reference evaluate design "
-    "maximize_quadratic maximize_ratio simulate PMCA Anytime Learner Study compare"
+    "maximize minimize maximize_quadratic maximize_ratio simulate PMCA Anytime Learner Study compare"
 )
 
 #: Exported for annotations.
@@ -28,6 +28,8 @@ COMMANDS = {
     "design": "problem --criterion --c --method --out --runs --sheet --seed --existing --worksheet "
     f"--encoding --percent --plot {LIMITS}",
     "reference": f"problem --size --seed --out {LIMITS}",
+    "maximize": f"arms formula --method --multipliers --out {LIMITS}",
+    "minimize": f"arms formula --method --multipliers --out {LIMITS}",
     "verify": f"result {LIMITS}",
     "prove": f"source --out {LIMITS}",
     "check": "proof --source --json",
@@ -46,20 +48,24 @@ COMMANDS = {
     "study export": "study",
 }
 
-RESULT = "format problem status tol tau lower upper zeta points weights witnesses"
+MAXIMUM = "format goal objective arms status value bound tol route reason point iterates"
+RESULT = "format problem status tol route reason tau lower upper zeta points weights witnesses"
 #: In order, since each command reads what the one before it wrote.
 JSON_KEYS = {
     "solve arc --out r.json": RESULT,
     "solve arc --runs 4 --sheet d.csv": f"{RESULT} runs",
     "reference arc --size 100": RESULT,
+    "maximize arc x1*x2": MAXIMUM,
+    "minimize arc x1*x2 --multipliers": f"{MAXIMUM} relaxation multipliers moments",
     "verify r.json": "verdict reason lower upper",
     "prove r.json --out p.json": "format problem claim evidence",
     "check p.json": "verdict reason statement",
-    "evaluate arc d.csv": "lower upper status zeta challenger efficiency criterion sampled",
+    "evaluate arc d.csv": "lower upper status zeta challenger efficiency criterion sampled "
+    "route reason",
     "evaluate arc d.csv --criterion G": "lower upper status zeta challenger efficiency criterion "
-    "sampled",
+    "sampled route reason",
     "design arc --runs 4": "format problem criterion c existing status value lower upper tol "
-    "sampled points weights moments witness runs",
+    "route reason sampled points weights moments witness runs",
     "simulate arc --rounds 5 --seeds 2": "format rounds delta stopping version seeds runs reused "
     "table problems summary",
     "study new s.db reactor": "study problem",
@@ -96,8 +102,13 @@ def test_the_attributes_of_results():
         (best.witnesses[0], "zeta challengers nu h"),
         (best.problem, "epsilon theta goal noise_sd prior recommendation response block to_dict"),
         (best.problem, "cost noise_scale stopping budget"),
-        (best, "indices"),
-        (best.round(3), "points counts lower upper efficiency"),
+        (best, "indices route reason"),
+        (best.problem.arms, "sample __contains__"),
+        (
+            pm.maximize("x1", "arc"),
+            "goal tol route reason lower upper relaxation multipliers moments save to_dict",
+        ),
+        (best.round(3), "points counts lower upper efficiency route reason"),
         (
             pm.design("arc"),
             "problem criterion c existing status value lower upper tol sampled points weights "

@@ -12,11 +12,13 @@ from pmca_sdp.designs.evaluate import as_design, evaluate_with
 from pmca_sdp.designs.reference import on_a_grid
 from pmca_sdp.designs.solve import METHODS, solve_with
 from pmca_sdp.formats.problem.loading import ProblemSource, SetSource, load_model, load_problem
+from pmca_sdp.oracles.library.result import Maximum
 from pmca_sdp.problem.arrays import as_choice, as_count
 from pmca_sdp.problem.errors import InputError
 from pmca_sdp.problem.options import TIME_LIMIT, TOL, Options
 from pmca_sdp.results import plans
 from pmca_sdp.results.allocations import ResultSource, read_result
+from pmca_sdp.results.maxima import PlainMaximum
 from pmca_sdp.results.plans import Aim
 
 
@@ -129,14 +131,14 @@ def evaluate(
     return published(Evaluation, evaluate_with(loaded, points, weights, aim, options))
 
 
-def load_result(source: ResultSource) -> Result | Plan:
-    """Read a saved result of `solve` or `design` from its file or its dict.
+def load_result(source: ResultSource) -> Result | Plan | Maximum:
+    """Read a saved result of `solve`, `design` or an oracle, from its file or its dict.
 
     This checks types, shapes and finiteness only. Whether the claim is true is for `verify`.
     """
     result = read_result(source)
-    return (
-        published(Plan, result)
-        if isinstance(result, plans.PlainPlan)
-        else published(Result, result)
-    )
+    if isinstance(result, PlainMaximum):
+        return published(Maximum, result)
+    if isinstance(result, plans.PlainPlan):
+        return published(Plan, result)
+    return published(Result, result)

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from pmca_sdp.cli import examples, options, output, proofs, simulate, study
+from pmca_sdp.cli import examples, maxima, options, output, proofs, simulate, study
 from pmca_sdp.cli.allocations import design, evaluate, reference, solve, verify
 from pmca_sdp.cli.status import ExitStatus, unexpected
 from pmca_sdp.problem.errors import InternalError, PmcaError
@@ -25,6 +25,9 @@ app.command()(examples.examples)
 app.command()(solve.solve)
 app.command()(reference.reference)
 app.command()(design.design)
+for _goal in ("maximize", "minimize"):
+    # A formula may begin with a minus sign.
+    app.command(_goal, context_settings={"ignore_unknown_options": True})(maxima.command(_goal))
 app.command()(verify.verify)
 app.command()(proofs.prove)
 app.command()(proofs.check)

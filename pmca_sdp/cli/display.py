@@ -10,6 +10,7 @@ from pmca_sdp.cli import output
 from pmca_sdp.formats.wording import counted, rounded
 
 if TYPE_CHECKING:
+    import pmca_sdp as pm
     from pmca_sdp.problem.arrays import Array
     from pmca_sdp.problem.sets import ArmSet
 
@@ -21,6 +22,19 @@ _LONGEST_NAME = 24
 def at_least(share: float) -> str:
     """A proved lower bound on a share, as a percentage rounded down."""
     return f"at least {100 * rounded(share, 4, ROUND_FLOOR):g}%"
+
+
+def status(result: "pm.Result | pm.Plan | pm.Maximum") -> list[tuple[str, str]]:
+    """A result's status with what it means, and its route, as labelled fields."""
+    meaning = f"optimal, to a relative tolerance of {result.tol:g}"
+    if result.status == "bounded":
+        meaning = f"bounded: the interval is valid, but wider than the tolerance of {result.tol:g}"
+    return [("Status", meaning), *why_open(result.reason), ("Route", result.route)]
+
+
+def why_open(reason: str | None) -> list[tuple[str, str]]:
+    """The field that says why an interval is not `optimal`, if it is not."""
+    return [] if reason is None else [("Reason", reason.replace("time_limit", "--time-limit"))]
 
 
 def setting(arms: "ArmSet", point: "Array") -> str:
@@ -55,9 +69,13 @@ def _names(arms: "ArmSet") -> list[str]:
 
 def _cells(arms: "ArmSet", points: "Array") -> list[list[str]]:
     """Each value to about a millionth of its variable's range, which hides a solver's noise."""
-    from pmca_sdp.oracles.prepare.preparation import prepare
+    from pmca_sdp.oracles.prepare.preparation import EndlessError, prepare
 
-    factors, widths = arms.factors, prepare(arms).frame.widths.tolist()
+    factors = arms.factors
+    try:
+        widths = prepare(arms).frame.widths.tolist()
+    except EndlessError:
+        widths = abs(factors.encode(points)).max(axis=0).clip(1e-3, None).tolist()
 
     def cell(value: float, k: int) -> str:
         factor = factors[k]

@@ -16,7 +16,8 @@ def prove(
     source: Annotated[
         str,
         typer.Argument(
-            metavar="PROBLEM|RESULT.json", help="A problem, or a file from `pmca solve --out`."
+            metavar="PROBLEM|RESULT.json",
+            help="A problem, or a file from `solve`, `maximize` or `minimize`.",
         ),
     ],
     out: Annotated[Path | None, typer.Option(metavar="PROOF.json", help="Save the proof.")] = None,
@@ -25,15 +26,17 @@ def prove(
     time_limit: options.TimeLimit = options.TIME_LIMIT,
     solver: options.Solver = "auto",
 ) -> None:
-    """Prove bounds on tau* in exact arithmetic.
+    """Prove bounds on tau*, or on a maximum, in exact arithmetic.
 
     The exit status is 3 if no proof is found, and then nothing is written.
     """
     from pmca_sdp.designs.proving.prove import load_source
     from pmca_sdp.formats.problem.loading import notes_of
+    from pmca_sdp.results.maxima import PlainMaximum
 
     loaded = load_source(source)
-    output.warn(notes_of(loaded if isinstance(loaded, pm.Problem) else loaded.problem))
+    if not isinstance(loaded, PlainMaximum):
+        output.warn(notes_of(loaded if isinstance(loaded, pm.Problem) else loaded.problem))
     paths.check_outputs({"--out": out}, paths.problem_files(source))
     try:
         proof = progress.watched(

@@ -1,4 +1,4 @@
-"""CVXPY constraints as the table of a region: quadratics, norms and piecewise-linear functions.
+"""CVXPY constraints as the table of a region, and a CVXPY objective as a formula or coefficients.
 
 Each constraint is an affine function of x and of its other atoms. An atom of affine arguments is
 then a sum of products of rows, the largest of some rows, or the length of some. Rows act on (1, x).
@@ -19,6 +19,7 @@ from cvxpy.atoms.affine.binary_operators import DivExpression, MulExpression
 from cvxpy.atoms.pnorm import Pnorm
 from cvxpy.atoms.quad_form import QuadForm
 
+from pmca_sdp.conic.variables import Variables
 from pmca_sdp.formats import limits, values
 from pmca_sdp.formats.problem.sets import default_variables
 from pmca_sdp.formats.wording import shorten, within
@@ -27,7 +28,7 @@ from pmca_sdp.problem.errors import InputError
 
 # A longer constraint is given by its numbers. A shorter one stays a formula, which is exact.
 _MOST_TERMS = 2_000
-_TAKEN = "a set takes quadratics, and the norms, `abs`, `max` and `min` of affine expressions"
+_TAKEN = "use quadratics; or in a constraint, a norm, `abs`, `max` or `min` of affine expressions"
 
 
 @dataclass
@@ -50,23 +51,77 @@ def as_table(x: Any, constraints: Any, variables: Sequence[str] | None) -> dict[
     """The table of the x that meet the constraints. No value of the user's is changed."""
     if not isinstance(x, cp.Variable) or x.ndim > 1:
         raise InputError(f"x: expected a CVXPY variable that is a vector, got {reprlib.repr(x)}")
-    if isinstance(constraints, cp.Constraint):
-        constraints = [constraints]
-    if not values.is_list(constraints):
-        raise InputError("constraints: expected a list of CVXPY constraints")
-    for name, given in x.attributes.items():
-        if name not in ("nonneg", "nonpos", "pos", "neg", "bounds") and given not in (False, None):
-            raise InputError(f"x: cannot be {name}; for levels, declare `factors` in a table")
     names = default_variables(x.size) if variables is None else values.names(variables, "variables")
     if len(names) != x.size:
         raise InputError(f"variables: has {len(names)} names, but x has {x.size} entries")
+    constraints = _listed(constraints)
+    for k, constraint in enumerate(constraints):
+        with _naming(f"constraints[{k}]", constraint):
+            if isinstance(constraint, cp.Constraint) and (parameters := constraint.parameters()):
+                raise InputError(
+                    f"cannot be taken: a set cannot follow the parameter {parameters[0].name()}; "
+                    "give its `.value`"
+                )
+    return _region(Variables({"x": x}), constraints, names)
+
+
+def as_program(objective: Any, constraints: Any, goal: str) -> tuple[Variables, Any, Any]:
+    """The variables of a program, the table of its set, and its objective as `maximize` takes it.
+
+    A parameter stands for its present value.
+    """
+    if isinstance(objective, cp.Maximize if goal == "maximize" else cp.Minimize):
+        objective = objective.expr
+    if not isinstance(objective, cp.Expression) or objective.size != 1:
+        raise InputError(
+            f"objective: expected one expression to {goal}, got {reprlib.repr(objective)}"
+        )
+    constraints = _listed([] if constraints is None else constraints)
+    with _naming("objective", objective):
+        parts = [objective, *(c for c in constraints if isinstance(c, cp.Constraint))]
+        x = Variables.of(variable for part in parts for variable in part.variables())
+        names = default_variables(x.size)
+        if (
+            isinstance(objective, DivExpression | cp.quad_over_lin)
+            and objective.args[1].variables()
+        ):
+            top, bottom = objective.args
+            top = top if isinstance(objective, DivExpression) else cp.sum_squares(top)
+            stated: Any = {
+                "numerator": _quadratic(top, x, names),
+                "denominator": _quadratic(bottom, x, names),
+            }
+        else:
+            stated = _quadratic(objective, x, names)
+    return x, _region(x, constraints, names), stated
+
+
+def _listed(constraints: Any) -> Sequence[Any]:
+    if isinstance(constraints, cp.Constraint):
+        return [constraints]
+    if not values.is_list(constraints):
+        raise InputError("constraints: expected a list of CVXPY constraints")
+    return list(constraints)
+
+
+def _region(x: Variables, constraints: Sequence[Any], names: Sequence[str]) -> dict[str, Any]:
     stated = [(f"constraints[{k}]", each) for k, each in enumerate(constraints)]
     entries: list[Any] = []
-    for key, constraint in [*stated, *(("x", each) for each in x.domain)]:
+    for key, constraint in [*stated, *x.domain()]:
         with _naming(key, constraint):
             entries += (_entry(*side, names) for side in _sides(constraint, x))
             limits.check(len(entries), limits.CONSTRAINTS, "with it", "constraints")
     return {"kind": "region", "variables": list(names), "constraints": list(filter(None, entries))}
+
+
+def _quadratic(expression: Any, x: Variables, names: Sequence[str]) -> Any:
+    (value,) = _values(expression, x)
+    if value.maxima or value.lengths:
+        raise InputError(
+            "cannot be taken: it must be quadratic; bound a norm, `abs`, `max` or `min` by a new "
+            "variable in the constraints"
+        )
+    return _function(value, names)
 
 
 @contextmanager
@@ -88,16 +143,11 @@ def _naming(key: str, constraint: Any) -> Iterator[None]:
             raise InputError(f"cannot be taken: CVXPY cannot expand it ({cause})") from None
 
 
-def _sides(constraint: Any, x: Any) -> Iterator[tuple[_Value, bool]]:
+def _sides(constraint: Any, x: Variables) -> Iterator[tuple[_Value, bool]]:
     """Quadratics that are at most zero, or with True equal to it, where the constraint holds."""
     kinds = cp.constraints
     if isinstance(constraint, kinds.SOC) and constraint.args[1].ndim <= 1:
         constraint = cp.norm(constraint.args[1]) <= constraint.args[0]
-    if isinstance(constraint, cp.Constraint) and (parameters := constraint.parameters()):
-        raise InputError(
-            f"cannot be taken: a set cannot follow the parameter {parameters[0].name()}; "
-            "give its `.value`"
-        )
     equal = isinstance(constraint, kinds.Equality | kinds.Zero)
     if not equal and not isinstance(constraint, kinds.Inequality | kinds.NonPos | kinds.NonNeg):
         raise InputError("cannot be taken: only CVXPY's `<=`, `>=` and `==` can")
@@ -136,19 +186,19 @@ def _squared(value: _Value, equal: bool) -> Iterator[tuple[_Value, bool]]:
         yield _Value(zero, [*((sign, row, row) for row in rows), (-sign, radius, radius)]), equal
 
 
-def _values(expression: Any, x: Any) -> list[_Value]:
+def _values(expression: Any, x: Variables) -> list[_Value]:
     """Each entry of an expression, in CVXPY's order, which runs down the columns."""
-    stand_in, atoms = cp.Variable(x.shape, value=np.zeros(x.shape)), {}
+    stand_ins, atoms = {}, {}
 
     def swapped(node: Any) -> Any:
-        if node is x:
-            return stand_in
         if isinstance(node, cp.Variable):
-            raise InputError(f"cannot be taken: it has another variable, {node.name()}")
+            if node.id not in x.places:
+                raise InputError(f"cannot be taken: it has another variable, {node.name()}")
+            if node.id not in stand_ins:
+                stand_ins[node.id] = cp.Variable(node.shape, value=np.zeros(node.shape))
+            return stand_ins[node.id]
         if not node.variables():
-            if node.value is None or np.iscomplexobj(node.value):
-                raise InputError(f"cannot be taken: {shorten(str(node))} has no real value")
-            return cp.Constant(node.value)
+            return cp.Constant(_constant(node))
         varying = [bool(part.variables()) for part in node.args]
         curved = (isinstance(node, MulExpression) and all(varying)) or (
             isinstance(node, DivExpression) and varying[1]
@@ -161,7 +211,9 @@ def _values(expression: Any, x: Any) -> list[_Value]:
 
     affine = swapped(expression)
     slopes = {variable: _dense(slope, variable.size) for variable, slope in affine.grad.items()}
-    own = slopes.get(stand_in, np.zeros((x.size, affine.size)))
+    own = np.zeros((x.size, affine.size))
+    for key, stand_in in stand_ins.items():
+        own[x.places[key]] = slopes[stand_in]
     offsets = _dense(affine.value, 1).reshape(affine.shape).ravel("F")
     found = list(map(_Value, np.column_stack([offsets, own.T])))
     for atom, entries in atoms.items():
@@ -170,13 +222,19 @@ def _values(expression: Any, x: Any) -> list[_Value]:
     return found
 
 
+def _constant(node: Any) -> Any:
+    if node.value is None or np.iscomplexobj(node.value):
+        raise InputError(f"cannot be taken: {shorten(str(node))} has no real value")
+    return node.value
+
+
 def _dense(matrix: Any, rows: int) -> Array:
     return np.asarray(
         matrix.toarray() if hasattr(matrix, "toarray") else matrix, dtype=np.float64
     ).reshape(rows, -1)
 
 
-def _rows(expression: Any, x: Any, shape: tuple[int, ...] | None = None) -> Array:
+def _rows(expression: Any, x: Variables, shape: tuple[int, ...] | None = None) -> Array:
     """An affine expression's rows, with one leading axis for each of its own, or of `shape`."""
     found = _values(expression, x)
     if any(value.products or value.maxima or value.lengths for value in found):
@@ -185,7 +243,7 @@ def _rows(expression: Any, x: Any, shape: tuple[int, ...] | None = None) -> Arra
     return rows if shape is None else np.broadcast_to(rows, (*shape, x.size + 1))
 
 
-def _atom(node: Any, x: Any) -> list[_Value]:
+def _atom(node: Any, x: Variables) -> list[_Value]:
     """Each entry of an atom that is not affine."""
     # The classes of atoms move and change their case between versions of CVXPY.
     size, name = x.size + 1, type(node).__name__.lower().removesuffix("approx")
@@ -214,8 +272,8 @@ def _atom(node: Any, x: Any) -> list[_Value]:
         if isinstance(node, MulExpression):
             return [products(1.0, *map(flat, node.args))]
         if isinstance(node, QuadForm) and not node.args[1].variables():
-            rows, matrix = flat(first), flat(node.args[1])[:, 0]
-            return [products(1.0, rows, matrix.reshape(len(rows), -1) @ rows)]
+            rows = flat(first)
+            return [products(1.0, rows, _dense(_constant(node.args[1]), len(rows)) @ rows)]
         if isinstance(node, cp.quad_over_lin) and not node.args[1].variables():
             if not (divisor := float(flat(node.args[1])[0, 0])) > 0:
                 raise InputError(f"cannot be taken: quad_over_lin divides by {divisor:g}")
@@ -232,7 +290,7 @@ def _atom(node: Any, x: Any) -> list[_Value]:
     raise InputError(f"cannot be taken, because of {shorten(str(node))}; {_TAKEN}")
 
 
-def _largest_of(expression: Any, x: Any) -> Array:
+def _largest_of(expression: Any, x: Variables) -> Array:
     """Rows whose largest is the largest entry, if each is affine or the largest of some rows."""
     rows = []
     for value in _values(expression, x):
@@ -247,6 +305,13 @@ def _entry(value: _Value, equal: bool, names: Sequence[str]) -> Any:
     """An entry of `constraints`; or None, for a side that an infinite bound leaves idle."""
     if value.row[0] == -math.inf and not equal:
         return None
+    if isinstance(function := _function(value, names), str):
+        return f"{function} {'==' if equal else '<='} 0"
+    return function | {"lower": 0.0 if equal else None, "upper": 0.0}
+
+
+def _function(value: _Value, names: Sequence[str]) -> str | dict[str, Any]:
+    """A quadratic as a formula, or as A, b and c."""
     parts = [value.row, *(np.append(w, pair) for w, *pair in value.products)]
     if not all(np.isfinite(part).all() for part in parts):
         raise InputError("cannot be taken: it has a number that is not finite")
@@ -258,14 +323,10 @@ def _entry(value: _Value, equal: bool, names: Sequence[str]) -> Any:
         if value.products:
             weights, left, right = map(np.array, zip(*value.products, strict=True))
             gram = (left.T * weights) @ right
-        table = {
+        return {
+            "A": gram[1:, 1:] if value.products else None,
             "b": value.row[1:] + gram[0, 1:] + gram[1:, 0],
             "c": value.row[0] + gram[0, 0],
-            "upper": 0.0,
-        }
-        return table | {
-            "A": gram[1:, 1:] if value.products else None,
-            "lower": 0.0 if equal else None,
         }
 
     def text(row: Array) -> str:
@@ -276,5 +337,4 @@ def _entry(value: _Value, equal: bool, names: Sequence[str]) -> Any:
         )
 
     sums = [f"{w!r}*({text(left)})*({text(right)})" for w, left, right in value.products]
-    formula = " + ".join([*sums, text(value.row)]).replace("+ -", "- ")
-    return f"{formula} {'==' if equal else '<='} 0"
+    return " + ".join([*sums, text(value.row)]).replace("+ -", "- ")

@@ -41,6 +41,7 @@ from pmca_sdp.problem import clock
 from pmca_sdp.problem.arrays import Array, frozen
 from pmca_sdp.problem.options import Options
 from pmca_sdp.problem.tolerances import CLAIM_ROOM
+from pmca_sdp.problem.trail import TIME
 from pmca_sdp.results.records import Witness
 
 _GRACE = 4.0
@@ -154,6 +155,7 @@ def minimize(
         return best
     proposer, stale = Proposer(criterion), 0
     if proposer.too_slow_for(options):
+        options.trail.obstacle = TIME
         return best
     for draft in proposer.drafts(method, options):
         before = best.upper - best.lower

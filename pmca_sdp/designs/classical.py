@@ -90,11 +90,18 @@ class ClassicalChecker(Examiner):
     def answer(self, method: str, options: Options) -> PlainPlan:
         """The best design that the time allows."""
         # A solver overruns its own limit by up to an iteration, so a little time is held back.
-        found = minimize(self, self.criterion, np.empty(0), method, options.share(0.96))
+        options = options.share(0.96)
+        found = minimize(self, self.criterion, np.empty(0), method, options)
         status: Status = "optimal" if found.closed(options.tol) else "bounded"
         interval, best = (found.upper, found.lower, found.upper), (found.points, found.weights)
         plan = PlainPlan(
-            self.problem, self.aim, status, *interval, *best, found.witness, options.tol
+            self.problem,
+            self.aim,
+            status,
+            *interval,
+            *best,
+            found.witness,
+            **options.account(status == "optimal"),
         )
         return plan._converted(self.problem.arms.factors.decode)
 

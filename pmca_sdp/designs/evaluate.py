@@ -106,13 +106,17 @@ def scored(
         challenger = frozen(
             factors.decode(criterion.targets.geometry.to_user(found.point[None])[0])
         )
+    closed = is_closed(found.lower, found.upper, options.tol)
+    account = options.account(closed)
     return PlainEvaluation(
         lower=found.lower,
         upper=found.upper,
-        status="optimal" if is_closed(found.lower, found.upper, options.tol) else "bounded",
+        status="optimal" if closed else "bounded",
         zeta=None,
         challenger=challenger,
         efficiency=min(1.0, least / found.upper) if found.upper else 1.0,
+        route=account["route"],
+        reason=account["reason"],
         _design=ScoredDesign(problem, points, weights),
     )
 

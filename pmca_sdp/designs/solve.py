@@ -50,6 +50,12 @@ def solve_with(problem: Problem, method: str, options: Options) -> PlainResult:
     interval, design = (found.upper, found.lower, found.upper), (found.points, found.weights)
     witnesses = found.witness, *others
     result = PlainResult(
-        problem, status, *interval, found.witness.zeta, *design, witnesses, options.tol
+        problem,
+        status,
+        *interval,
+        found.witness.zeta,
+        *design,
+        witnesses,
+        **options.account(status == "optimal"),
     )
     return converted(result, problem.arms.factors.decode)

@@ -13,6 +13,7 @@ from pmca_sdp.designs.counterexamples import against_plan, counterexamples
 from pmca_sdp.designs.criteria.criterion import Request
 from pmca_sdp.numerics.selection import reached
 from pmca_sdp.numerics.threads import one_thread_if_small
+from pmca_sdp.oracles.library.verifying import verify_maximum
 from pmca_sdp.oracles.optimum import Goal
 from pmca_sdp.problem.arrays import Array
 from pmca_sdp.problem.errors import InputError
@@ -21,6 +22,7 @@ from pmca_sdp.problem.problem import recommends
 from pmca_sdp.problem.tolerances import WEIGHT_SUM
 from pmca_sdp.questions.best import Best
 from pmca_sdp.results.allocations import PlainResult, ResultSource, encoded, read_result
+from pmca_sdp.results.maxima import PlainMaximum
 from pmca_sdp.results.plans import PlainPlan
 from pmca_sdp.results.records import Verification, Witness
 
@@ -36,15 +38,20 @@ def verify(
     time_limit: float | None = TIME_LIMIT,
     solver: str = "auto",
 ) -> Verification:
-    """Check a result of `solve` or `design`, or a saved one, trusting nothing that made it.
+    """Check a result of `solve`, `design` or an oracle, trusting nothing that made it.
 
     The verdict is "confirmed" if the design reaches `upper`, the witnesses prove `lower`, and the
     status fits that interval and the tolerance stored with it. It is "refuted" if any of these is
     shown to be false, and "inconclusive" if time ran out first, or a claim lies within a
     thousandth of `tol` of what can be proved.
+
+    For a maximum, the point must lie in the set and have its value. The bound is certified anew,
+    to a thousandth of `tol`.
     """
     options = Options.start(tol, time_limit, solver)
     loaded = read_result(result)
+    if isinstance(loaded, PlainMaximum):
+        return verify_maximum(loaded, options)
     try:
         with one_thread_if_small(loaded.problem.arms):
             if isinstance(loaded, PlainPlan):

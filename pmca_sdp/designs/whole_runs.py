@@ -151,7 +151,16 @@ class _Rounding:
             least = minimize(self.examiner, criterion, np.empty(0), "auto", loose).lower
         shown = frozen(factors.decode(shown))
         score = scored(problem, criterion, shown, counts / count, least, options)
-        return PlainRuns(shown, counts, score.lower, score.upper, score.efficiency, self.solved)
+        return PlainRuns(
+            shown,
+            counts,
+            score.lower,
+            score.upper,
+            score.efficiency,
+            score.route,
+            score.reason,
+            self.solved,
+        )
 
     def _adding(self, outlay: float) -> Certifiable:
         """The criterion for spending so much more, with V per unit of the whole cost."""

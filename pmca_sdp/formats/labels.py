@@ -14,6 +14,9 @@ from pmca_sdp.problem.errors import InputError
 
 def entries_of(vector: Any) -> dict[Any, Any] | None:
     """The entries of one row by their names, or None if it has no names."""
+    if hasattr(vector, "toarray"):
+        # One kind of sparse matrix is a dict.
+        return None
     if isinstance(vector, Mapping):
         return dict(vector)
     names = getattr(vector, "_fields", None)

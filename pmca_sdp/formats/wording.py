@@ -85,8 +85,8 @@ def rounded(value: float, digits: int, rounding: str) -> float:
 def interval(lower: float, upper: float) -> str:
     """An interval rounded outwards, with enough digits to show its width."""
     digits = 4
-    if math.isfinite(upper) and upper > 0:
-        width = max((upper - lower) / upper, 1e-13)
+    if 0 < (size := max(abs(lower), abs(upper))) < math.inf:
+        width = max((upper - lower) / size, 1e-13)
         digits = max(digits, math.ceil(-math.log10(width)) + 1)
     return f"[{_rounded(lower, digits, ROUND_FLOOR)}, {_rounded(upper, digits, ROUND_CEILING)}]"
 
@@ -99,7 +99,9 @@ def model_in_words(arms: "ArmSet") -> str:
 
 
 def _rounded(value: float, digits: int, rounding: str) -> str:
-    return "∞" if math.isinf(value) else f"{rounded(value, digits, rounding):.{digits}g}"
+    if math.isinf(value):
+        return "∞" if value > 0 else "-∞"
+    return f"{rounded(value, digits, rounding):.{digits}g}"
 
 
 def distinct(titles: Sequence[str]) -> list[str]:

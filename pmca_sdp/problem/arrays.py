@@ -1,5 +1,6 @@
 """Arrays of floats, and the one gate through which users' numbers become them."""
 
+import math
 import reprlib
 from collections.abc import Sequence
 from numbers import Integral, Real
@@ -16,6 +17,7 @@ Mask = NDArray[np.bool_]
 
 #: Squares and fourth powers of larger numbers overflow.
 LARGEST = 1e60
+_MOST_ENTRIES = 10**8
 
 
 def frozen(array: Array) -> Array:
@@ -26,6 +28,8 @@ def frozen(array: Array) -> Array:
 
 def as_array(value: Any, key: str, shape: tuple[int | None, ...]) -> Array:
     """Copy `value` into a finite array of `shape`, where None stands for any length."""
+    if hasattr(value, "toarray"):
+        value = _dense(value, key, len(shape))
     try:
         raw = np.asarray(value)
         if raw.dtype.kind not in "fiuO":
@@ -45,6 +49,13 @@ def as_array(value: Any, key: str, shape: tuple[int | None, ...]) -> Array:
         where = "".join(f"[{i}]" for i in index)
         raise InputError(f"{key}{where}: {'NaN' if np.isnan(bad) else bad} {cause}")
     return array
+
+
+def _dense(sparse: Any, key: str, ndim: int) -> Any:
+    """A sparse array in full. A sparse matrix with one row or one column can stand for a vector."""
+    if math.prod(sparse.shape) > _MOST_ENTRIES:
+        raise InputError(f"{key}: {_describe(sparse.shape)} is too large to hold in full")
+    return sparse.toarray().ravel() if ndim == 1 and 1 in sparse.shape else sparse.toarray()
 
 
 def as_number(value: Any, key: str) -> float:

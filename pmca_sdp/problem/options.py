@@ -8,7 +8,7 @@ from pmca_sdp.problem import clock
 from pmca_sdp.problem.arrays import as_choice, as_number
 from pmca_sdp.problem.errors import InputError
 from pmca_sdp.problem.monitor import Monitor, current
-from pmca_sdp.problem.trail import INTERRUPTED, TIME, TOO_LARGE, Trail
+from pmca_sdp.problem.trail import INTERRUPTED, TIME, TOO_LARGE, Account, Trail
 
 TOL = 1e-6
 TIME_LIMIT = 60.0
@@ -96,13 +96,14 @@ class Options:
         """The same options for a step whose routes are no part of the answer's."""
         return replace(self, trail=Trail())
 
-    def reason(self, closed: bool) -> str | None:
-        """Why a call's interval is still open, or None if it is `closed`."""
-        if closed:
-            return None
+    def account(self, closed: bool) -> Account:
+        """The call's routes; and why its interval is still open, unless it is `closed`."""
+        reason = self.trail.obstacle
         if self.interrupted:
-            return INTERRUPTED
-        return TIME if self.expired and self.trail.obstacle != TOO_LARGE else self.trail.obstacle
+            reason = INTERRUPTED
+        elif self.expired and reason != TOO_LARGE:
+            reason = TIME
+        return Account(tol=self.tol, route=self.trail.route, reason=None if closed else reason)
 
     def report(self, stage: str, gap: float) -> None:
         """Tell the monitor, if any, the relative gap that `stage` has reached."""

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -60,10 +61,24 @@ class ArmSet:
         table: dict[str, Any] = plain(self._table)
         return table
 
+    def sample(self, count: int, seed: int = 0) -> Array:
+        """Random settings, one in each row: uniform if the set has an interior or is finite."""
+        settings: Array = _points().sample(self, count, seed)
+        return settings
+
+    def __contains__(self, setting: Any) -> bool:
+        """Whether a setting lies in the set, to rounding."""
+        return bool(_points().contains(self, setting))
+
     def __repr__(self) -> str:
         size = "" if self.points is None else f", {len(self.points)} points"
         notes = f", notes={self.notes!r}" if self.notes else ""
         return f"ArmSet({self.kind}, dim={self.dim}{size}, {self.features} features{notes})"
+
+
+def _points() -> Any:
+    """Points need a prepared set. This is the one place where a layer calls on a later one."""
+    return import_module("pmca_sdp.oracles.library.points")
 
 
 def cut(arms: ArmSet, constraints: Sequence[Constraint]) -> ArmSet:

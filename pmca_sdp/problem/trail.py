@@ -1,11 +1,20 @@
 """What a solving call did: the routes to its bounds, and what kept its interval open."""
 
 from dataclasses import dataclass, field
+from typing import TypedDict
 
 INTERRUPTED = "the search was interrupted"
 TIME = "the time ran out; raise time_limit"
 TOO_LARGE = "the set has too many dimensions for a relaxation of this degree"
 PRECISION = "the bounds stopped improving, at the precision of the solvers or of floating point"
+
+
+class Account(TypedDict):
+    """What every solving result says of itself, besides its status."""
+
+    tol: float
+    route: str
+    reason: str | None
 
 
 @dataclass(eq=False, slots=True)

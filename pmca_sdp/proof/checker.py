@@ -4,8 +4,8 @@ The exit status is 0 if the printed statement is proved, 1 if the proof is rejec
 could not be checked. Read the statement: nothing else ties the proof to your problem.
 docs/proofs.md describes the format.
 
-A proof bounds either a polynomial's maximum on a set, or the optimal value τ* of an allocation
-problem. Both theorems come down to two kinds of fact about a set.
+A proof bounds either the maximum of a polynomial or of a ratio on a set, or the optimal value τ* of
+an allocation problem. Both theorems come down to two kinds of fact about a set.
 
     A point    Some point of the set lies in a given small box.
     A claim    ‖F·z‖ ≤ g·z at every point x of the set. Here z lists some products of x's
@@ -185,6 +185,18 @@ def sum_of_squares(rows: list[list[int]]) -> list[list[int]]:
         [2 * dot(column, earlier) for earlier in columns[:i]] + [dot(column, column)]
         for i, column in enumerate(columns)
     ]
+
+
+def is_combination(row: list[int], others: list[list[int]]) -> bool:
+    """Whether a row is a linear combination of others, by Gauss's elimination."""
+    rows = [*others, row]
+    require(len(rows) ** 2 * len(row) <= MAX_PAIRS, "too many equalities")
+    while len(rows) > 1:
+        pivot = rows.pop(0)
+        for k in [k for k, entry in enumerate(pivot) if entry][:1]:
+            rows = [[pivot[k] * a - r[k] * b for a, b in zip(r, pivot, strict=True)] for r in rows]
+            rows = [[a // divisor for a in r] for r in rows for divisor in [gcd(*r) or 1]]
+    return not any(rows[0])
 
 
 class Polynomial:
@@ -448,6 +460,10 @@ class Constraint:
         """The coefficient of t in q(z + t·step)."""
         return sum(c * (z[i] * step[j] + step[i] * z[j]) for i, j, c in self.terms)
 
+    def along(self, rows: list[list[int]]) -> list[int]:
+        """The coefficients in t of q(Σ tⱼ·rowⱼ), with those of the squares doubled."""
+        return [self.slope(row, earlier) for j, row in enumerate(rows) for earlier in rows[: j + 1]]
+
     def curvature(self, radii: list[int]) -> int:
         """A bound on the part of q(z + e) that is quadratic in e, for |e| ≤ radii."""
         return sum(abs(c) * radii[i] * radii[j] for i, j, c in self.terms) if any(radii) else 0
@@ -515,7 +531,8 @@ class Region:
         every t if that value is at least its spread. An equality with no value and no spread holds
         for every t too. The j-th of the other equalities must have a term in tⱼ that outweighs all
         its other terms. It then has opposite signs on the faces tⱼ = 1 and tⱼ = −1, and by the
-        Poincaré–Miranda theorem those equalities have a common root.
+        Poincaré–Miranda theorem those equalities have a common root. An equality may instead be,
+        as a polynomial in t, a linear combination of those before it. It then shares that root.
         """
         (centre, *directions), over = Matrix.read(entry, self.dim)
         full = all(len(row) == self.dim for row in (centre, *directions))
@@ -523,17 +540,20 @@ class Region:
         radii = [sum(abs(direction[i]) for direction in directions) for i in range(self.dim)]
 
         z, steps = [*centre, over], [[*direction, 0] for direction in directions]
-        j = 0
+        rooted: list[Constraint] = []
         for constraint in self.constraints:
-            value = constraint.value(z)
+            value, j = constraint.value(z), len(rooted)
             slopes = [abs(constraint.slope(z, step)) for step in steps]
             spread = sum(slopes) + constraint.curvature([*radii, 0])
             if not constraint.is_equality:
                 require(value >= spread, "a point may break an inequality")
-            elif value or spread:
-                changes_sign = j < len(slopes) and slopes[j] >= abs(value) + (spread - slopes[j])
-                require(changes_sign, "a point may break an equality")
-                j += 1
+            elif not value and not spread:
+                continue
+            elif j < len(slopes) and slopes[j] >= abs(value) + (spread - slopes[j]):
+                rooted.append(constraint)
+            else:
+                *others, own = (each.along([z, *steps]) for each in (*rooted, constraint))
+                require(is_combination(own, others), "a point may break an equality")
         return Box(centre, radii, over)
 
     def prove(self, claim: Matrix, evidence: Any) -> None:
@@ -695,20 +715,42 @@ class Union:
 # 5. Theorems
 
 
+def as_ratio(problem: Any, dim: int) -> tuple[list[Monomial], list[Any], list[Any]]:
+    """Products z, and rows p and q, for which p·z / q·z is to be maximised."""
+    sign = -1 if problem.get("goal") == "minimize" else 1
+    top, bottom = problem["objective"], problem.get("denominator", [])
+    p = [0, *(sign * number(c) for c, _ in top), *(0 for _ in bottom)]
+    q = [int("denominator" not in problem), *(0 for _ in top), *(number(c) for c, _ in bottom)]
+    return [(), *(monomial(indices, dim) for _, indices in [*top, *bottom])], p, q
+
+
 def check_maximum(problem: Any, claim: Any, evidence: Any, dim: int) -> None:
-    """lower ≤ max f ≤ upper: f is at least `lower` at a point, and upper − f ≥ 0 on the set."""
-    check_keys(problem, {"variables", "objective", "arms"})
+    """lower ≤ max p/q ≤ upper, for the objective p, and a denominator q that is 1 if not given.
+
+    q is at least a positive floor on the set. So p/q ≥ lower at a point where p − lower·q ≥ 0, and
+    p/q ≤ upper on the set if upper·q − p ≥ 0 there. A minimum is the maximum of −p/q, negated.
+    """
+    check_keys(problem, {"variables", "objective", "arms"}, {"denominator", "goal"})
     check_keys(claim, {"lower", "upper", "point", "radius"})
-    basis = [(), *(monomial(indices, dim) for _, indices in problem["objective"])]
-    coefficients = [number(coefficient) for coefficient, _ in problem["objective"]]
+    sign = {"maximize": 1, "minimize": -1}[problem.get("goal", "maximize")]
+    lower, upper = [sign * number(claim[key]) for key in ("lower", "upper")][::sign]
+    basis, p, q = as_ratio(problem, dim)
     arms = Union(problem["arms"], evidence["arms"], dim, basis)
 
-    point = arms.stated_point(evidence["point"], claim["point"], claim["radius"])
-    value = point.lifted(basis).least([0, *coefficients])
-    require(number(claim["lower"]) <= value, "the point does not reach the lower bound")
+    if "denominator" in problem:
+        floor = number(evidence["floor"]["least"])
+        require(floor > 0, "the denominator's floor is not positive")
+        arms.prove(
+            "the denominator's floor", Matrix.of([-floor, *q[1:]]), evidence["floor"]["nodes"]
+        )
 
-    room = Matrix.of([number(claim["upper"]), *(-c for c in coefficients)])
-    arms.prove("the upper bound", room, evidence["nodes"])
+    point = arms.stated_point(evidence["point"], claim["point"], claim["radius"])
+    excess = point.lifted(basis).least([a - lower * b for a, b in zip(p, q, strict=True)])
+    reached, other = ("lower", "upper")[::sign]
+    require(excess >= 0, f"the point does not reach the {reached} bound")
+
+    room = Matrix.of([upper * b - a for a, b in zip(p, q, strict=True)])
+    arms.prove(f"the {other} bound", room, evidence["nodes"])
 
 
 class Allocation:
@@ -934,8 +976,11 @@ def statement(problem: Any, claim: Any) -> Iterator[str]:
     lower, upper, radius = (show_number(claim[key]) for key in ("lower", "upper", "radius"))
     if "objective" in problem:
         objective = show_polynomial(problem["objective"], names)
-        yield f"On the arms, {lower} <= max f <= {upper}, for f = {objective}."
-        yield f"An arm within {radius} of {show_vector(claim['point'])} reaches the lower bound."
+        if "denominator" in problem:
+            objective = f"({objective}) / ({show_polynomial(problem['denominator'], names)})"
+        best, end = ("min", "upper") if problem.get("goal") == "minimize" else ("max", "lower")
+        yield f"On the arms, {lower} <= {best} f <= {upper}, for f = {objective}."
+        yield f"An arm within {radius} of {show_vector(claim['point'])} reaches the {end} bound."
         return
     features = [show_polynomial([(1, indices)], names) for indices in problem["features"]]
     theta, goal = show_vector(problem["theta"]), problem["goal"]

@@ -12,11 +12,11 @@ from pmca_sdp.formats.problem.loading import build_problem
 from pmca_sdp.formats.wording import within
 from pmca_sdp.problem.arrays import Array
 from pmca_sdp.problem.errors import InputError
-from pmca_sdp.problem.options import TOL
 from pmca_sdp.problem.plain import plain
 from pmca_sdp.problem.printing import prints_anywhere
 from pmca_sdp.problem.problem import Problem
 from pmca_sdp.results import stored
+from pmca_sdp.results.maxima import MaximumTable, PlainMaximum
 from pmca_sdp.results.plans import PlainPlan, PlanTable
 from pmca_sdp.results.records import Status, Witness
 
@@ -39,11 +39,13 @@ class PlainResult(stored.Solved):
     points: Array
     weights: Array
     witnesses: tuple[Witness, ...]
-    tol: float = TOL
+    tol: float
+    route: str
+    reason: str | None
 
     def to_dict(self) -> dict[str, Any]:
-        order = ("status", "tau", "lower", "upper", "tol", "zeta", "points", "weights", "witnesses")
-        fields = {key: plain(getattr(self, key)) for key in order}
+        order = "status tau lower upper tol route reason zeta points weights witnesses"
+        fields = {key: plain(getattr(self, key)) for key in order.split()}
         for witness in fields["witnesses"]:
             if witness["h_rest"] is None:
                 del witness["h_rest"]
@@ -56,7 +58,8 @@ class PlainResult(stored.Solved):
         )
 
 
-ResultSource = PlainResult | PlainPlan | Mapping[str, Any] | files.PathLike
+Stored = PlainResult | PlainPlan | PlainMaximum
+ResultSource = Stored | Mapping[str, Any] | files.PathLike
 
 
 def encoded(result: PlainResult) -> PlainResult:
@@ -74,9 +77,9 @@ def converted(result: PlainResult, change: Callable[[Array], Array]) -> PlainRes
     )
 
 
-def read_result(source: ResultSource) -> PlainResult | PlainPlan:
+def read_result(source: ResultSource) -> Stored:
     """A result as it is, or from its file or its dict."""
-    if isinstance(source, PlainResult | PlainPlan):
+    if isinstance(source, Stored):
         return source
     if isinstance(source, Mapping):
         return _result(source)
@@ -106,12 +109,14 @@ class _ResultTable(stored.SolvedTable):
             stored.settings(self.zeta, "zeta", problem),
             *self.design(problem),
             tuple(witness(f"witnesses[{k}]", w) for k, w in enumerate(self.witnesses)),
-            self.tol,
+            **self.account,
         )
 
 
-def _result(source: Mapping[str, Any]) -> PlainResult | PlainPlan:
+def _result(source: Mapping[str, Any]) -> Stored:
     files.check_format(source, stored.FORMAT, "a result; `solve` saves one")
+    if "objective" in source:
+        return validate(MaximumTable, source).built()
     classical = "criterion" in source
     for key in ("value" if classical else "tau", "lower", "upper"):
         if key not in source:

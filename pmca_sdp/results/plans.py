@@ -11,7 +11,6 @@ from pmca_sdp.formats.keys import Vector
 from pmca_sdp.formats.problem.loading import per_term
 from pmca_sdp.problem.arrays import Array, frozen
 from pmca_sdp.problem.errors import InputError
-from pmca_sdp.problem.options import TOL
 from pmca_sdp.problem.plain import plain
 from pmca_sdp.problem.printing import prints_anywhere
 from pmca_sdp.problem.problem import Problem
@@ -74,7 +73,9 @@ class PlainPlan(stored.Solved):
     points: Array
     weights: Array
     _witness: Witness
-    tol: float = TOL
+    tol: float
+    route: str
+    reason: str | None
     existing: Array | None = None
 
     @property
@@ -93,7 +94,9 @@ class PlainPlan(stored.Solved):
         return self._aim.moments is not None
 
     def to_dict(self) -> dict[str, Any]:
-        order = "criterion c existing status value lower upper tol sampled points weights"
+        order = (
+            "criterion c existing status value lower upper tol route reason sampled points weights"
+        )
         witness = plain(self._witness)
         del witness["zeta"]
         return {
@@ -137,5 +140,12 @@ class PlanTable(stored.SolvedTable):
         witness = self.witness.built("witness", problem, np.empty(0), count)
         interval = self.value, self.lower, self.upper
         return PlainPlan(
-            problem, aim, self.status, *interval, *self.design(problem), witness, self.tol, existing
+            problem,
+            aim,
+            self.status,
+            *interval,
+            *self.design(problem),
+            witness,
+            existing=existing,
+            **self.account,
         )

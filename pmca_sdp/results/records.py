@@ -1,13 +1,11 @@
-"""What the oracles, `evaluate` and `verify` return, and the witness of a lower bound."""
+"""What `evaluate` and `verify` return, and the witness of a lower bound."""
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from pmca_sdp.problem.algebra.quadratic import Quadratic
 from pmca_sdp.problem.arrays import Array, show_point
 from pmca_sdp.problem.printing import prints_anywhere
 from pmca_sdp.problem.problem import Problem
-from pmca_sdp.problem.sets import ArmSet
 from pmca_sdp.results.showing import Drawn, Row, Tabular, interval_figure, setting_rows
 
 if TYPE_CHECKING:
@@ -17,34 +15,6 @@ if TYPE_CHECKING:
 #: "optimal": the interval is within the tolerance. "bounded": it is valid, but wider.
 Status = Literal["optimal", "bounded"]
 Verdict = Literal["confirmed", "refuted", "inconclusive"]
-
-
-@prints_anywhere
-@dataclass(frozen=True, eq=False, repr=False)
-class Maximum(Drawn):
-    """A feasible `point`, its `value`, and a proved `bound`: value ≤ maximum ≤ bound.
-
-    For a ratio, `iterates` holds Dinkelbach's successive values.
-    """
-
-    point: Array
-    value: float
-    bound: float
-    status: Status
-    iterates: tuple[float, ...] = ()
-    #: The set and the quadratic that was maximised, for `prove`. A ratio has none.
-    _maximized: tuple[ArmSet, Quadratic] | None = None
-
-    def _figure(self, ax: "Axes | None") -> "Figure":
-        return interval_figure(
-            ("maximum", self.value, self.value, self.bound), "Certified bounds", ax
-        )
-
-    def __repr__(self) -> str:
-        return (
-            f"Maximum({self.status}: value={self.value:.10g}, bound={self.bound:.10g}, "
-            f"point={show_point(self.point)})"
-        )
 
 
 @prints_anywhere
@@ -96,6 +66,8 @@ class PlainEvaluation(Tabular):
     zeta: Array | None
     challenger: Array | None
     efficiency: float
+    route: str
+    reason: str | None
     _design: ScoredDesign
     criterion: str | None = None
     sampled: bool = False

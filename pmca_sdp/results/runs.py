@@ -21,6 +21,8 @@ class PlainRuns(Tabular):
     lower: float
     upper: float
     efficiency: float
+    route: str
+    reason: str | None
     #: The design that they were rounded from.
     _solved: Solved
 

@@ -1,4 +1,4 @@
-"""What the results of `solve` and of `design` share, in memory and in their files."""
+"""What the results of the solving calls share, in memory and in their files."""
 
 import math
 from abc import ABC, abstractmethod
@@ -14,15 +14,29 @@ from pmca_sdp.problem.options import TOL
 from pmca_sdp.problem.plain import as_json
 from pmca_sdp.problem.problem import Problem
 from pmca_sdp.problem.sets import rows_of
+from pmca_sdp.problem.trail import Account
 from pmca_sdp.results.records import Status, Witness
 from pmca_sdp.results.showing import Row, Tabular, setting_rows
 
 #: The newest format of a result's file.
 FORMAT = 2
 _ROWS_SHOWN = 10
+_UNKNOWN = "not recorded"
 
 
-class Solved(Tabular, ABC):
+class Saved(Tabular, ABC):
+    """A result that has a file."""
+
+    @abstractmethod
+    def to_dict(self) -> dict[str, Any]:
+        """The result as `load_result` takes it, in JSON's types. An infinite bound is None."""
+
+    def save(self, path: files.PathLike) -> None:
+        """Write the result as JSON, atomically, with one key on each line."""
+        files.write_atomically(path, as_json(self.to_dict(), for_file=True))
+
+
+class Solved(Saved):
     """A design of `points` and `weights` for a problem."""
 
     problem: Problem
@@ -37,14 +51,6 @@ class Solved(Tabular, ABC):
     def to_rows(self) -> list[Row]:
         """Each setting of the design, with its `weight`."""
         return setting_rows(self.problem.arms.factors, self.points, weight=self.weights.tolist())
-
-    @abstractmethod
-    def to_dict(self) -> dict[str, Any]:
-        """The result as `load_result` takes it, in JSON's types. An infinite bound is None."""
-
-    def save(self, path: files.PathLike) -> None:
-        """Write the result as JSON, atomically, with one key on each line."""
-        files.write_atomically(path, as_json(self.to_dict(), for_file=True))
 
     def _shown(self, heading: str) -> str:
         arms = self.problem.arms
@@ -63,8 +69,10 @@ def _rows(value: Any, key: str) -> Array:
 
 
 Rows = Annotated[Array, checked(_rows)]
-#: A bound is never squared, so it may be larger than other numbers. None is infinite.
-Bound = Annotated[float, Field(strict=True, allow_inf_nan=False, default=math.inf)]
+#: A result is never squared, so it may be larger than other numbers.
+Finite = Annotated[float, Field(strict=True, allow_inf_nan=False)]
+#: None is infinite.
+Bound = Annotated[Finite, Field(default=math.inf)]
 
 
 class WitnessTable(Keys, extra="ignore"):
@@ -87,14 +95,27 @@ class WitnessTable(Keys, extra="ignore"):
         )
 
 
-class SolvedTable(Keys, extra="ignore"):
+class StatusTable(Keys, extra="ignore"):
     """The keys of every stored result."""
 
-    problem: dict[str, Any]
     status: Status
+    tol: Number = TOL
+    route: str = _UNKNOWN
+    reason: str | None = None
+
+    @property
+    def account(self) -> Account:
+        """A file of an earlier release has no route and no reason."""
+        reason = self.reason or (_UNKNOWN if self.status == "bounded" else None)
+        return Account(tol=self.tol, route=self.route, reason=reason)
+
+
+class SolvedTable(StatusTable):
+    """The keys of every stored design."""
+
+    problem: dict[str, Any]
     lower: Bound
     upper: Bound
-    tol: Number = TOL
     points: Rows
     weights: Vector
 

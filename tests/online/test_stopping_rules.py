@@ -8,6 +8,7 @@ from scipy import integrate, stats
 
 import pmca_sdp as pm
 from pmca_sdp.numerics import tails
+from pmca_sdp.oracles.region.oracle import RegionOracle
 from pmca_sdp.rules.forecast import planned_runs
 from tests.cases import expand, least_delta
 
@@ -132,9 +133,10 @@ def test_the_default_rule_waits_for_five_runs_to_spare(noise_sd):
     assert learner.state.runs == 7
 
 
-def test_no_rule_stops_without_a_certificate():
-    run = pm.simulate("lens", delta=0.05)
-    learner = pm.Learner("lens", time_limit=0)
+def test_no_rule_stops_without_a_certificate(monkeypatch):
+    run, learner = pm.simulate("lens", delta=0.05), pm.Learner("lens")
+    proves = RegionOracle.maximize
+    monkeypatch.setattr(RegionOracle, "maximize", lambda *given: proves(*given).bounded_by(np.inf))
     for x, y in zip(run.points, run.rewards, strict=True):
         learner.tell(x, y)
     assert learner.error_probability().upper == 1

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 import pmca_sdp as pm
-from pmca_sdp.cli import options, output, paths, progress
+from pmca_sdp.cli import display, options, output, paths, progress
 from pmca_sdp.cli.allocations import shared
 from pmca_sdp.formats.wording import model_in_words
 from pmca_sdp.problem.errors import InputError
@@ -72,7 +72,7 @@ def design(
             ("Criterion", f"{plan.criterion}: {MEANINGS[plan.criterion]}"),
             ("Model", model_in_words(loaded.arms)),
             ("Best value", shared.bounds(loaded, plan.lower, plan.upper, plan.sampled)),
-            ("Status", shared.status(plan)),
+            *display.status(plan),
         ]
     )
     output.say()

@@ -79,6 +79,8 @@ def _print_score(problem: "pm.Problem", score: "pm.Evaluation") -> None:
         [
             (score.criterion or "Γ*", value),
             ("Status", score.status),
+            *display.why_open(score.reason),
+            ("Route", score.route),
             ("Efficiency", "0" if math.isinf(score.lower) else efficiency),
             *(
                 (name, display.setting(problem.targets, x))

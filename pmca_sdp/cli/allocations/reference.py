@@ -51,7 +51,7 @@ def reference(
         [
             ("τ* of the grid", shared.bounds(grid, result.lower, result.upper)),
             ("Grid", f"{size_of_grid}; {meaning}"),
-            ("Status", shared.status(result)),
+            *display.status(result),
             ("Recommended ζ", display.setting(loaded.targets, result.zeta)),
         ]
     )

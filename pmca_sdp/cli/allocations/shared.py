@@ -115,13 +115,6 @@ def print_json(result: "pm.Result | pm.Plan", whole: "pm.Runs | None") -> None:
     output.print_json(result.to_dict() | ({"runs": whole} if whole else {}))
 
 
-def status(result: "pm.Result | pm.Plan") -> str:
-    """A result's status, and what it means."""
-    if result.status == "bounded":
-        return f"bounded: the interval is valid, but wider than the tolerance of {result.tol:g}"
-    return f"optimal, to a relative tolerance of {result.tol:g}"
-
-
 def bounds(problem: "pm.Problem", lower: float, upper: float, sampled: bool = False) -> str:
     """A certified value."""
     unit = " per unit of cost" * (problem._cost is not None)

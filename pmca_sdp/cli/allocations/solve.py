@@ -61,7 +61,7 @@ def _print_result(result: "pm.Result", uniform: float) -> None:
             "Meaning",
             f"how hard the problem is: the {effort} in proportion to τ*",
         ),
-        ("Status", shared.status(result)),
+        *display.status(result),
         ("Recommended ζ", display.setting(problem.targets, result.zeta)),
     ]
     if 0 < result.upper < math.inf:

@@ -19,7 +19,7 @@ _STATUSES = {
 
 def verify(
     result: Annotated[
-        Path, typer.Argument(metavar="RESULT.json", help="A file from `solve` or `design`.")
+        Path, typer.Argument(metavar="RESULT.json", help="A file from a command's --out.")
     ],
     as_json: options.Json = False,
     tol: options.Tol = options.TOL,
@@ -39,6 +39,7 @@ def verify(
         output.print_json(found)
     else:
         name = claim.criterion if isinstance(claim, pm.Plan) else "τ*"
+        name = f"the {claim._name}" if isinstance(claim, pm.Maximum) else name
         fields = [
             ("Verdict", f"{found.verdict}: {found.reason}"),
             ("Claimed", f"{name} in {interval(claim.lower, claim.upper)}, {claim.status}"),

@@ -9,12 +9,14 @@ import numpy as np
 
 from pmca_sdp.designs.proving import precise
 from pmca_sdp.designs.proving.charts import Chart
+from pmca_sdp.designs.proving.facts import as_fractions
 from pmca_sdp.designs.proving.precise import Decimals
 from pmca_sdp.designs.proving.statement import Json
 from pmca_sdp.problem.algebra.quadratic import as_typed
 from pmca_sdp.problem.arrays import Array
 from pmca_sdp.proof.checker import Matrix, Monomial, Polynomial, Region, RejectedError
 from pmca_sdp.sets.nearest import shortest_step
+from pmca_sdp.sets.typed.rational import Span
 
 # No setting is moved further than this in the chart, so a proof is about the design that was given.
 _FURTHEST = 1e-4
@@ -26,6 +28,9 @@ class Placer:
     def __init__(self, region: Region, chart: Chart, degree: int) -> None:
         self.region, self.chart = region, chart
         curved = [[p for p in each if p.degree] for each in (region.sides, region.equalities)]
+        # An equality that earlier ones add up to holds wherever they do.
+        span = Span()
+        curved[1] = [p for p in curved[1] if span.add(as_fractions(p))]
         self.count, self.functions = len(curved[0]), curved[0] + curved[1]
         back = np.abs(chart.inverse)
         # The checker bounds each monomial on a cell by itself, so it loses what would cancel.

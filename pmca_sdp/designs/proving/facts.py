@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from fractions import Fraction
+from itertools import product
 from typing import Any
 
 from pmca_sdp.designs.proving.leaves import written
@@ -12,7 +13,8 @@ from pmca_sdp.problem.algebra.quadratic import Polynomial
 from pmca_sdp.problem.arrays import Array
 from pmca_sdp.problem.options import Options
 from pmca_sdp.proof import checker
-from pmca_sdp.sets.typed.rational import cancelling, negated_squares
+from pmca_sdp.sets.typed.deduction import MOST_MULTIPLES
+from pmca_sdp.sets.typed.rational import cancelling, kernel, negated_squares, variables
 from pmca_sdp.sets.typed.tangency import touching_sums
 
 
@@ -30,7 +32,9 @@ def as_integers(p: Polynomial) -> checker.Polynomial:
 def implied_plane(
     region: checker.Region, point: Array, widths: Array, options: Options
 ) -> Json | None:
-    """A step that shows a linear function to vanish: where sides oppose each other, or touch."""
+    """A step that shows a linear function to vanish: where sides oppose each other or touch,
+    or where equalities imply it.
+    """
     sides = list(map(as_fractions, region.sides))
     linear = [k for k, p in enumerate(region.sides) if p.degree == 1]
     if weights := cancelling([sides[k] for k in linear], options):
@@ -55,6 +59,31 @@ def implied_plane(
                     i, negated = divmod(k - len(sides), 2)
                     multiples.append([i, written(as_integers({(): (-1) ** negated * w / weight}))])
             return _step(root, "zero", terms, multiples)
+    return _by_multiples(zeros)
+
+
+def _by_multiples(zeros: list[Polynomial]) -> Json | None:
+    """Multiples of equalities may add up to a linear ℓ: x² = 1 and x·y = 1 give x = y.
+
+    Those multiples times −ℓ then add up to −ℓ².
+    """
+    used = sorted(set().union(*map(variables, zeros)))
+    if len(zeros) * len(used) > MOST_MULTIPLES:
+        return None
+    factors: list[Polynomial] = [{(): ONE}]
+    factors += [{(i,): ONE} for i in used]
+    pairs = list(product(range(len(zeros)), factors))
+    images = [polynomials.product(zeros[k], factor) for k, factor in pairs]
+    curved = [{m: value for m, value in image.items() if len(m) > 1} for image in images]
+    for weights in kernel([{(j,): ONE} for j in range(len(pairs))], curved):
+        plane = polynomials.combined((w, images[j]) for (j,), w in weights.items())
+        if polynomials.degree(plane) == 1:
+            multiples = [
+                [pairs[j][0], written(as_integers(polynomials.combined([(-w, factor)])))]
+                for (j,), w in weights.items()
+                for factor in [polynomials.product(pairs[j][1], plane)]
+            ]
+            return _step(plane, "zero", [], multiples)
     return None
 
 

@@ -1,5 +1,6 @@
 """The linear relations that the features obey on a problem's sets, in exact arithmetic."""
 
+import math
 from collections.abc import Iterator
 from fractions import Fraction
 from itertools import islice
@@ -12,6 +13,7 @@ from pmca_sdp.problem.algebra import quadratic
 from pmca_sdp.problem.algebra.polynomials import ONE
 from pmca_sdp.problem.algebra.terms import Terms
 from pmca_sdp.proof.checker import Matrix, Points, Polynomial, Region, combination, dot, term
+from pmca_sdp.sets.typed.deduction import MOST_MULTIPLES
 from pmca_sdp.sets.typed.rational import Span, kernel
 
 
@@ -57,8 +59,13 @@ def _tests(piece: Points | Region) -> Iterator[list[int]]:
 
 
 def _multiples(region: Region) -> list[tuple[int, Polynomial, Polynomial]]:
-    """Each curved equality, with each monomial that keeps it within the features' degree."""
-    spare = max(map(len, region.basis)) - 2
+    """Each curved equality, with each monomial that keeps it within the features' degree.
+
+    A few equalities get one degree more, where the highest terms of their multiples may cancel.
+    """
+    spare, count = max(map(len, region.basis)) - 2, len(region.equalities)
+    if count > 1 and count * math.comb(region.dim + spare + 1, spare + 1) <= MOST_MULTIPLES:
+        spare += 1
     monomials = Terms.complete(region.dim, spare).monomials if spare > 0 else [()]
     free = [term(*m) for m in monomials if not region.solved.keys() & set(m)]
     return [(k, multiple, h) for k, h in enumerate(region.equalities) for multiple in free]

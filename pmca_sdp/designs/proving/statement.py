@@ -9,8 +9,10 @@ import numpy as np
 
 from pmca_sdp.formats.problem import formulas
 from pmca_sdp.formats.problem.hulls import MOST_FACETS
-from pmca_sdp.problem.algebra.polynomials import of_matrix
-from pmca_sdp.problem.algebra.quadratic import Constraint, Polynomial, Quadratic, as_typed
+from pmca_sdp.formats.problem.objectives import Posed
+from pmca_sdp.problem.algebra.polynomials import ONE, combined, value_at
+from pmca_sdp.problem.algebra.quadratic import Constraint, Polynomial, as_typed
+from pmca_sdp.problem.arrays import Array
 from pmca_sdp.problem.errors import ProofError
 from pmca_sdp.problem.factors import Factor, Factors
 from pmca_sdp.problem.problem import Problem, true_reward
@@ -48,10 +50,17 @@ def of_problem(problem: Problem) -> Json:
     return stated if problem.targets is arms else stated | {"targets": _pieces(problem.targets)}
 
 
-def of_maximum(arms: ArmSet, function: Quadratic) -> Json:
-    """The statement of a maximum. The function's matrix is as given, and its origin is zero."""
-    objective = terms(of_matrix(function.A, function.b, function.c))
-    return {"variables": list(arms.factors.columns), "objective": objective, "arms": _pieces(arms)}
+def of_maximum(posed: Posed, point: Array) -> Json:
+    """The statement of a maximum. A denominator has the sign that it has at a `point` x."""
+    top, bottom = posed.exact()
+    if bottom is not None and value_at(bottom, list(map(as_typed, point.tolist()))) < 0:
+        top, bottom = (combined([(-ONE, each)]) for each in (top, bottom))
+    stated: Json = {"variables": list(posed.arms.factors.columns), "objective": terms(top)}
+    if bottom is not None:
+        stated["denominator"] = terms(bottom)
+    if posed.sign < 0:
+        stated["goal"] = posed.goal
+    return stated | {"arms": _pieces(posed.arms)}
 
 
 def exact(value: Fraction) -> int | float | str:

@@ -123,7 +123,7 @@ def of_theta(theta: Array, arms: ArmSet) -> Formula:
     """The function x ↦ θ·φ(x)."""
     if arms.terms.degree > 2:
         pairs = zip(arms.terms.monomials, theta.tolist(), strict=True)
-        return formula_of({m: as_typed(value) for m, value in pairs if value}, _middle(arms))
+        return formula_of({m: as_typed(value) for m, value in pairs if value}, middle_of(arms))
     reward = arms.terms.as_quadratic(theta)
     for part in (reward.A, reward.b, reward.origin):
         if part is not None:
@@ -150,7 +150,7 @@ def parse_reward(text: str, arms: ArmSet) -> tuple[Array, Formula]:
             )
         exact = (polynomial.get(term, polynomials.ZERO) for term in span)
         theta = frozen(np.array(list(map(polynomials.to_float, exact))))
-        return theta, formula_of(polynomial, _middle(arms))
+        return theta, formula_of(polynomial, middle_of(arms))
 
 
 def _holds(features: str, monomial: Monomial) -> bool:
@@ -171,7 +171,7 @@ def positive(given: Any, arms: ArmSet, key: str) -> Formula | PerPoint:
             for value in polynomial.values():
                 polynomials.to_float(value)
         if plain is factors or points is None:
-            return formula_of(polynomial, _middle(arms))
+            return formula_of(polynomial, middle_of(arms))
         encoded = plain.encode(points)
         listed = formula_of(polynomial, encoded.mean(axis=0))(encoded)
     elif points is None:
@@ -195,10 +195,10 @@ def positive(given: Any, arms: ArmSet, key: str) -> Formula | PerPoint:
     return function
 
 
-def _middle(arms: ArmSet) -> Array:
+def middle_of(arms: ArmSet) -> Array:
     """A point near the set, as far as its declaration shows one."""
     if arms.pieces:
-        return _middle(arms.pieces[0])
+        return middle_of(arms.pieces[0])
     if arms.points is not None:
         return np.asarray(arms.factors.encode(arms.points).mean(axis=0))
     middle = np.zeros(arms.terms.dim) if arms._vertices is None else arms._vertices.mean(axis=0)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import lru_cache, reduce
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import Any
 
 from pmca_sdp.formats import limits
@@ -45,7 +45,40 @@ def parse_constraints(text: str, factors: Factors, key: str) -> list[Constraint]
 
 def expression(text: str, factors: Factors) -> Polynomial:
     """A formula multiplied out, exactly."""
-    (polynomial, *others), _ = _parse(text, _Expansion(_vocabulary(tuple(factors)), limits.DEGREE))
+    return _one_side(text, _Expansion(_vocabulary(tuple(factors)), limits.DEGREE))
+
+
+def quotient(text: str, factors: Factors) -> tuple[Polynomial, Polynomial | None]:
+    """A formula over a common denominator, which is None if it divides by no variable.
+
+    >>> top, bottom = quotient("x + 1/y", Factors(map(Factor, "xy")))
+    >>> sorted(top), sorted(bottom)
+    ([(), (0, 1)], [(1,)])
+    """
+    divisors: list[Polynomial] = []
+    expansion = _Expansion(_vocabulary(tuple(factors)), limits.DEGREE, divisors=divisors)
+    one = polynomials.constant(ONE)
+    top, bottom = _one_side(text, expansion), one
+    for k, divisor in enumerate(divisors, len(factors.columns)):
+        most = max((monomial.count(k) for monomial in top), default=0)
+        powers = list(accumulate([divisor] * most, expansion.times, initial=one))
+        top = combined(
+            (
+                value,
+                expansion.times({tuple(i for i in m if i != k): ONE}, powers[most - m.count(k)]),
+            )
+            for m, value in top.items()
+        )
+        bottom = expansion.times(bottom, powers[most])
+    if not polynomials.degree(bottom):
+        return top, None
+    if max(polynomials.degree(top), polynomials.degree(bottom)) > 2:
+        raise InputError("as one fraction, its numerator or its denominator has a degree above two")
+    return top, bottom
+
+
+def _one_side(text: str, expansion: "_Expansion") -> Polynomial:
+    (polynomial, *others), _ = _parse(text, expansion)
     if others:
         raise InputError("it must be an expression, with no comparison")
     return polynomial
@@ -98,6 +131,8 @@ class _Expansion:
     most_degree: int
     products: int = 0
     adds: bool = False
+    #: If it may divide by variables, what it has divided by. Each reciprocal is a new variable.
+    divisors: list[Polynomial] | None = None
 
     def of(self, node: Any, depth: int = 0) -> Polynomial:
         if depth > limits.FORMULA_DEPTH:
@@ -117,12 +152,23 @@ class _Expansion:
         if node.data == "power":
             return self._power(left, right)
         if parts[1] != "/":
-            return self._product(left, right)
+            return self.times(left, right)
         if polynomials.degree(right):
-            raise InputError("it divides by a variable; multiply both sides out instead")
+            return self.times(left, self._reciprocal(right))
         if not right:
             raise InputError("it divides by zero")
-        return self._product(left, polynomials.constant(1 / right[()]))
+        return self.times(left, polynomials.constant(1 / right[()]))
+
+    def _reciprocal(self, divisor: Polynomial) -> Polynomial:
+        if self.divisors is None:
+            raise InputError("it divides by a variable; multiply both sides out instead")
+        first = len(self.vocabulary.factors.columns)
+        if any(i >= first for monomial in divisor for i in monomial):
+            raise InputError("it divides by a fraction; write it as one ratio")
+        scale = 1 / divisor[max(divisor)]
+        if (divisor := combined([(scale, divisor)])) not in self.divisors:
+            self.divisors.append(divisor)
+        return {(first + self.divisors.index(divisor),): scale}
 
     def _atom(self, token: Any) -> Polynomial:
         if token.type == "NAME":
@@ -131,7 +177,8 @@ class _Expansion:
             raise InputError(f"the number {shorten(token)} is too long, too large or too small")
         return polynomials.constant(Fraction(token))
 
-    def _product(self, left: Polynomial, right: Polynomial) -> Polynomial:
+    def times(self, left: Polynomial, right: Polynomial) -> Polynomial:
+        """The product, if the limits allow it."""
         if not self.vocabulary.factors.choices:
             self._check(polynomials.degree(left) + polynomials.degree(right))
         self.products += len(left) * len(right)
@@ -160,7 +207,7 @@ class _Expansion:
         if times < 0 or times.denominator > 1:
             allowed = ", ".join(map(str, range(self.most_degree)))
             raise InputError(f"a variable's exponent must be {allowed} or {self.most_degree}")
-        return reduce(self._product, [base] * int(times))
+        return reduce(self.times, [base] * int(times))
 
 
 def _bounded(polynomial: Polynomial) -> Polynomial:

@@ -219,6 +219,14 @@ def _tabulated(sets: list[ArmSet]) -> list[ArmSet]:
     return [replace(each, factors=factors, terms=terms, _table=table) for each, table in pairs]
 
 
+def in_own_variables(arms: ArmSet) -> ArmSet:
+    """The set in its own variables, where features from a function have taken their place."""
+    if not isinstance(factors := arms.factors, Tabulated):
+        return arms
+    terms = Terms.preset("linear", len(factors.given.columns))
+    return replace(arms, features="linear", factors=factors.given, terms=terms)
+
+
 def default_variables(dim: int) -> tuple[str, ...]:
     """x1, x2, …"""
     return tuple(f"x{index + 1}" for index in range(dim))

@@ -36,9 +36,9 @@ _ROUGH = 0.02
 _MOST_WORK = 4e9
 
 
-def is_within_reach(system: System) -> bool:
-    """Whether a system's curved sides are few enough for its dimension."""
-    size, count = system.dim + 1, len(system.grams) + 4
+def is_within_reach(dim: int, curved: int) -> bool:
+    """Whether so many curved sides are few enough for the dimension."""
+    size, count = dim + 1, curved + 4
     return count * size**2 * (size + count) <= _MOST_WORK
 
 

@@ -16,7 +16,7 @@ from pmca_sdp.sets.system import System
 def enclosing_ellipsoid(system: System, options: Options) -> tuple[Array, Array, Array] | None:
     """For a curved set in the unit box: a centre, axes as columns, and proved half-lengths."""
     sides = Sides.curved(system, math.sqrt(system.dim))
-    if not len(system.grams) or not is_within_reach(system):
+    if not len(system.grams) or not is_within_reach(system.dim, len(system.grams)):
         return None
     with one_thread():
         weights = sides.centre(options)

@@ -263,7 +263,7 @@ def _trace_bound(system: System, options: Options) -> float:
 def _trace_multipliers(system: System, options: Options) -> Iterator[tuple[float, float, float]]:
     """A level, its η, and the multipliers' size: for the curved sides alone, and with products."""
     identity = np.eye(system.dim + 1)
-    if system.dim > _LARGEST_BY_AXES and is_within_reach(system):
+    if system.dim > _LARGEST_BY_AXES and is_within_reach(system.dim, len(system.grams)):
         sides = Sides.curved(system, 1.0)
         # No ball is known yet. With a trace of 1, the bound is the level plus η.
         sides = replace(sides, grams=sides.grams[:-1], trace=1.0)

@@ -46,6 +46,9 @@ _MOST_LISTED = 20_000
 
 _prepared: WeakKeyDictionary[ArmSet, Geometry] = WeakKeyDictionary()
 _hurried: WeakSet[ArmSet] = WeakSet()
+_endless: WeakKeyDictionary[ArmSet, str] = WeakKeyDictionary()
+#: The prepared set if there is one, and else None.
+prepared_already = _prepared.get
 
 
 class EndlessError(InputError):
@@ -55,6 +58,8 @@ class EndlessError(InputError):
 def prepare(arms: ArmSet, options: Options | None = None) -> Geometry:
     """The prepared set. The work is done once, or again if a time limit cut it short."""
     geometry = _prepared.get(arms)
+    if geometry is None and arms in _endless:
+        raise EndlessError(_endless[arms])
     if geometry is None or (arms in _hurried and options is not None and not options.expired):
         options = (options or Options.start()).aside()
         needed = options.at_least(LEAST_SECONDS)
@@ -88,6 +93,8 @@ def _explained(arms: ArmSet, needed: Options, wanted: Options) -> Geometry:
         )
         cause += ", or raise time_limit" * needed.expired
         kind = EndlessError
+        if not needed.expired:
+            _endless[arms] = f"{arms._key}: {cause}"
     except UndecidedError:
         cause = (
             "the set is empty, or so degenerate that rounding decides which points meet all the "
@@ -104,8 +111,12 @@ def _whole(arms: ArmSet, needed: Options, wanted: Options) -> Geometry:
     """Any set, which may be made of others."""
     if arms.pieces:
         return _union(arms.pieces, needed, wanted)
-    if arms.points is None and (levels := _levels(arms)).dials:
-        return _at_levels(levels, arms.terms.multilinear, needed, wanted)
+    if arms.points is None and (levels := _with_implied(Levels.of(arms), arms)) is not None:
+        # Between such levels the set may have no bound, as with x² = 1 and x·y = 1.
+        with suppress(UnboundedError):
+            return _at_levels(levels, arms.terms.multilinear, needed.share(0.5), wanted)
+    if arms.points is None and arms.factors.dials:
+        return _at_levels(Levels.of(arms), arms.terms.multilinear, needed, wanted)
     if pieces := alternatives(arms.constraints, arms.terms.dim):
         return _union(
             [replace(arms, kind="region", constraints=piece) for piece in pieces], needed, wanted
@@ -137,10 +148,10 @@ def _union(pieces: Sequence[ArmSet], needed: Options, wanted: Options) -> Geomet
     return union_of(found)
 
 
-def _levels(arms: ArmSet) -> Levels:
-    """The factors' levels, and those that the constraints give to other variables."""
-    levels = Levels.of(arms)
-    implied = two_levels(levels.constraints)
+def _with_implied(levels: Levels, arms: ArmSet) -> Levels | None:
+    """The factors' levels, and those that the constraints give to other variables, if any."""
+    if not (implied := two_levels(levels.constraints)):
+        return None
     dials = [
         Dial(arms.factors.columns[i], slice(i, i + 1), values[:, None], ordered=True)
         for i, (values, _) in implied.items()

@@ -52,6 +52,10 @@ class Whole(Cell):
 
     def concluded(self, found: Optimum, search: "BranchAndBound[Whole]") -> Bound:
         """Take such a route's answer. If it has used up the time, no other is started."""
+        if found.point is search.best.point and not search.options.expired:
+            # The first point was good enough for the bound, and callers need the peak itself.
+            climbed = self.oracle.climb(search.objective, found.point[None], search.options)
+            search.note(best_of(search.objective, climbed))
         search.note(found)
         large = math.comb(self.region.dim + 2, 2) > LARGEST_SECOND
         spent = search.options.expired or (large and search.goal.nodes < math.inf)
@@ -169,7 +173,7 @@ class _Lagrange(Bounder[Whole]):
     def applies(self, cell: Whole, search: BranchAndBound[Whole]) -> bool:
         return (
             search.objective.degree == 1
-            and is_within_reach(cell.region.system)
+            and is_within_reach(cell.region.system.dim, len(cell.region.system.grams))
             and not search.options.sdp
         )
 

@@ -45,7 +45,7 @@ def _extent(
         best = best_of(gram, local_maxima(system, gram, best.point[None], options))
         width = float(np.ptp(anchors @ direction))
     goal = Goal(absolute=max(width / 10, 1e-14), nodes=nodes)
-    if best is not None and is_within_reach(system):
+    if best is not None and is_within_reach(system.dim, len(system.grams)):
         best = found = over_slabs(system, math.sqrt(system.dim), gram, best, goal, options)
         if goal.met(found.value, found.bound) or math.comb(system.dim + 2, 2) > LARGEST_SECOND:
             return min(1.0, found.bound)

@@ -24,7 +24,8 @@ from pmca_sdp.sets.typed.tangency import touching_sums
 
 # Up to this many terms in all, every side is tried, and not only those that seem tight.
 _FEW_TERMS = 600
-_MOST_MULTIPLES = 400
+#: The most products of an equality and a variable to look among.
+MOST_MULTIPLES = 400
 
 
 def deduced(relations: Relations, points: Array, options: Options) -> Relations:
@@ -131,7 +132,7 @@ def _by_multiples(relations: Relations, points: Array, options: Options) -> list
     """Multiples of curved equalities whose cubes cancel: x² = 2 and xy = 1 give x = 2y."""
     rows = list(relations.curved.rows.values())
     used = sorted(set().union(*map(variables, rows)))
-    if not 1 < len(rows) <= _MOST_MULTIPLES / max(len(used), 1):
+    if not 1 < len(rows) <= MOST_MULTIPLES / max(len(used), 1):
         return []
     span = Span()
     for multiple in (product({(i,): ONE}, row) for i in used for row in rows):

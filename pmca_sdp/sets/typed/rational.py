@@ -68,11 +68,12 @@ class Span:
                 polynomial = _eliminated(polynomial, lead, row)
         return polynomial
 
-    def add(self, polynomial: Polynomial) -> None:
-        """Widen the span."""
+    def add(self, polynomial: Polynomial) -> bool:
+        """Widen the span, and say whether it grew."""
         if rest := self.remainder(polynomial):
             lead = max(rest, key=lambda monomial: (len(monomial), monomial))
             self.rows[lead] = _pivot_row(rest, lead)
+        return bool(rest)
 
 
 def kernel(polynomials: Sequence[Polynomial], images: Sequence[Polynomial]) -> list[Polynomial]:
