@@ -12,7 +12,8 @@ from pmca_sdp.cli.app import app, run
 
 CALLS = (
     "arm_set load_problem load_result solve verify prove check reference evaluate design "
-    "maximize minimize maximize_quadratic maximize_ratio simulate PMCA Anytime Learner Study compare"
+    "maximize minimize maximize_quadratic maximize_ratio "
+    "simulate PMCA Anytime Learner Study compare"
 )
 
 #: Exported for annotations.

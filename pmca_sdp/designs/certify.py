@@ -45,6 +45,8 @@ from pmca_sdp.problem.trail import TIME
 from pmca_sdp.results.records import Witness
 
 _GRACE = 4.0
+# So many certificates may be cut short, at a peak that their draft had missed.
+_MOST_SURPRISES = 6
 # From this dimension on, exchange on a curved set is slower than the single SDP.
 _LEAST_TIED = 4
 # A draft and its certificate cost about this many products of matrices of the features' rank, in
@@ -66,6 +68,10 @@ class Certified:
         """Whether the interval is within the relative tolerance."""
         return is_closed(self.lower, self.upper, tol)
 
+    def enough(self, tol: float) -> float:
+        """A lower bound that would close the interval, with a little to spare."""
+        return self.upper / (1 + 0.95 * tol)
+
 
 def is_closed(lower: float, upper: float, tol: float) -> bool:
     """Whether an interval is within a relative tolerance."""
@@ -82,6 +88,10 @@ class Proposer:
         if self.reduction is not None:
             criterion = self._gamma = self.reduction.small
         self.criterion = criterion
+        #: A draft need get no better once its lower bound is estimated at this.
+        self.enough = math.inf
+        #: That estimate for the last draft of the exchange method.
+        self.estimate = 0.0
 
     @cached_property
     def exchange(self) -> Exchange:
@@ -104,7 +114,8 @@ class Proposer:
     def by_exchange(self, tol: float, options: Options) -> Draft:
         """A small design within about `tol` of the best, by the cheap oracles alone."""
         with nullcontext() if self.reduction is None else one_thread():
-            draft = self.exchange.improve(tol / 2, options)
+            draft = self.exchange.improve(tol / 2, options, self.enough)
+            self.estimate = self.exchange.lower if self.reduction is None else 0.0
             ceiling = max(self.exchange.upper * (1 + tol / 4), self.exchange.lower * (1 + tol))
             draft = tidy(self.criterion, draft, ceiling, options)
         return self.lift(draft)
@@ -157,46 +168,71 @@ def minimize(
     if proposer.too_slow_for(options):
         options.trail.obstacle = TIME
         return best
+    early, surprises = options.share(0.5), 0
     for draft in proposer.drafts(method, options):
         before = best.upper - best.lower
-        best, arm, challenger = _checked(checker, criterion, best, draft, options)
+        hope = proposer.estimate if surprises < _MOST_SURPRISES and not early.expired else 0.0
+        best, arm, challenger = _checked(checker, criterion, best, draft, options, hope)
         if options.interrupted and not best.closed(options.tol):
             # Without a relaxation or two, the interval would be valid but useless.
             best = _checked(checker, criterion, best, draft, options.with_grace(_GRACE))[0]
         options.report("certifying", 1 - best.lower / best.upper)
-        stale = 0 if best.upper - best.lower < 0.9 * before else stale + 1
+        surprises += (surprised := hope >= best.enough(options.tol))
+        stale = 0 if best.upper - best.lower < 0.9 * before or surprised else stale + 1
         if best.closed(options.tol) or options.expired or stale >= 3:
             break
         if proposer.reduction is None:
             proposer.exchange.add(arm, challenger)
+            proposer.enough = best.enough(options.tol / 2) if stale == 0 else math.inf
     return best
 
 
 def _checked(
-    checker: Examiner, criterion: Certifiable, best: Certified, draft: Draft, options: Options
+    checker: Examiner,
+    criterion: Certifiable,
+    best: Certified,
+    draft: Draft,
+    options: Options,
+    hope: float = 0.0,
 ) -> tuple[Certified, Array, Array]:
-    """`best` with each half that the draft improves, its dearest arm and its worst challenger."""
+    """`best` with each half that the draft improves, its dearest arm and its worst challenger.
+
+    `hope` is the draft's estimated lower bound. If that would close the interval, but an arm shows
+    it to be wrong, a new draft is worth more than a close bound on this one.
+    """
     # The SDP route only proposes. The proof always takes the fastest exact oracles.
     options = replace(options, sdp=False)
     # The claims keep a little room, so that `verify` can prove them by another search.
     goal, room = Goal(relative=options.tol / 4), 1 + options.tol * CLAIM_ROOM
     arm, challenger = draft.arms[:1], draft.challengers[:1]
-    # A half with a point that cannot be placed in the set proves nothing, and is passed over.
-    with suppress(OutsideError, UnplacedError):
+
+    def design(options: Options) -> None:
+        nonlocal best, challenger
         points, weights = checker.design(draft)
-        above = checker.upper(
-            criterion, points, weights, Request(goal, options.share(0.75), draft.challengers)
-        )
+        above = checker.upper(criterion, points, weights, Request(goal, options, draft.challengers))
         if above.upper * room < best.upper or math.isinf(best.upper):
             best = replace(best, upper=above.upper * room, points=points, weights=weights)
         challenger = above.point[None] if len(challenger) else challenger
-    with suppress(OutsideError, UnplacedError):
-        witness = checker.witness(criterion, best.witness.zeta, draft)
-        enough = best.upper * room / (1 + 0.95 * options.tol)
-        below = checker.lower(criterion, witness, Request(goal, options, draft.arms, enough=enough))
+
+    def witness(options: Options) -> None:
+        nonlocal best, arm
+        given = checker.witness(criterion, best.witness.zeta, draft)
+        enough = best.enough(options.tol) * room
+        claim = enough if hope * room >= enough else None
+        request = Request(goal, options, draft.arms, claim, enough)
+        below = checker.lower(criterion, given, request)
         if below.lower / room > best.lower:
-            best = replace(best, lower=below.lower / room, witness=witness)
+            best = replace(best, lower=below.lower / room, witness=given)
         arm = below.point[None]
+
+    # Once there is a design, a better witness alone may close the interval.
+    first, second = (design, witness) if math.isinf(best.upper) else (witness, design)
+    for half, share in (first, 0.75 if first is design else 0.5), (second, 1.0):
+        # A half with a point that cannot be placed in the set proves nothing, and is passed over.
+        with suppress(OutsideError, UnplacedError):
+            half(options.share(share))
+        if best.closed(options.tol):
+            break
     return best, arm, challenger
 
 

@@ -1,7 +1,7 @@
 """The certificate on settings as users see them. Solving and verifying both end here."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -9,7 +9,6 @@ from pmca_sdp.designs.criteria.criterion import Certifiable, Criterion, Request
 from pmca_sdp.designs.criteria.gamma import Gamma
 from pmca_sdp.designs.criteria.information import Information
 from pmca_sdp.designs.weights.restricted import Draft
-from pmca_sdp.numerics.rounding import split_product
 from pmca_sdp.oracles.optimum import Interval
 from pmca_sdp.oracles.whitening import Space, space_of
 from pmca_sdp.problem.arrays import Array, frozen
@@ -58,13 +57,9 @@ class Examiner:
         else:
             challengers = np.empty((0, self.problem.arms.terms.dim))
         h = h / (np.linalg.norm(h, axis=1).max(initial=0.0) or 1.0)
-        witness = Witness(
-            zeta, frozen(challengers), frozen(nu / nu.sum()), frozen(h @ self.space.whiten)
-        )
-        if criterion.compares and self.problem.arms.features != "tabulated":
-            return witness
-        head, small = split_product(h, self.space.whiten)
-        return replace(witness, h_rest=frozen((head - witness.h) + small))
+        witness = Witness(zeta, frozen(challengers), frozen(nu / nu.sum()), h)
+        with_rest = not criterion.compares or self.problem.arms.features == "tabulated"
+        return self.space.in_witness(h, witness, with_rest)
 
     def upper(
         self, criterion: Certifiable, points: Array, weights: Array, request: Request
@@ -96,7 +91,7 @@ class Examiner:
     def _placed(self, witness: Witness) -> tuple[Array, Array, float]:
         geometry = self.space.targets.geometry
         located, distance = self._within(geometry, witness.challengers, "challenger")
-        return located, self.space.of_witness(witness.h, witness.h_rest), distance
+        return located, self.space.of_witness(witness), distance
 
     def _within(self, geometry: Geometry, settings: Array, what: str) -> tuple[Array, float]:
         if len(settings) == 0:

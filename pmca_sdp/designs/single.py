@@ -2,8 +2,8 @@
 
 On such sets the best arms and the worst challengers often tie along whole surfaces, where exchange
 is slow to find enough of them. The SDP in `weights/moments.py` gives the best V and the prices at
-once. Their peaks are those surfaces, and points on them are weighed to match its moments. If a
-relaxation is not exact, the draft is still a start.
+once. Its moments are split into points; or else the peaks of its prices and scores, which are those
+surfaces, are weighed to match them. If a relaxation is not exact, the draft is still a start.
 """
 
 from dataclasses import replace
@@ -14,18 +14,22 @@ from pmca_sdp.conic.backends import exactly
 from pmca_sdp.designs.criteria.gamma import Gamma
 from pmca_sdp.designs.weights.moments import Challengers, Moments, best_moments
 from pmca_sdp.designs.weights.restricted import Draft, dual_from_prices
-from pmca_sdp.numerics.decomposition import factor, inverse_root
+from pmca_sdp.numerics.caratheodory import reduce_support
+from pmca_sdp.numerics.decomposition import compress, factor, inverse_root
 from pmca_sdp.numerics.selection import distinct, reached
 from pmca_sdp.oracles.kinds import oracle_of
 from pmca_sdp.oracles.objectives.objective import Objective
+from pmca_sdp.oracles.whitening import Embedding
 from pmca_sdp.problem.arrays import Array
 from pmca_sdp.problem.options import Options
 from pmca_sdp.sets.geometry import Geometry, Weighted
+from pmca_sdp.sets.monomials import monomials
 
 # A solver's moments are good to about the square root of its accuracy.
 _FLAT = _TIED = 1e-3
 # The order of the matrix inequality above which exchange is quicker even so.
 _LARGEST = 90
+_MOST_SWEEPS = 200
 
 
 class SingleProgram:
@@ -44,7 +48,32 @@ class SingleProgram:
         too_large = information.rank + targets.matrix.shape[1] > _LARGEST
         if too_large or not information.is_plain or (self.higher and targets.degree > 1):
             return None
-        return self.whitened_by(inverse_root(information.uniform())[0])
+        draft = self.whitened_by(inverse_root(information.uniform())[0])
+        return draft and self._sharpened(draft)
+
+    def _sharpened(self, draft: Draft) -> Draft:
+        """The draft with its challengers moved to where they prove more, at the same prices.
+
+        With W = AᵀA, the dual value is the squared nuclear norm of the rows √νⱼ·A·yⱼ. Let hⱼ be the
+        rows of their polar factor, times A. Raising each (hⱼ·yⱼ)², and taking ν in proportion to
+        those, can only raise the norm.
+        """
+        gamma, options = self.gamma, replace(self.options, rough=self.options.tol / 10)
+        prices = compress(gamma.prices(draft)[0])
+        points, nu, before = draft.challengers.copy(), draft.nu, 0.0
+        for _ in range(_MOST_SWEEPS):
+            rows = gamma.directions(points) * np.sqrt(nu)[:, None] @ prices.T
+            left, sizes, right = np.linalg.svd(rows, full_matrices=False)
+            if not sizes.sum() > before * (1 + options.tol / 100) or options.expired:
+                break
+            h, before = left @ right @ prices, sizes.sum()
+            for j, row in enumerate(h):
+                score = gamma.alternatives.score(row[None])
+                points[j] = gamma.targets.oracle.climb(score, points[j][None], options)[0]
+            nu = np.sum(h * gamma.directions(points), axis=1) ** 2
+            nu /= nu.sum()
+        dual = dual_from_prices(prices.T @ prices, gamma.directions(points), nu)
+        return replace(draft, challengers=points, nu=nu, dual=dual)
 
     def whitened_by(self, change: Array) -> Draft | None:
         """The draft, from the program in the features change·ψ."""
@@ -84,15 +113,24 @@ class SingleProgram:
             return None
         price = gamma.information.price(factor(found.prices, 1e-12) @ change)
         design = factor(found.arms, 1e-12) @ arms.matrix.T
-        points = _peaks(arms.geometry, price, found.arms, options)
-        challengers = _peaks(gamma.targets.geometry, gamma.score_of(design), theirs, options)
-        if not len(points) or not len(challengers):
-            return None
-        t_y = gamma.alternatives.score(np.eye(gamma.information.rank)).homogeneous[0]
-        return (
-            _matched(points, arms(points), design),
-            _matched(challengers, gamma.directions(challengers), factor(theirs, 1e-14) @ t_y.T),
-        )
+        points = _exactly(arms, found.arms, options)
+        if points is None and len(peaks := _peaks(arms.geometry, price, found.arms, options)):
+            points = _matched(peaks, arms(peaks), design)
+        t_y, ell = gamma.alternatives.score(np.eye(gamma.information.rank)).homogeneous
+        if (rivals := _exactly(gamma.targets, theirs, options)) is not None:
+            nu = rivals[1] * (monomials(rivals[0], 1) @ ell) ** 2
+            rivals = rivals[0], nu / nu.sum()
+        elif len(peaks := _peaks(gamma.targets.geometry, gamma.score_of(design), theirs, options)):
+            rivals = _matched(peaks, gamma.directions(peaks), factor(theirs, 1e-14) @ t_y.T)
+        return None if points is None or rivals is None else (points, rivals)
+
+
+def _exactly(side: Embedding, moments: Array, options: Options) -> Weighted | None:
+    """Few points with the moments of linear features, where a set has a way to them."""
+    if side.degree > 1 or (atoms := side.oracle.atoms(moments, options)) is None:
+        return None
+    weights = reduce_support(monomials(atoms[0], 1), atoms[1] / atoms[1].sum())
+    return atoms[0][weights > 0], weights[weights > 0] / weights.sum()
 
 
 def _peaks(geometry: Geometry, objective: Objective, moments: Array, options: Options) -> Array:

@@ -101,8 +101,11 @@ def _check_witness(result: PlainResult | PlainPlan, witness: Witness, challenger
     _check_settings(result, witness.challengers)
     if len(witness.nu):
         _check_array(witness.h, (len(witness.nu), len(arms.terms)), "h")
-        if witness.h_rest is not None:
-            _check_array(witness.h_rest, witness.h.shape, "h_rest")
+        for name in ("h_rest", "h_origin", "origin"):
+            if (array := getattr(witness, name)) is not None:
+                _check_array(
+                    array, witness.h.shape if name != "origin" else (arms.terms.dim,), name
+                )
         _check_distribution(witness.nu, "a witness's weights ν")
 
 

@@ -10,14 +10,19 @@ from scipy.linalg import qr
 
 from pmca_sdp.numerics.decomposition import mean_square
 from pmca_sdp.numerics.rounding import norm2, power_of_two, rounding_bound, triangle
+from pmca_sdp.oracles.objectives.score import Score
+from pmca_sdp.oracles.optimum import Goal
 from pmca_sdp.oracles.whitening import Embedding, Space
 from pmca_sdp.problem.arrays import Array, Mask
+from pmca_sdp.problem.options import Options
 from pmca_sdp.problem.tolerances import CLEAR
-from pmca_sdp.sets.averages import MOST_MEANS
+from pmca_sdp.sets.averages import MOST_MEANS, Quadrature
 from pmca_sdp.sets.frame import homogeneous
 
 # The most products to take in fractions.
 _MOST_EXACT = 100_000
+# Terms are summed so many at a time, which keeps the rounding of a long sum small.
+_SUMMED = 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +55,8 @@ class Forms:
                 rows.shape[1] + math.isqrt(len(geometry.listed))
             ) * np.linalg.norm(rows)
             rest = 0.0
+        elif (rule := geometry.quadrature(2 * degree)) and (found := Forms._by(rule, targets)):
+            return found
         elif math.comb(geometry.dim + 2 * degree, 2 * degree) > MOST_MEANS or (
             (means := geometry.means(2 * degree)) is None
         ):
@@ -73,6 +80,29 @@ class Forms:
                 triangle(rows),
             )
         return Forms(rows, float(row_error), float(rest) * size**2)
+
+    @staticmethod
+    def _by(rule: Quadrature, targets: Embedding) -> "Forms | None":
+        """The mean taken in ψ, where it is well conditioned, as it is not in a simplex's monomials.
+
+        None if it is singular there.
+        """
+        rows, sizes = targets(rule.points), np.abs(rule.weights)
+        mean = sum(
+            (rows[k : k + _SUMMED].T * rule.weights[k : k + _SUMMED]) @ rows[k : k + _SUMMED]
+            for k in range(0, len(rows), _SUMMED)
+        )
+        values, vectors = np.linalg.eigh(mean)
+        # The part by which the two sets differ weighs at most as much as the longest ψ.
+        longest = Score.square(targets.matrix, targets.degree)
+        most = targets.oracle.maximize(longest, Goal(relative=1.0, nodes=1), Options()).bound
+        lengths, terms = np.linalg.norm(rows, axis=1), _SUMMED + len(rows) // _SUMMED + len(values)
+        slip = rounding_bound(targets.matrix.shape[1]) * norm2(targets.matrix) * targets.size
+        error = rule.share * most + sizes @ (lengths * (4 * slip + rounding_bound(terms) * lengths))
+        if not values[0] > 1e3 * error:
+            return None
+        row_error = error * math.sqrt(np.sum(1 / values)) + targets.unit_error(0.0)
+        return Forms((vectors * np.sqrt(values)).T, float(row_error))
 
 
 def estimable(space: Space, forms: Array) -> Mask:

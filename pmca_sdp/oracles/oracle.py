@@ -12,7 +12,7 @@ from pmca_sdp.oracles.optimum import Goal, Optimum
 from pmca_sdp.problem.arrays import Array
 from pmca_sdp.problem.options import Options
 from pmca_sdp.problem.tolerances import VANISHING
-from pmca_sdp.sets.geometry import Geometry
+from pmca_sdp.sets.geometry import Geometry, Weighted
 
 #: A smooth function of a point u, with its gradient.
 Loss = Callable[[Array], tuple[float, Array]]
@@ -63,6 +63,10 @@ class Oracle(ABC):
 
         The first is that matrix itself. None if the set is flat, or the relaxation too large.
         """
+        return None
+
+    def atoms(self, moments: Array, options: Options) -> Weighted | None:
+        """Weighted points with about these moments zzᵀ from the `cone`, if it has a way to them."""
         return None
 
 

@@ -21,16 +21,18 @@ from pmca_sdp.oracles.oracle import Oracle
 from pmca_sdp.oracles.prepare.preparation import LEAST_SECONDS, prepare
 from pmca_sdp.oracles.rank import principal_directions
 from pmca_sdp.problem.algebra.terms import Terms
-from pmca_sdp.problem.arrays import Array
+from pmca_sdp.problem.arrays import Array, frozen
 from pmca_sdp.problem.errors import InputError
 from pmca_sdp.problem.options import Options
 from pmca_sdp.problem.problem import Problem
 from pmca_sdp.problem.sets import ArmSet
+from pmca_sdp.results.records import Witness
 from pmca_sdp.sets.frame import Frame, homogeneous
 from pmca_sdp.sets.geometry import Geometry
 from pmca_sdp.sets.monomials import monomials, reach
 
 _LARGEST_WHITENED = 100
+_MOST_CANCELLED = 1e6
 
 
 @dataclass(frozen=True, eq=False)
@@ -130,8 +132,25 @@ class Space:
         """The length of ψ."""
         return len(self.whiten)
 
-    def of_witness(self, h: Array, rest: Array | None) -> Array:
-        """The rows g with g·ψ = (h + rest)·φ. With a `rest`, they keep their digits for any φ."""
+    def in_witness(self, rows: Array, witness: Witness, with_rest: bool) -> Witness:
+        """A witness whose h does to φ what these rows do to ψ. `with_rest` doubles its digits."""
+        coding, h = self.coding, frozen(rows @ self.whiten)
+        if coding.terms.degree > 1 and coding.cancellation > _MOST_CANCELLED:
+            centred = frozen(rows @ self.coded_whiten / coding.terms(coding.scale))
+            return replace(witness, h=h, origin=frozen(coding.center.copy()), h_origin=centred)
+        if not with_rest:
+            return replace(witness, h=h)
+        head, small = split_product(rows, self.whiten)
+        return replace(witness, h=h, h_rest=frozen((head - h) + small))
+
+    def of_witness(self, witness: Witness) -> Array:
+        """The rows that do to ψ what a witness's h does to φ, with all the digits that it keeps."""
+        if witness.origin is not None and witness.h_origin is not None:
+            back = replace(self.coding, center=self.coding.center - witness.origin)
+            coded = witness.h_origin @ back.conversion(inverse=True)
+            sizes = np.linalg.norm(self.coded_whiten, axis=1)
+            return np.asarray(coded @ np.linalg.pinv(self.coded_whiten / sizes[:, None]) / sizes)
+        h, rest = witness.h, witness.h_rest
         rows = h @ self.colour
         for _ in range(0 if rest is None else 3):
             head, small = split_product(rows, self.whiten)
@@ -160,6 +179,11 @@ class Coding:
         return Coding(
             terms, center, power_of_two(np.where(sizes > 4 * frame.plane_error, sizes, fixed))
         )
+
+    @property
+    def cancellation(self) -> float:
+        """About the factor by which φ's terms can exceed a sum of them on the set."""
+        return float(self.terms(1 + np.abs(self.center) / self.scale).max())
 
     def features(self, settings: Array) -> Array:
         """φ̂ for each row x."""

@@ -137,7 +137,7 @@ class Gains(Scene):
             self._side, self._price = space.targets if worst else space.arms, None
             if isinstance(criterion, Formulaic):
                 if witness is not None and len(witness.nu):
-                    rows = space.of_witness(witness.h, witness.h_rest)
+                    rows = space.of_witness(witness)
                 else:
                     rows = criterion.slope_at(np.vstack([self._rows, 1e4 * self._null]))
                 design = self._located(self.points, space.arms.geometry)

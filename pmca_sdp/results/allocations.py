@@ -44,11 +44,9 @@ class PlainResult(stored.Solved):
     reason: str | None
 
     def to_dict(self) -> dict[str, Any]:
-        order = "status tau lower upper tol route reason zeta points weights witnesses"
+        order = "status tau lower upper tol route reason zeta points weights"
         fields = {key: plain(getattr(self, key)) for key in order.split()}
-        for witness in fields["witnesses"]:
-            if witness["h_rest"] is None:
-                del witness["h_rest"]
+        fields["witnesses"] = [witness._stored() for witness in self.witnesses]
         return {"format": stored.FORMAT, "problem": self.problem.to_dict(), **fields}
 
     def __repr__(self) -> str:

@@ -97,7 +97,7 @@ class PlainPlan(stored.Solved):
         order = (
             "criterion c existing status value lower upper tol route reason sampled points weights"
         )
-        witness = plain(self._witness)
+        witness = self._witness._stored("h_rest")
         del witness["zeta"]
         return {
             "format": stored.FORMAT,

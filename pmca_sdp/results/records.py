@@ -1,9 +1,10 @@
 """What `evaluate` and `verify` return, and the witness of a lower bound."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from pmca_sdp.problem.arrays import Array, show_point
+from pmca_sdp.problem.plain import plain
 from pmca_sdp.problem.printing import prints_anywhere
 from pmca_sdp.problem.problem import Problem
 from pmca_sdp.results.showing import Drawn, Row, Tabular, interval_figure, setting_rows
@@ -34,6 +35,13 @@ class Witness:
     h: Array
     #: For features from a function, which may be ill-conditioned: what rounding left off `h`.
     h_rest: Array | None = None
+    #: Where powers lie so far from zero that `h` cancels: a point x₀, and h for φ(x − x₀).
+    origin: Array | None = None
+    h_origin: Array | None = None
+
+    def _stored(self, *always: str) -> dict[str, Any]:
+        """Its keys in a file. One that it lacks is left out, unless it is `always` there."""
+        return {key: item for key, item in plain(self).items() if item is not None or key in always}
 
     def __repr__(self) -> str:
         return f"Witness(zeta={show_point(self.zeta)}, {len(self.nu)} challengers)"

@@ -10,6 +10,7 @@ from pydantic import Field
 from pmca_sdp.formats import files, values
 from pmca_sdp.formats.keys import Keys, Number, Vector, checked
 from pmca_sdp.problem.arrays import Array, Indices, frozen
+from pmca_sdp.problem.errors import InputError
 from pmca_sdp.problem.options import TOL
 from pmca_sdp.problem.plain import as_json
 from pmca_sdp.problem.problem import Problem
@@ -82,16 +83,28 @@ class WitnessTable(Keys, extra="ignore"):
     nu: Vector
     h: Rows
     h_rest: Rows | None = None
+    origin: Vector | None = None
+    h_origin: Rows | None = None
 
     def built(self, key: str, problem: Problem, zeta: Array, count: int) -> Witness:
         """The witness, which has `count` rows in h."""
         size = len(problem.arms.terms)
+        if (self.origin is None) != (self.h_origin is None):
+            raise InputError(f"{key}: `origin` and `h_origin` go together")
+        optional = (
+            (self.h_rest, "h_rest", (count, size)),
+            (self.origin, "origin", (problem.arms.terms.dim,)),
+            (self.h_origin, "h_origin", (count, size)),
+        )
         return Witness(
             zeta,
             settings(self.challengers, f"{key}.challengers", problem, len(self.challengers)),
             shaped(self.nu, f"{key}.nu", count),
             shaped(self.h, f"{key}.h", count, size),
-            None if self.h_rest is None else shaped(self.h_rest, f"{key}.h_rest", count, size),
+            *(
+                None if a is None else shaped(a, f"{key}.{name}", *shape)
+                for a, name, shape in optional
+            ),
         )
 
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -87,8 +88,19 @@ def in_shell(dim: int, inner: float, degree: int) -> Means:
     return Means(dim, degree, values, rounding_bound(degree))
 
 
-def in_simplices(corners: Array, degree: int) -> Means:
-    """The means on simplices that do not overlap, by Grundmann and Möller's rule (1978)."""
+class Quadrature(NamedTuple):
+    """Points and weights that give the means of polynomials on a set near the true one.
+
+    The weights sum to 1, and may be negative. The two sets differ by a `share` of their volume.
+    """
+
+    points: Array
+    weights: Array
+    share: float
+
+
+def in_simplices(corners: Array, degree: int, share: float) -> Quadrature:
+    """Grundmann and Möller's rule (1978), on simplices that do not overlap."""
     dim, order = corners.shape[2], degree // 2
     volumes = np.abs(np.linalg.det(corners[:, 1:] - corners[:, :1]))
     mixes, weights = [], []
@@ -100,4 +112,5 @@ def in_simplices(corners: Array, degree: int) -> Means:
         mixes.append((2 * counts + 1) / whole)
         weights += [float(weight)] * len(counts)
     points = (np.vstack(mixes) @ corners).reshape(-1, dim)
-    return Means.over(points, np.outer(volumes, weights).ravel(), degree)
+    masses = np.outer(volumes, weights).ravel()
+    return Quadrature(points, masses / masses.sum(), share)

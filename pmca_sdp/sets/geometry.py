@@ -2,6 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
+from dataclasses import replace
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from pmca_sdp.numerics.selection import distinct, reached
 from pmca_sdp.problem.algebra.quadratic import Constraint
 from pmca_sdp.problem.arrays import Array, Mask
 from pmca_sdp.problem.tolerances import ON_THE_SET, ROUNDINGS
-from pmca_sdp.sets.averages import Means
+from pmca_sdp.sets.averages import Means, Quadrature
 from pmca_sdp.sets.frame import Frame
 from pmca_sdp.sets.monomials import monomials
 
@@ -137,8 +138,16 @@ class Geometry(ABC):
 
     def means(self, degree: int) -> Means | None:
         """The monomials' means under the uniform distribution, if they are known to rounding."""
-        points = self.listed
-        return None if points is None else Means.over(points, np.ones(len(points)), degree)
+        if (points := self.listed) is not None:
+            return Means.over(points, np.ones(len(points)), degree)
+        if (rule := self.quadrature(degree)) is None:
+            return None
+        means = Means.over(rule.points, rule.weights, degree)
+        return replace(means, error=means.error + rule.share)
+
+    def quadrature(self, degree: int) -> Quadrature | None:
+        """A rule that gives those means, for a set that has no closed form of them."""
+        return None
 
     def spanning(self, degree: int) -> Array:
         """Points whose monomials should span those of the whole set."""

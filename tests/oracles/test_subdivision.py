@@ -13,7 +13,8 @@ from pmca_sdp.oracles.objectives.ratio import Ratio
 from pmca_sdp.oracles.objectives.score import Score
 from pmca_sdp.oracles.optimum import Goal
 from pmca_sdp.oracles.prepare.preparation import prepare
-from pmca_sdp.oracles.region.subdivision import subdivided
+from pmca_sdp.oracles.region.subdivision import positive_in_simplices, subdivided
+from pmca_sdp.oracles.region.tensors import positive_in_boxes
 from pmca_sdp.problem.options import Options
 from pmca_sdp.sets.monomials import monomials
 
@@ -23,8 +24,17 @@ def polytope(dim, rng):
     return prepare(pm.arm_set({"kind": "polytope", "vertices": vertices}))
 
 
+def in_simplices(region, most):
+    return lambda p: positive_in_simplices(p, region.mesh.corners, 4, most, Options())
+
+
+def in_boxes(region):
+    return lambda p: positive_in_boxes(p, region.system, 4, Options())
+
+
 @pytest.mark.parametrize("seed", range(12))
-def test_a_poor_start_ends_at_the_true_maximum(seed):
+@pytest.mark.parametrize("cells", ["simplices", "boxes"])
+def test_a_poor_start_ends_at_the_true_maximum(seed, cells):
     rng, dim = np.random.default_rng(seed), 2 + seed % 3
     region, size = polytope(dim, rng), math.comb(dim + 2, 2)
     mesh, cloud = region.mesh, np.vstack([region.sample(20_000, rng), region.vertices])
@@ -35,8 +45,11 @@ def test_a_poor_start_ends_at_the_true_maximum(seed):
     if seed % 2:
         objective = Score(square, slope, 2.1, monomials(cloud[0], 2), 0.1, 2)
     start, goal = best_of(objective, cloud[1:2]), Goal(absolute=1e-6)
-    best, bound = subdivided(oracle_of(region), mesh, objective, start, goal, 1e9, Options())
-    assert objective(cloud).max() <= bound <= best.value + 1e-6
+    positive = in_simplices(region, 1e9) if cells == "simplices" else in_boxes(region)
+    if cells == "boxes":
+        goal = Goal(absolute=1e-3)
+    best, bound = subdivided(oracle_of(region), positive, 1e-15, objective, start, goal, Options())
+    assert objective(cloud).max() <= bound <= best.value + goal.absolute
     other = oracle_of(region).maximize(objective, Goal(absolute=1e-3), Options(sdp=True))
     assert other.value <= bound
     assert best.value <= other.bound
@@ -46,7 +59,7 @@ def test_with_no_work_allowed_there_is_no_bound():
     region = polytope(2, np.random.default_rng(0))
     objective = Score.square(np.eye(6), 2)
     best = best_of(objective, region.vertices)
-    assert (
-        subdivided(oracle_of(region), region.mesh, objective, best, Goal(1e-6), 0, Options())[1]
-        == math.inf
+    found = subdivided(
+        oracle_of(region), in_simplices(region, 0), 0, objective, best, Goal(1e-6), Options()
     )
+    assert found[1] == math.inf

@@ -163,7 +163,7 @@ class Allocation:
         space = self.floating.space
         white = floats(times(self.whiten, self.design.features.T)).T
         located = space.arms(space.arms.geometry.locate(self.settings)[0])
-        h = space.of_witness(witness.h, witness.h_rest) * np.sqrt(np.abs(witness.nu))[:, None]
+        h = space.of_witness(witness) * np.sqrt(np.abs(witness.nu))[:, None]
         h = h @ np.linalg.lstsq(white, located)[0].T
         h /= math.sqrt(((white @ h.T) ** 2).sum(axis=1).max()) or 1.0
         H = precise.rounded(times(self.whiten.T, precise.decimals(h.T)).T, self._grain / len(h))

@@ -6,6 +6,7 @@ end in a semidefinite relaxation apply.
 
 import math
 from dataclasses import dataclass, replace
+from functools import partial
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -22,7 +23,8 @@ from pmca_sdp.oracles.optimum import Goal, Optimum
 from pmca_sdp.oracles.oracle import Oracle
 from pmca_sdp.oracles.region import faces
 from pmca_sdp.oracles.region.over_boxes import LARGEST_SECOND, over_boxes
-from pmca_sdp.oracles.region.subdivision import MOST_COEFFICIENTS, subdivided
+from pmca_sdp.oracles.region.subdivision import MOST_COEFFICIENTS, positive_in_simplices, subdivided
+from pmca_sdp.oracles.region.tensors import MOST_ENTRIES, positive_in_boxes
 from pmca_sdp.oracles.scan import maximize_among
 from pmca_sdp.problem.arrays import Array
 from pmca_sdp.sets.nearest import feasible_near
@@ -31,6 +33,8 @@ from pmca_sdp.sets.region.region import Region
 
 # The relaxations of order one to solve, where another route may do better.
 _BRIEFLY = 60
+# Branching on moment relaxations of a higher order seldom closes a larger gap than this.
+_LOOSE = 3e-3
 
 
 @dataclass(eq=False)
@@ -210,11 +214,41 @@ class _Bernstein(Bounder[Whole]):
         return _on_mesh(cell.region, search)
 
     def bound(self, cell: Whole, search: BranchAndBound[Whole]) -> Bound:
-        assert cell.region.mesh is not None
-        goal, options = search.goal, search.options.share(0.5)
-        most = 3e7 if self.brief else 1e9 * min(1.0, goal.nodes / 200)
+        mesh, goal, options = cell.region.mesh, search.goal, search.options.share(0.5)
+        assert mesh is not None
+        positive = partial(
+            positive_in_simplices,
+            corners=mesh.corners,
+            degree=2 * search.objective.degree,
+            most=3e7 if self.brief else 1e9 * min(1.0, goal.nodes / 200),
+            options=options,
+        )
         best, bound = subdivided(
-            cell.oracle, cell.region.mesh, search.objective, search.best, goal, most, options
+            cell.oracle, positive, mesh.position_error, search.objective, search.best, goal, options
+        )
+        search.note(best)
+        return Bound(bound)
+
+
+class _Tensors(Bounder[Whole]):
+    """With too many simplices, boxes are halved instead, where a relaxation has been loose."""
+
+    route = "Bernstein coefficients"
+
+    def applies(self, cell: Whole, search: BranchAndBound[Whole]) -> bool:
+        loose = not Goal(relative=_LOOSE).met(search.best.value, cell.bound)
+        return loose and _in_tensors(cell.region, search) and not _on_mesh(cell.region, search)
+
+    def bound(self, cell: Whole, search: BranchAndBound[Whole]) -> Bound:
+        objective, options = search.objective, search.options.share(0.9)
+        positive = partial(
+            positive_in_boxes,
+            system=cell.region.system,
+            degree=2 * objective.degree,
+            options=options,
+        )
+        best, bound = subdivided(
+            cell.oracle, positive, 0.0, objective, search.best, search.goal, options
         )
         search.note(best)
         return Bound(bound)
@@ -227,7 +261,7 @@ class _Boxes(Bounder[Whole]):
     brief: bool
 
     def applies(self, cell: Whole, search: BranchAndBound[Whole]) -> bool:
-        return not self.brief or _on_mesh(cell.region, search)
+        return not self.brief or _on_mesh(cell.region, search) or _in_tensors(cell.region, search)
 
     def bound(self, cell: Whole, search: BranchAndBound[Whole]) -> Bound:
         goal = replace(search.goal, nodes=1) if self.brief else search.goal
@@ -244,7 +278,13 @@ def _on_mesh(region: Region, search: BranchAndBound[Whole]) -> bool:
     return degree > 1 and small and not search.options.sdp and region.mesh is not None
 
 
-#: Halving is quick on separate peaks, and a relaxation on ridges, so the last four take turns.
+def _in_tensors(region: Region, search: BranchAndBound[Whole]) -> bool:
+    degree, unhurried = search.objective.degree, math.isinf(search.goal.nodes)
+    small = (2 * degree + 1) ** region.dim <= MOST_ENTRIES
+    return degree > 1 and small and unhurried and region.is_polytope and not search.options.sdp
+
+
+#: Halving is quick on separate peaks, and a relaxation on ridges, so the last five take turns.
 BOUNDERS: tuple[Bounder[Whole], ...] = (
     _Corners(),
     _Faces(),
@@ -256,5 +296,6 @@ BOUNDERS: tuple[Bounder[Whole], ...] = (
     _Bernstein(brief=True),
     _Boxes(brief=True),
     _Bernstein(brief=False),
+    _Tensors(),
     _Boxes(brief=False),
 )

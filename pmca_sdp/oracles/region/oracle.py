@@ -7,9 +7,10 @@ import numpy as np
 from pmca_sdp.conic.program import Block
 from pmca_sdp.numerics.selection import distinct
 from pmca_sdp.oracles.branching import BranchAndBound
+from pmca_sdp.oracles.lagrange.atoms import atoms_of
 from pmca_sdp.oracles.local.search import gradient_steps
 from pmca_sdp.oracles.local.smooth import SmoothOracle
-from pmca_sdp.oracles.objectives.objective import Objective, highest
+from pmca_sdp.oracles.objectives.objective import Objective, best_of, highest
 from pmca_sdp.oracles.optimum import Goal, Optimum, Peak
 from pmca_sdp.oracles.oracle import starts_in
 from pmca_sdp.oracles.region.bounders import BOUNDERS, Whole
@@ -18,9 +19,15 @@ from pmca_sdp.oracles.region.over_boxes import LARGEST_SECOND
 from pmca_sdp.oracles.region.relaxation import Relaxation
 from pmca_sdp.problem.arrays import Array
 from pmca_sdp.problem.options import Options
+from pmca_sdp.sets.geometry import Weighted
 from pmca_sdp.sets.monomials import coefficients, times
 from pmca_sdp.sets.nearest import LARGEST_NEWTON
 from pmca_sdp.sets.region.region import Region
+
+# Up to this dimension, random points of a polytope come near each of its faces.
+_LARGEST_COVERED = 4
+# A search that gains less than this share on its starts may have missed a peak.
+_LITTLE = 1e-3
 
 
 class RegionOracle(SmoothOracle):
@@ -51,6 +58,13 @@ class RegionOracle(SmoothOracle):
             corners = climb_corners(*objective.homogeneous, region.box, starts, options)
             return highest(objective, distinct(corners, 1e-7), count)
         found = self.climb(objective, starts_in(cloud, objective, starts, count), options)
+        many = objective.degree > 1 and region.dim > _LARGEST_COVERED and region.box is None
+        if many and len(starts) and len(middles := region.midpoints):
+            # Where many peaks nearly tie, the highest need not lie above a high start.
+            known = best_of(objective, starts).value
+            if best_of(objective, found).value < known + _LITTLE * abs(known):
+                tops = self.climb(objective, np.vstack([middles, cloud]), options)
+                found = np.vstack([found, highest(objective, distinct(tops, 1e-3), 4 * count)])
         return region.placed(distinct(found, max(1e-7, math.sqrt(options.rough))))
 
     def cone(self, degree: int) -> list[Block] | None:
@@ -59,6 +73,12 @@ class RegionOracle(SmoothOracle):
         return (
             Relaxation(region.system, degree).blocks if small and not region.is_polytope else None
         )
+
+    def atoms(self, moments: Array, options: Options) -> Weighted | None:
+        if (found := atoms_of(self.geometry.system, moments, options)) is None:
+            return None
+        points = self.geometry.project(found[0])
+        return None if np.isnan(points).any() else (points, found[1])
 
     def spans(self, form: Array, degree: int, options: Options) -> Array | None:
         region, size = self.geometry, float(np.linalg.norm(form))

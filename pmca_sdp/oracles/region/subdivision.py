@@ -6,6 +6,7 @@ faces, which boxes and relaxations do not.
 """
 
 import math
+from collections.abc import Callable
 from functools import lru_cache
 
 import numpy as np
@@ -18,7 +19,6 @@ from pmca_sdp.problem.algebra.terms import Terms, products
 from pmca_sdp.problem.arrays import Array, Indices
 from pmca_sdp.problem.options import Options
 from pmca_sdp.sets.monomials import monomials
-from pmca_sdp.sets.region.triangulation import Triangulation
 
 #: The most coefficients of a polynomial on one simplex.
 MOST_COEFFICIENTS = 250
@@ -27,14 +27,17 @@ _BATCH, _DEEPEST = 4000, 150
 
 def subdivided(
     oracle: Oracle,
-    mesh: Triangulation,
+    positive: Callable[[Array], Array | None],
+    position_error: float,
     objective: Objective,
     best: Peak,
     goal: Goal,
-    most: float,
     options: Options,
 ) -> tuple[Peak, float]:
-    """The best point found, and a bound that meets the goal, or ∞ after `most` coefficients."""
+    """The best point found, and a bound that meets the goal, or else ∞.
+
+    `positive` decides the sign of top − level·bottom, on cells within `position_error` of the set.
+    """
     dim, degree = oracle.geometry.dim, 2 * objective.degree
     (above, below, floor), sizes = objective.quotient, objective.term_sizes
     places = products(dim, objective.degree, objective.degree).ravel()
@@ -43,14 +46,14 @@ def subdivided(
     rounding = (
         rounding_bound(len(top))
         + _DEEPEST * (degree + 3) * EPS / 2
-        + degree * math.sqrt(dim) * mesh.position_error
+        + degree * math.sqrt(dim) * position_error
     )
     for _ in range(20):
         wanted = max(goal.below, best.value + goal.gap(best.value) / 2)
         margin = rounding * (sizes[0] + abs(wanted) * sizes[1]) / floor
         if not (level := wanted - 2 * margin) > best.value or best.value > goal.above:
             break
-        higher = _positive(top - level * bottom, mesh.corners, degree, most, options)
+        higher = positive(top - level * bottom)
         if higher is None:
             break
         if not len(higher):
@@ -64,7 +67,7 @@ def subdivided(
     return best, math.inf
 
 
-def _positive(
+def positive_in_simplices(
     polynomial: Array, corners: Array, degree: int, most: float, options: Options
 ) -> Array | None:
     """Points where the polynomial is positive: none if it provably never is, None if undecided."""

@@ -29,6 +29,9 @@ class Cuboid(Region):
     def means(self, degree: int) -> Means:
         return in_cube(self.dim, degree)
 
+    def quadrature(self, degree: int) -> None:
+        return None
+
     def uniform_factor(self, degree: int) -> Array:
         if degree > 1:
             return super().uniform_factor(degree)

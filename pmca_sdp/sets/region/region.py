@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -13,8 +12,9 @@ from pmca_sdp.problem.algebra.quadratic import Constraint, declared_bounds
 from pmca_sdp.problem.arrays import Array, Mask
 from pmca_sdp.problem.lookup import Lookup
 from pmca_sdp.problem.tolerances import ROUNDINGS, SAME_VERTEX
-from pmca_sdp.sets.averages import Means, in_simplices
+from pmca_sdp.sets.averages import Quadrature, in_simplices
 from pmca_sdp.sets.frame import Frame
+from pmca_sdp.sets.monomials import monomials
 from pmca_sdp.sets.nearest import LARGEST_NEWTON, feasible_near, restored
 from pmca_sdp.sets.region import polytope
 from pmca_sdp.sets.region.sampling import exits, sample_system
@@ -26,6 +26,7 @@ from pmca_sdp.sets.typed.membership import CLOSE, NEARBY, clear_point
 
 # The most values of a monomial at a node of a quadrature.
 _MOST_VALUES = 2e8
+_MOST_JOINED, _MOST_MIDPOINTS = 1000, 5000
 
 
 class Region(Smooth):
@@ -173,6 +174,17 @@ class Region(Smooth):
             points = np.vstack([points, self.sample(count // 2, rng)])
         return rng.permutation(distinct(points, 1e-7))
 
+    @cached_property
+    def midpoints(self) -> Array:
+        """Those of a polytope's edges and least faces, near which curved scores peak."""
+        vertices = self.vertices
+        if vertices is None or len(vertices) > _MOST_JOINED:
+            return np.empty((0, self.dim))
+        on = np.unique(monomials(vertices, 1) @ self.system.rows.T < 1e-9, axis=1).astype(float)
+        first, second = np.triu_indices(len(vertices), 1)
+        nearest = np.argsort(-(on @ on.T)[first, second], kind="stable")[:_MOST_MIDPOINTS]
+        return distinct((vertices[first[nearest]] + vertices[second[nearest]]) / 2, 1e-7)
+
     def project(self, points: Array) -> Array:
         return restored(self.system, points)
 
@@ -194,17 +206,14 @@ class Region(Smooth):
     def sample(self, count: int, rng: np.random.Generator) -> Array:
         return sample_system(self.system, self.anchors, count, rng)
 
-    def means(self, degree: int) -> Means | None:
+    def quadrature(self, degree: int) -> Quadrature | None:
         mesh, dim = self.mesh, self.dim
         nodes = math.comb(dim + 1 + degree // 2, dim + 1)
         if mesh is None or len(mesh.corners) * nodes * math.comb(dim + degree, dim) > _MOST_VALUES:
             return None
-        means = in_simplices(mesh.corners, degree)
         # Moving every side by e changes the volume by a share of about dim·e/inradius.
-        return replace(
-            means,
-            error=means.error + 4 * (dim * self.set_error / mesh.inradius + mesh.position_error),
-        )
+        share = 4 * (dim * self.set_error / mesh.inradius + mesh.position_error)
+        return in_simplices(mesh.corners, degree, share)
 
     @cached_property
     def mesh(self) -> Triangulation | None:

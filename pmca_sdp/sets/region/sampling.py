@@ -1,5 +1,7 @@
 """Random points of a system inside the unit box."""
 
+from collections.abc import Iterable, Iterator
+
 import numpy as np
 
 from pmca_sdp.problem.arrays import Array, Mask
@@ -42,12 +44,22 @@ def exits(system: System, center: Array, directions: Array) -> Array:
     """Where rays from a point inside first leave the set."""
     z = np.append(1.0, center)
     rates = (-directions @ system.rows[:, 1:].T / (system.rows @ z)).max(axis=1, initial=1e-3)
-    for gram in system.grams:
-        # The side is 1 + 2bt + at², so the reciprocal of its first root is −b + √(b² − a).
-        a = np.einsum("ij,ij->i", directions @ gram[1:, 1:], directions) / (z @ gram @ z)
-        b = directions @ (gram[1:] @ z) / (z @ gram @ z)
-        rates = np.maximum(rates, np.where(b * b >= a, np.sqrt(np.abs(b * b - a)) - b, 0.0))
+    for rate in _rates(system.grams, center[None], directions):
+        rates = np.maximum(rates, -rate)
     return np.asarray(center + directions * ((1 - 1e-9) / rates[:, None]))
+
+
+def _rates(grams: Iterable[Array], points: Array, directions: Array) -> Iterator[Array]:
+    """−1/t for each root t of each side along each line, and 0 where it has none."""
+    z = monomials(points, 1)
+    for gram in grams:
+        # Over its value at the point, the side is 1 + 2bt + at².
+        pulls = z @ gram
+        values = np.maximum(np.sum(pulls * z, axis=1), 1e-100)
+        a = np.sum(directions @ gram[1:, 1:] * directions, axis=1) / values
+        b = np.sum(directions * pulls[:, 1:], axis=1) / values
+        root = np.sqrt(np.abs(b * b - a))
+        yield from (np.where(b * b >= a, b + sign * root, 0.0) for sign in (1, -1))
 
 
 def _by_rejection(system: System, count: int, rng: np.random.Generator) -> Array | None:
@@ -66,6 +78,7 @@ def _by_walking(system: System, start: Array, count: int, rng: np.random.Generat
     """Parallel hit-and-run chains, each shrinking its chord until it lands in the set."""
     n = system.dim
     points = np.tile(start, (min(count, 500), 1))
+    convex = [gram for gram in system.grams if np.linalg.eigvalsh(gram[1:, 1:])[-1] <= 0]
     draws, warm_up, thinning = [], min(20 * n, 600), min(2 * n, 30)
     for step in range(warm_up + thinning * -(-count // len(points))):
         directions = rng.standard_normal(points.shape)
@@ -73,6 +86,7 @@ def _by_walking(system: System, start: Array, count: int, rng: np.random.Generat
         room = np.maximum(monomials(points, 1) @ system.rows.T, 1e-300)
         rates = directions @ system.rows[:, 1:].T / room
         limit = 0.5 / np.sqrt(n)
+        rates = np.column_stack([rates, *_rates(convex, points, directions)])
         low, high = -1 / rates.max(axis=1, initial=limit), 1 / (-rates).max(axis=1, initial=limit)
         pending = np.arange(len(points))
         for _ in range(30):
