@@ -26,5 +26,6 @@ validate: install
 	$(BIN)/python -m validation
 
 bench: install
-	$(BIN)/python -m benchmarks $(if $(BOXQP),--boxqp $(BOXQP))
+	$(BIN)/python -m benchmarks
+	$(BIN)/python -m benchmarks.programs $(if $(BOXQP),--boxqp $(BOXQP))
 	$(BIN)/python -m benchmarks.hard

@@ -4,25 +4,32 @@ Exits with 1 if a speed-up is missed. Run it on an otherwise idle machine.
 """
 
 import argparse
-import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import product
 from pathlib import Path
 
 from benchmarks import instances, jobs
-from benchmarks.harness import HEADER, Pair, alone, compare, show_time
+from benchmarks.harness import HEADER, Job, Pair, Timing, alone, compare, show_time
 
 
 def oracle_pairs() -> Iterator[Pair]:
-    for dim in (2, 10, 30):
-        work, ours = f"oracle, d = {dim}", partial(jobs.oracle, dim)
-        yield Pair(work, "the SDP in CVXPY", ours, partial(jobs.oracle_by_cvxpy, dim), 50)
-        yield Pair(work, '`method="sdp"`', ours, partial(jobs.oracle, dim, "sdp"), 30)
+    for name, arms, dim, reach in (
+        *(("sphere", {"kind": "sphere", "dim": dim}, dim, 100) for dim in (2, 10)),
+        *(("ellipsoid", instances.ellipsoid(dim), dim, 50) for dim in (2, 10, 30)),
+        ("two balls", instances.two_balls(3), 3, 1),
+    ):
+        work, ours = f"oracle, {name}, d = {dim}", partial(jobs.oracle, arms, dim)
+        yield Pair(work, "the SDP in CVXPY", ours, partial(jobs.oracle_by_cvxpy, arms, dim), reach)
+        if name == "ellipsoid":
+            yield Pair(work, '`method="sdp"`', ours, partial(jobs.oracle, arms, dim, "sdp"), 30)
     for dim in (100, 1000):
-        ours = partial(jobs.oracle, dim)
-        yield Pair(f"oracle, d = {dim:,}", "one `eigh`", ours, partial(jobs.eigh, dim), 1 / 2)
+        work, ours = (
+            f"oracle, ellipsoid, d = {dim:,}",
+            partial(jobs.oracle, instances.ellipsoid(dim), dim),
+        )
+        yield Pair(work, "one `eigh`", ours, partial(jobs.eigh, dim), 1 / 2)
 
 
 def allocation_pairs() -> Iterator[Pair]:
@@ -147,16 +154,19 @@ def plot(path: Path) -> None:
     """Time against dimension, for the oracle and for τ* on an ellipsoid."""
     from matplotlib.figure import Figure
 
+    def on_ellipsoid(job: Callable[..., Timing]) -> Callable[[int], Job]:
+        return lambda dim: partial(job, instances.ellipsoid(dim), dim)
+
     dims = (2, 5, 10, 30, 100, 300, 1000)
     curves = [
-        ("the oracle's SDP in CVXPY", "s-", dims[:4], lambda d: partial(jobs.oracle_by_cvxpy, d)),
+        ("the oracle's SDP in CVXPY", "s-", dims[:4], on_ellipsoid(jobs.oracle_by_cvxpy)),
         (
             "solve: τ*, design and proof",
             "o-",
             dims,
             lambda d: partial(jobs.solve, jobs.round_problem, d, False),
         ),
-        ("maximize_quadratic", "o-", dims, lambda d: partial(jobs.oracle, d)),
+        ("maximize_quadratic", "o-", dims, on_ellipsoid(jobs.oracle)),
         ("one numpy.linalg.eigh", "k:", dims, lambda d: partial(jobs.eigh, d)),
     ]
     figure = Figure(figsize=(6.4, 4), layout="constrained")
@@ -175,7 +185,6 @@ def main() -> int:
     parts = [*PAIRS, "growth", "proofs", "plot"]
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)
-    parser.add_argument("--boxqp", help="a folder of BoxQP instances, to compare with SCIP")
     parser.add_argument("--plot", type=Path, default=Path("out/benchmarks.png"))
     options = parser.parse_args()
     if PAIRS.keys() & options.only:
@@ -187,9 +196,6 @@ def main() -> int:
         met.append(proofs())
     if "plot" in options.only:
         plot(options.plot)
-    if options.boxqp:
-        line = [sys.executable, "-m", "benchmarks.boxqp", options.boxqp]
-        met.append(subprocess.run(line).returncode == 0)
     return 0 if all(met) else 1
 
 

@@ -2,29 +2,65 @@
 
 import math
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
 from pmca_sdp.problem.arrays import Array
 
 
-def oracle_by_cvxpy(matrix: Array, center: Array) -> Callable[[Array, Array], float]:
-    """The maximum of any quadratic on one ellipsoid, by its Lagrange relaxation, compiled once."""
+def oracle_by_cvxpy(sides: list[dict[str, Any]]) -> Callable[[Array, Array], float]:
+    """The Shor bound on any quadratic under these {A, b} tables, compiled once."""
     import cvxpy as cp
 
-    pulled = matrix @ center
-    inside = np.block([[matrix, -pulled[:, None]], [-pulled, center @ pulled - 1]])
-    objective, moment = cp.Parameter(inside.shape), cp.Variable(inside.shape, PSD=True)
-    problem = cp.Problem(
-        cp.Maximize(cp.vdot(objective, moment)),
-        [cp.vdot(inside, moment) <= 0, moment[-1, -1] == 1],
-    )
+    size = len(sides[0]["b"]) + 1
+    objective, moment = cp.Parameter((size, size)), cp.Variable((size, size), PSD=True)
+    problem = cp.Problem(cp.Maximize(cp.vdot(objective, moment)), _lifted(sides, moment))
 
     def maximum(square: Array, linear: Array) -> float:
-        objective.value = np.block([[square, linear[:, None] / 2], [linear / 2, 0.0]])
+        objective.value = _gram(square, linear)
         return float(problem.solve(solver="CLARABEL"))
 
     return maximum
+
+
+def shor_by_cvxpy(arms: dict[str, Any], square: Array, linear: Array) -> float:
+    """The Shor bound on one program, built and solved. SCS is the faster from 30 variables on.
+
+    A set with no curved side would leave it infinite, so there each variable's two bounds are
+    multiplied.
+    """
+    import cvxpy as cp
+
+    moment, sides = cp.Variable((len(linear) + 1,) * 2, PSD=True), arms.get("constraints", [])
+    constraints, x, squares = _lifted(sides, moment), moment[-1, :-1], cp.diag(moment)[:-1]
+    if arms.get("signs"):
+        constraints.append(squares == 1)
+    elif not any("A" in side for side in sides):
+        lower, upper = arms["lower"], arms["upper"]
+        constraints.append(squares <= cp.multiply(lower + upper, x) - lower * upper)
+    problem = cp.Problem(cp.Maximize(cp.vdot(_gram(square, linear), moment)), constraints)
+    return float(problem.solve(solver="CLARABEL" if len(linear) < 30 else "SCS"))
+
+
+def _gram(square: Any, linear: Any) -> Array:
+    half = np.asarray(linear) / 2
+    return np.block([[np.broadcast_to(square, (len(half),) * 2), half[:, None]], [half, 0.0]])
+
+
+def _lifted(sides: list[dict[str, Any]], moment: Any) -> list[Any]:
+    """The constraints on the matrix that stands for (x, 1)(x, 1)ᵀ."""
+    import cvxpy as cp
+
+    constraints = [moment[-1, -1] == 1]
+    for side in sides:
+        value = cp.vdot(_gram(side.get("A", 0.0), side["b"]), moment)
+        if side.get("lower") == side.get("upper"):
+            constraints.append(value == side["upper"])
+            continue
+        constraints += [value >= side["lower"]] if "lower" in side else []
+        constraints += [value <= side["upper"]] if "upper" in side else []
+    return constraints
 
 
 def directions(features: Array, theta: Array, epsilon: float) -> Array:

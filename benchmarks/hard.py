@@ -7,14 +7,13 @@ machine.
 """
 
 import argparse
-import os
 import sys
 from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple
 
 from benchmarks import hard_jobs, jobs
-from benchmarks.harness import HEADER, Job, Pair, alone, compare, show_time
+from benchmarks.harness import HEADER, Job, Pair, alone, compare, one_thread, show_time
 
 
 class Work(NamedTuple):
@@ -68,7 +67,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--only", default="", help="run the rows whose work has these words")
     only = parser.parse_args().only
-    os.environ |= dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+    one_thread()
     print("| Work | Time | Peak MB | Gap |\n|---|---|---|---|")
     met = [measure(work) for work in works() if only in work.name]
     print(f"\n{HEADER}")

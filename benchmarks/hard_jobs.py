@@ -3,7 +3,6 @@
 import math
 import tempfile
 import time
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -12,22 +11,14 @@ import numpy as np
 
 import pmca_sdp as pm
 from benchmarks import instances
-from benchmarks.harness import Timing, timed
-
-
-def _first(call: Callable[[], Any]) -> tuple[Any, float]:
-    """A call's answer and its time. A quick one is repeated, for a median."""
-    start = time.perf_counter()
-    answer = call()
-    seconds = time.perf_counter() - start
-    return answer, timed(call, 2, warm_up=False) if seconds < 2 else seconds
+from benchmarks.harness import Timing, first, timed
 
 
 def solve(tol: float, instance: str, *arguments: Any) -> Timing:
     """τ* from the problem's dict, at the default time limit."""
     for name in ("arc", "lens", "reactor", "finite"):
         pm.solve(name)
-    best, seconds = _first(partial(pm.solve, getattr(instances, instance)(*arguments), tol=tol))
+    best, seconds = first(partial(pm.solve, getattr(instances, instance)(*arguments), tol=tol))
     return Timing(seconds, best.tau, best.upper / best.lower - 1 if best.lower else math.inf)
 
 
@@ -35,7 +26,7 @@ def pooling() -> Timing:
     """The oracle on the pooling problem, with the set's preparation."""
     pm.solve("lens", method="sdp")
     arms, profit = instances.pooling()
-    top, seconds = _first(lambda: pm.maximize_quadratic(arms, None, profit))
+    top, seconds = first(lambda: pm.maximize_quadratic(arms, None, profit))
     return Timing(seconds, top.value, top.bound / top.value - 1)
 
 
@@ -53,11 +44,11 @@ def status(dim: int, runs: int, noise_sd: float) -> Timing:
     table = dict(zip(loaded.arms.variables, pool[chosen].T, strict=True))
     table["response"] = model[chosen] @ loaded.theta + noise_sd * rng.standard_normal(runs)
     with tempfile.TemporaryDirectory() as folder:
-        first = pm.Study.create(Path(folder, "first.db"), "reactor")
-        first.tell([row | {"response": row["run"] % 4} for row in first.ask().to_rows()])
-        first.status()
+        warm = pm.Study.create(Path(folder, "warm.db"), "reactor")
+        warm.tell([row | {"response": row["run"] % 4} for row in warm.ask().to_rows()])
+        warm.status()
         pm.Study.create(path := Path(folder, "timed.db"), problem | {"epsilon": 0.5}).tell(table)
-        found, seconds = _first(lambda: pm.Study.open(path).status())
+        found, seconds = first(lambda: pm.Study.open(path).status())
     return Timing(seconds, found.error_upper)
 
 

@@ -1,5 +1,6 @@
 """Time two ways of doing one job, each in a fresh process so that its peak memory is its own."""
 
+import os
 import resource
 import statistics
 import sys
@@ -8,6 +9,7 @@ from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, replace
 from multiprocessing import get_context
+from typing import Any
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,19 @@ def timed(call: Callable[[], object], seconds: float = 1.0, warm_up: bool = True
         call()
         times.append(time.perf_counter() - start)
     return statistics.median(times)
+
+
+def first(call: Callable[[], Any]) -> tuple[Any, float]:
+    """A call's answer and its time. A quick one is repeated, for a median."""
+    start = time.perf_counter()
+    answer = call()
+    seconds = time.perf_counter() - start
+    return answer, timed(call, 2, warm_up=False) if seconds < 2 else seconds
+
+
+def one_thread() -> None:
+    """Give each job that starts from now on one thread."""
+    os.environ |= dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
 
 def with_memory(job: Job) -> Timing:

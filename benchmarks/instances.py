@@ -2,12 +2,11 @@
 
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-# The first release must be able to load this file too, so it imports nothing of the package.
 Array = NDArray[np.float64]
 
 
@@ -154,3 +153,51 @@ def directions(count: int, dim: int) -> dict[str, Any]:
     problem = cloud(count, dim)
     problem["arms"]["points"] /= np.linalg.norm(problem["arms"]["points"], axis=1, keepdims=True)
     return problem
+
+
+class Program(NamedTuple):
+    """The maximum of xᵀAx + bᵀx on a set."""
+
+    arms: dict[str, Any]
+    A: Array
+    b: Array
+
+
+def ellipsoids(dim: int, count: int, seed: int = 3) -> Program:
+    """An indefinite quadratic where random ellipsoids meet. Each holds the origin."""
+    rng = np.random.default_rng(seed)
+
+    def side() -> dict[str, Any]:
+        root = rng.normal(size=(dim, dim))
+        matrix = root @ root.T / dim + np.eye(dim) / 10
+        return {"A": matrix.round(4), "b": rng.normal(0, 0.3, dim).round(4), "upper": 1}
+
+    arms = {"kind": "region", "dim": dim, "constraints": [side() for _ in range(count)]}
+    square = rng.normal(size=(dim, dim))
+    return Program(arms, (square + square.T).round(3), rng.normal(size=dim).round(3))
+
+
+def on_ellipsoids(dim: int, count: int) -> dict[str, Any]:
+    """A problem on that set, whose θ is the direction of the linear part."""
+    arms, _, slope = ellipsoids(dim, count)
+    return {"epsilon": 0.1, "theta": slope / np.linalg.norm(slope), "arms": arms}
+
+
+def signs(dim: int) -> list[str]:
+    """The constraints that make each variable −1 or 1."""
+    return [f"x{k}^2 == 1" for k in range(1, dim + 1)]
+
+
+def max_cut(nodes: int, seed: int = 1) -> Program:
+    """The edges between the two signs, in a graph that has each edge with probability one half."""
+    upper = np.triu(np.random.default_rng(seed).random((nodes, nodes)) < 0.5, 1)
+    adjacency = (upper | upper.T).astype(float)
+    laplacian = np.diag(adjacency.sum(axis=1)) - adjacency
+    arms = {"kind": "region", "dim": nodes, "constraints": signs(nodes)}
+    return Program(arms, laplacian / 4, np.zeros(nodes))
+
+
+def two_balls(dim: int) -> dict[str, Any]:
+    """The lens where two unit balls meet, whose centres are 0.8 apart."""
+    sides = [{"A": np.eye(dim), "b": b * np.eye(dim)[0], "upper": 0.84} for b in (-0.8, 0.8)]
+    return {"kind": "region", "dim": dim, "constraints": sides}

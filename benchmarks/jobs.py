@@ -18,18 +18,23 @@ from benchmarks import alternatives, instances
 from benchmarks.harness import Timing, timed
 
 
-def oracle(dim: int, method: str = "auto") -> Timing:
+def oracle(arms: dict[str, Any], dim: int, method: str = "auto") -> Timing:
     """The public oracle on a set that has been used before."""
-    arms, (square, linear) = pm.arm_set(instances.ellipsoid(dim)), instances.objective(dim)
-    top = pm.maximize_quadratic(arms, square, linear, method=method)
-    seconds = timed(lambda: pm.maximize_quadratic(arms, square, linear, method=method), 2)
+    used, (square, linear) = pm.arm_set(arms), instances.objective(dim)
+    top = pm.maximize_quadratic(used, square, linear, method=method)
+    seconds = timed(lambda: pm.maximize_quadratic(used, square, linear, method=method), 2)
     return Timing(seconds, top.value, top.bound / top.value - 1)
 
 
-def oracle_by_cvxpy(dim: int) -> Timing:
+def oracle_by_cvxpy(arms: dict[str, Any], dim: int) -> Timing:
     """The same as an SDP, whose objective is a parameter."""
-    arms, data = instances.ellipsoid(dim), instances.objective(dim)
-    maximum = alternatives.oracle_by_cvxpy(arms["matrix"], arms["center"])
+    sides, data = arms.get("constraints"), instances.objective(dim)
+    if arms["kind"] == "sphere":
+        sides = [{"A": np.eye(dim), "b": np.zeros(dim), "lower": 1, "upper": 1}]
+    if arms["kind"] == "ellipsoid":
+        pulled = arms["matrix"] @ arms["center"]
+        sides = [{"A": arms["matrix"], "b": -2 * pulled, "upper": 1 - arms["center"] @ pulled}]
+    maximum = alternatives.oracle_by_cvxpy(sides)
     return Timing(timed(lambda: maximum(*data), 2), maximum(*data))
 
 

@@ -9,13 +9,18 @@ from pyscipopt import Model, quicksum
 def scip_maximum(
     arms: dict[str, Any], A: Any, b: Any, time_limit: float = 60.0
 ) -> tuple[float, float]:
-    """SCIP's value and bound for xᵀAx + bᵀx on a box whose constraints are {A, b, c} tables."""
+    """SCIP's value and bound for xᵀAx + bᵀx on a box whose constraints are {A, b} tables.
+
+    With `signs`, each variable is −1 or 1, and SCIP gets it as a binary.
+    """
     model = Model()
     model.hideOutput()
     model.setParam("limits/time", time_limit)
     model.setParam("limits/gap", 1e-7)
     model.setParam("numerics/feastol", 1e-7)
     x = [model.addVar(lb=lo, ub=hi) for lo, hi in zip(arms["lower"], arms["upper"], strict=True)]
+    if arms.get("signs"):
+        x = [2 * model.addVar(vtype="B") - 1 for _ in x]
 
     def quadratic(square: Any, linear: Any) -> Any:
         pairs = [] if square is None else np.argwhere(square)
