@@ -2,6 +2,9 @@
 
 The search for a proof starts from the values that it sees at the result's points, and not from the
 result's bounds. So a bound that is false leaves the two intervals apart.
+
+Exact proofs stop at a few dimensions. Beyond them, an oracle's interval must hold the best value
+that another search finds, and meet the one from the SDP in CVXPY.
 """
 
 import sys
@@ -17,13 +20,17 @@ if not __package__:
 
 import pmca_sdp as pm
 from pmca_sdp.drawing import style
-from validation.support import drawing, random_problems
+from validation.support import drawing, random_problems, random_programs
 from validation.support.bench import Bench, main
 from validation.support.checks import Check, at_least, at_most, reported
 
 #: The time limits. An interval that is cut short must be valid too.
 SOLVING, PROVING = 4.0, 20.0
 TIGHT = 1e-5
+#: The routes that the programs are there to reach.
+ROUTES = ("Lagrange relaxation", "doubly nonnegative relaxation", "Dinkelbach's method")
+# The other search's points may miss the constraints a little, which moves its values.
+_SEARCH_ACCURACY = 1e-7
 
 
 @dataclass(frozen=True)
@@ -60,6 +67,39 @@ def attempt(task: tuple[int, pm.Problem | None, Callable[..., Any]]) -> Outcome:
     return Outcome(seed, shape, (best.lower, best.upper), (proof.lower, proof.upper))
 
 
+def attempt_program(task: tuple[int, Callable[..., Any]]) -> tuple[bool, bool, str]:
+    """Whether any of a random program's intervals is false; whether it closed, and by what route.
+
+    A bound that is cut short, or loose, cannot hide behind a point that happens to be the best.
+    """
+    seed, maximize = task
+    program = random_programs.program(seed)
+    options = {"time_limit": 0}, {"tol": 0.03}, {"time_limit": 0.5, "method": "sdp"}, {}
+    tops = [maximize(*program.posed(), **{"time_limit": SOLVING} | each) for each in options]
+    points = (np.array([top.point for top in tops]) - program.shift) / program.scale
+    best = max(program.searched(), *program.value(points))
+    room = _SEARCH_ACCURACY * max(1.0, abs(best))
+    true = all(top.bound >= best - room for top in tops) and program.violation(points).max() < 1e-9
+    true &= np.allclose(program.value(points), [top.value for top in tops], rtol=0, atol=room)
+    return not true, tops[-1].status == "optimal", tops[-1].route
+
+
+def program_checks(bench: Bench, maximize: Callable[..., Any] = pm.maximize) -> list[Check]:
+    """The oracles on random programs of up to 18 variables."""
+    seeds = bench.size(range(800), range(len(random_programs.KINDS)))
+    false, closed, routes = zip(
+        *bench.map(attempt_program, [(seed, maximize) for seed in seeds]), strict=True
+    )
+    checks = [
+        at_most(f"false intervals among {len(seeds):,} programs", sum(false), 0, "d"),
+        reported("share of those that is optimal", f"{np.mean(closed):.1%}"),
+    ]
+    checks += [reported("their seeds", str(np.flatnonzero(false)[:20].tolist()))] * any(false)
+    for name in ROUTES:
+        checks.append(at_least(f"route: {name}", sum(name in each for each in routes), 1, "d"))
+    return checks
+
+
 def gap(interval: tuple[float, float]) -> float:
     """The relative width."""
     return 1 - interval[0] / interval[1] if interval[1] else 0.0
@@ -93,7 +133,7 @@ def validate(
     axes.axline((1e-6, 1e-6), (1e-5, 1e-5), label="equal widths", **drawing.THEORY)
     style.legend(figure)
     bench.save(figure, "certificates")
-    return checks
+    return checks if problem else checks + program_checks(bench)
 
 
 if __name__ == "__main__":
