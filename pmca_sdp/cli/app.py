@@ -26,8 +26,7 @@ app.command()(solve.solve)
 app.command()(reference.reference)
 app.command()(design.design)
 for _goal in ("maximize", "minimize"):
-    # A formula may begin with a minus sign.
-    app.command(_goal, context_settings={"ignore_unknown_options": True})(maxima.command(_goal))
+    app.command(_goal, cls=maxima.FormulaCommand)(maxima.command(_goal))
 app.command()(verify.verify)
 app.command()(proofs.prove)
 app.command()(proofs.check)

@@ -1,14 +1,31 @@
 """`pmca maximize` and `pmca minimize`: the certified optimum of a formula."""
 
 import math
+import re
 from collections.abc import Callable
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 import pmca_sdp as pm
 from pmca_sdp.cli import display, options, output, paths, progress
 from pmca_sdp.formats.wording import interval
+
+
+class FormulaCommand(TyperCommand):
+    """A command whose formula may begin with a minus sign, as `-h*w` does."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """Put a space before each such word, so that it is no longer taken for flags."""
+        valued = {
+            name for each in self.params if not getattr(each, "is_flag", True) for name in each.opts
+        }
+        spaced = [
+            f" {word}" if re.match("-(?!-|h$)", word) and before not in valued else word
+            for before, word in zip(["", *args], args, strict=False)
+        ]
+        return super().parse_args(ctx, spaced)
 
 
 def command(goal: str) -> Callable[..., None]:
@@ -45,7 +62,7 @@ def command(goal: str) -> Callable[..., None]:
         call = pm.maximize if goal == "maximize" else pm.minimize
         found = progress.watched(
             lambda: call(
-                formula, declared, method=method, **options.solving(tol, time_limit, solver)
+                formula.strip(), declared, method=method, **options.solving(tol, time_limit, solver)
             ),
             tol,
         )

@@ -100,8 +100,9 @@ class _Plain:
 
     def cheap(self, witness: Witness, dual_value: float, probe: Probe) -> Iterator[str]:
         """Arms whose price is so high that this dual value cannot prove the lower bound."""
-        arms, errors = self._features(probe.settings, probe.setting_error)
-        images = np.maximum(np.abs(arms @ witness.h.T) - errors @ np.abs(witness.h).T, 0.0)
+        h, origin = witness._centred
+        arms, errors = self._features(probe.settings, probe.setting_error, origin)
+        images = np.maximum(np.abs(arms @ h.T) - errors @ np.abs(h).T, 0.0)
         problem = self.result.problem
         efforts = costs(problem, probe.settings) * noise_scales(problem, probe.settings) ** 2
         efforts *= 1 + self._slip(probe.settings, probe.setting_error)
@@ -176,10 +177,11 @@ class _Rivalry(_Plain):
 
     def lower_bound_violations(self, witness: Witness, probe: Probe) -> Iterator[str]:
         """Arms that refute the witness's lower bound."""
-        rivals, errors = self._features(witness.challengers, self.setting_error)
-        zeta, error = self._features(witness.zeta[None], self.setting_error)
-        tops = np.abs(np.sum(witness.h * (zeta - rivals), axis=1))
-        tops += np.sum(np.abs(witness.h) * (errors + error), axis=1)
+        h, origin = witness._centred
+        rivals, errors = self._features(witness.challengers, self.setting_error, origin)
+        zeta, error = self._features(witness.zeta[None], self.setting_error, origin)
+        tops = np.abs(np.sum(h * (zeta - rivals), axis=1))
+        tops += np.sum(np.abs(h) * (errors + error), axis=1)
         roots, doubts = self._denominators(witness.challengers, self.setting_error)
         if np.all(roots > doubts):
             yield from self.cheap(witness, (witness.nu @ (tops / (roots - doubts))) ** 2, probe)

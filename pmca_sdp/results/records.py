@@ -39,6 +39,13 @@ class Witness:
     origin: Array | None = None
     h_origin: Array | None = None
 
+    @property
+    def _centred(self) -> tuple[Array, Array | float]:
+        """The rows that cancel least, and the point x₀ for which they multiply φ(x − x₀)."""
+        if self.origin is None or self.h_origin is None:
+            return self.h, 0.0
+        return self.h_origin, self.origin
+
     def _stored(self, *always: str) -> dict[str, Any]:
         """Its keys in a file. One that it lacks is left out, unless it is `always` there."""
         return {key: item for key, item in plain(self).items() if item is not None or key in always}

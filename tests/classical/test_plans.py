@@ -267,3 +267,29 @@ def test_a_mixtures_components_need_no_entry():
     # Kiefer (1961): equal weights on the pure components and the even blends of two.
     assert sorted(plan.points.max(axis=1)) == pytest.approx([0.5] * 6 + [1] * 4, abs=1e-3)
     assert plan.value == pytest.approx(24.334574, rel=1e-6)
+
+
+@pytest.mark.parametrize("criterion", "DAGI")
+@pytest.mark.parametrize("degree", [3, 4])
+def test_powers_far_from_zero(degree, criterion):
+    """A shift changes neither D, G nor I. On degree + 1 points, G is their number."""
+    features = ["1", *(f"x^{k}" for k in range(1, degree + 1))]
+    near, far = (
+        pm.design(
+            {"kind": "finite", "variables": ["x"], "features": features, "points": points[:, None]},
+            criterion,
+        )
+        for points in (np.linspace(0, 1, 5), np.linspace(10_000, 10_001, 5))
+    )
+    assert far.status == "optimal"
+    assert pm.verify(far).verdict == "confirmed"
+    assert criterion == "A" or far.value == pytest.approx(near.value, rel=1e-5)
+    assert criterion != "G" or far.value == pytest.approx(degree + 1, rel=1e-5)
+
+
+def test_many_levels_reach_the_full_factorials_value():
+    """Each factor's indicators have the covariance determinant 5⁻⁵, and the factors are apart."""
+    factors = {f"f{k}": {"levels": list("abcde")} for k in range(7)}
+    plan = pm.design({"features": "affine", "factors": factors})
+    assert plan.status == "optimal"
+    assert plan.value == pytest.approx(5 ** (5 * 7 / 29), rel=1e-5)

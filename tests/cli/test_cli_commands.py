@@ -212,3 +212,17 @@ def test_a_legacy_windows_console_cuts_no_number(pmca, monkeypatch):
 
 def test_help_shows_dots_once(pmca):
     assert "...}..." not in pmca("study withdraw --help") + pmca("simulate --help")
+
+
+def test_maximize_and_minimize(pmca):
+    Path("p.json").write_text(json.dumps({"kind": "ball", "variables": ["h", "width"]}))
+    text = pmca("minimize p.json -h*2 --multipliers --out low.json")
+    assert re.search(r"Minimum +in \[-2[.\d]*, -(2|1.9+)\], certified", text)
+    assert re.search(r"At +h = 1, width = 0", text)
+    assert "confirmed" in pmca("verify low.json").lower()
+    assert "<= min f <=" in pmca("prove low.json")
+    found = pmca("maximize p.json -width/(2+h) --method sdp --json")
+    assert found["value"] == pytest.approx(3**-0.5)
+    assert found["reason"] is None
+    assert "depth" in pmca("maximize p.json depth", 2)
+    assert "FORMULA" in pmca("maximize -h")

@@ -172,6 +172,13 @@ def test_a_false_interval_is_rejected(name):
         ("relations", "evidence.upper.relations.rows.0", [0] * 7, "not a basis"),
         ("maximum", "problem.objective.0.0", 4.01, "remainder"),
         ("maximum", "problem.objective.0.0", 3.99, "lower bound"),
+        ("ratio", "problem.goal", "maximize", "bound"),
+        ("ratio", "problem.goal", "least", "malformed"),
+        ("ratio", "problem.denominator", ..., "bound"),
+        ("ratio", "problem.denominator.0.0", -2, "floor"),
+        ("ratio", "evidence.floor.least", 0, "floor is not positive"),
+        ("ratio", "evidence.floor.least", 1.5, "floor"),
+        ("implied", "problem.arms.0.constraints.2.function.0.0", 1.000001, "equality"),
     ],
 )
 def test_a_change_that_breaks_the_claim_or_its_evidence_is_rejected(name, path, value, why):

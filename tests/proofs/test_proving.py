@@ -136,6 +136,25 @@ def test_sets_whose_sides_imply_an_equality(constraints, tau):
     assert_tight(pm.prove({"epsilon": 0.1, "theta": [0, 0, 1], "arms": arms}), tau)
 
 
+@pytest.mark.parametrize(
+    ("constraints", "formula", "most"),
+    [
+        (["x1^2 == 1", "x2^2 == 1", "x3^2 == 1", "x1*x3 == 1"], "x1*x2 - x2*x3 + x3", 1),
+        (["x1^2 + x2^2 == 3", "x3^2 == 2", "x1^2 + x2^2 + x3^2 == 5"], "x1 + x3", 3**0.5 + 2**0.5),
+    ],
+)
+def test_equalities_that_others_imply(constraints, formula, most):
+    arms = {"kind": "region", "dim": 3, "constraints": constraints}
+    assert_tight(pm.prove(pm.maximize(formula, arms)), most)
+
+
+def test_a_ratio_is_proved_to_hold_its_eigenvalue():
+    top, bottom = np.array([[2.0, 1], [1, 0]]), np.diag([1.0, 4.0])
+    found = pm.maximize_ratio({"kind": "sphere", "dim": 2}, (top, None, 0), (bottom, None, 0))
+    assert_tight(proof := pm.prove(found), 1 + 1.25**0.5)
+    assert ") / (x1*x1 + 4*x2*x2)." in proof.statement
+
+
 def test_targets_that_a_singular_design_serves():
     targets = {"kind": "finite", "points": [[1, 0, 5], [0, 0, 5]]}
     for arms in ([[1, 0, 0], [0, 1, 0], [0, 0, 1]], [[1, 0, 0], [0, 1, 0]]):
@@ -164,9 +183,8 @@ def test_why_no_proof_was_found():
 
 
 def test_bad_input():
-    best, ratio = pm.solve("arc"), pm.maximize_ratio("arc", (None, [1, 0], 0), (None, None, 1))
+    best = pm.solve("arc")
     for source, words in (
-        (ratio, "not a ratio's"),
         ({"epsilon": 0.1, "arms": {"kind": "ball", "dim": 2}}, "give `theta` or `reward`"),
         (dataclasses.replace(best, weights=-best.weights), "negative"),
         (pm.prove(best).to_dict(), "a proof already"),

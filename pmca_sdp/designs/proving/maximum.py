@@ -6,7 +6,7 @@ from fractions import Fraction
 from pmca_sdp.designs.proving import claims, statement
 from pmca_sdp.designs.proving.pieces import Exact
 from pmca_sdp.designs.proving.statement import Json
-from pmca_sdp.oracles.library.maxima import Maximand, probes, size_on
+from pmca_sdp.oracles.library.maxima import Maximand, all_over, size_on
 from pmca_sdp.oracles.library.result import maximand_of
 from pmca_sdp.oracles.prepare.preparation import EndlessError, prepare
 from pmca_sdp.problem.algebra.quadratic import as_typed
@@ -69,5 +69,5 @@ def proof_of_maximum(found: PlainMaximum, options: Options) -> tuple[Json, Json,
 def _size(geometry: Geometry, maximand: Maximand) -> float:
     if maximand.bottom is None:
         return size_on(geometry, maximand.top)
-    values = maximand(geometry.to_user(probes(geometry)))
+    values = maximand(all_over(geometry))
     return float(values.max() - values.min()) / 2

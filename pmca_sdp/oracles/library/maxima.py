@@ -106,7 +106,9 @@ class Maximand:
         if len(hints) and (given := best_of(objective, hints)).value > found.value:
             found = given.bounded_by(found.bound)
         setting, moved = _member(geometry, objective, found.point, options)
-        value = float(self(setting[None])[0]) if moved or objective.degree > 1 else found.value
+        # Far from zero a quadratic's own terms cancel, and its value in the frame is the better.
+        plain = moved or objective.degree > 1 or EPS * function.magnitude(setting) <= error
+        value = float(self(setting[None])[0]) if plain else found.value
         bound = found.bound + error
 
         vague = bound - value > tol * abs(value) and not options.expired
@@ -148,7 +150,7 @@ class Maximand:
         def ratio(points: Array) -> Array:
             return top(points) / np.maximum(bottom(points), least / 2)
 
-        size = self._aimed(float(np.ptp(ratio(geometry.to_user(probes(geometry))))) / 2)
+        size = self._aimed(float(np.ptp(ratio(all_over(geometry)))) / 2)
 
         def beyond(floor: float, known: float = -math.inf) -> Bracket:
             """The maximum where the denominator is at least `floor`, or `known` if that is more."""
@@ -233,15 +235,26 @@ def probes(geometry: Geometry) -> Array:
     return points
 
 
+_samples: WeakKeyDictionary[Geometry, Array] = WeakKeyDictionary()
+
+
+def all_over(geometry: Geometry) -> Array:
+    """Those as settings x, and some within, for a function that may be level on the boundary."""
+    if (points := _samples.get(geometry)) is None:
+        inside = geometry.sample(16, np.random.default_rng(0))
+        points = _samples[geometry] = geometry.to_user(np.vstack([probes(geometry), inside]))
+    return points
+
+
 def size_on(geometry: Geometry, function: Formula) -> float:
     """The size of the non-constant part at some points of the set, so never an overestimate.
 
     Where its terms cancel on the whole set, a small share of their own size stands in.
     """
-    points = geometry.frame.to_user(probes(geometry))
     if isinstance(function, Quartic):
-        about = Quartic(function.exact, geometry.frame.origin)
-        values = about(np.vstack([about.origin, points]))
-        return float(np.abs(values - values[0]).max())
+        about, points = Quartic(function.exact, geometry.frame.origin), all_over(geometry)
+        spread = np.abs(about(points) - about(about.origin)).max()
+        return float(max(spread, 1e-6 * about.magnitude(points).max()))
+    points = geometry.frame.to_user(probes(geometry))
     varying = Quadratic(function.A, function.b, 0.0, function.origin)
     return max(float(np.abs(varying(points)).max()), 1e-6 * float(varying.magnitude(points).max()))
