@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple
 
-from benchmarks import hard_jobs, jobs
+from benchmarks import hard_jobs, instances, jobs
 from benchmarks.harness import HEADER, Job, Pair, alone, compare, one_thread, show_time
 
 
@@ -29,12 +29,21 @@ def works() -> Iterator[Work]:
         return Work(f"τ*, {name}", partial(hard_jobs.solve, tol, *instance), tol)
 
     yield solve("two ellipsoids, d = 10", 1e-3, "two_ellipsoids", 10)
+    for count, tol in ((2, 1e-2), (5, 0.25)):
+        yield solve(f"{count} random ellipsoids, d = 20", tol, "on_ellipsoids", 20, count)
     for dim in (10, 20, 200, 400):
         yield solve(f"a ball with two cuts, d = {dim}", 1e-6, "two_cuts", dim)
     yield solve("an either-or mixture", 1e-3, "either_or")
     for kind, dim in (("box", 10), ("ball", 6)):
         yield solve(f"quadratic, a {kind} of {dim}", 1e-4, "bowl", kind, dim)
     yield solve("10,000 arms, d = 100", 1e-6, "directions", 10_000, 100)
+    for name, criterion, tol, arms in (
+        ("nine factors of five levels", "D", 1e-6, instances.categories(9, 5)),
+        ("a mixture of 6", "I", 1e-6, instances.mixture(*[(0.05, 1)] * 6)),
+        ("a bounded mixture of 8", "D", 1e-3, instances.NARROW_BLEND),
+        ("a quartic from 10,000 to 10,001", "D", 1e-6, instances.FAR_QUARTIC),
+    ):
+        yield Work(f"{criterion}, {name}", partial(hard_jobs.design, arms, criterion, tol), tol)
     for name, noise_sd in (("far from a stop", 1.0), ("near a stop", 0.3)):
         job = partial(hard_jobs.status, 8, 60, noise_sd)
         yield Work(f"`status`, 8 factors, 60 runs, {name}", job)

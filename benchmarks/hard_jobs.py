@@ -22,6 +22,13 @@ def solve(tol: float, instance: str, *arguments: Any) -> Timing:
     return Timing(seconds, best.tau, best.upper / best.lower - 1 if best.lower else math.inf)
 
 
+def design(arms: dict[str, Any], criterion: str, tol: float) -> Timing:
+    """A classical design from the set's dict, at the default time limit."""
+    pm.design(instances.BLEND, criterion, tol=1e-3)
+    plan, seconds = first(partial(pm.design, arms, criterion, tol=tol))
+    return Timing(seconds, plan.value, plan.upper / plan.lower - 1 if plan.lower else math.inf)
+
+
 def pooling() -> Timing:
     """The oracle on the pooling problem, with the set's preparation."""
     pm.solve("lens", method="sdp")

@@ -89,6 +89,35 @@ BLEND = {
 }
 
 
+def mixture(*bounds: tuple[float, float]) -> dict[str, Any]:
+    """A quadratic on a mixture whose components have these bounds."""
+    factors = {f"c{k}": {"lower": low, "upper": high} for k, (low, high) in enumerate(bounds, 1)}
+    return {"features": "quadratic", "mixture": {"components": list(factors)}, "factors": factors}
+
+
+#: Eight components, of which four may only be traces.
+NARROW_BLEND = mixture(
+    (0.08, 0.4),
+    (0.05, 0.45),
+    (0, 0.12),
+    (0, 0.08),
+    (0.12, 0.55),
+    (0.04, 0.25),
+    (0, 0.06),
+    (0, 0.04),
+)
+FAR_QUARTIC = {
+    "factors": {"x": {"lower": 10_000, "upper": 10_001}},
+    "features": ["1", "x", "x^2", "x^3", "x^4"],
+}
+
+
+def categories(count: int, levels: int) -> dict[str, Any]:
+    """The main effects of so many factors, each with so many named levels."""
+    names = [f"level {k}" for k in range(levels)]
+    return {"features": "affine", "factors": {f"f{k}": {"levels": names} for k in range(count)}}
+
+
 def _in_a_ball(dim: int, *constraints: Any) -> dict[str, Any]:
     theta = np.random.default_rng(1).standard_normal(dim).round(2)
     arms = {"kind": "ball", "dim": dim, "constraints": list(constraints)}

@@ -113,6 +113,7 @@ class Proposer:
 
     def by_exchange(self, tol: float, options: Options) -> Draft:
         """A small design within about `tol` of the best, by the cheap oracles alone."""
+        options.trail.drafted_by("exchange")
         with nullcontext() if self.reduction is None else one_thread():
             draft = self.exchange.improve(tol / 2, options, self.enough)
             self.estimate = self.exchange.lower if self.reduction is None else 0.0
@@ -128,6 +129,7 @@ class Proposer:
         draft = (exact and exact.solve()) or SingleProgram(gamma, options, higher).solve()
         if draft is None:
             return None
+        options.trail.drafted_by("single SDP")
         self.exchange.add(draft.arms, draft.challengers)
         return self.lift(draft)
 

@@ -22,6 +22,8 @@ class Trail:
     """Every step of one call writes to the same trail."""
 
     routes: dict[str, None] = field(default_factory=dict)
+    #: The methods that drafted a design, for a call that has one.
+    proposers: dict[str, None] = field(default_factory=dict)
     #: Why the last search that fell short of its goal did so.
     obstacle: str = PRECISION
 
@@ -29,7 +31,12 @@ class Trail:
         """Note a way of bounding that has run."""
         self.routes[route] = None
 
+    def drafted_by(self, method: str) -> None:
+        """Note a method that has proposed a design."""
+        self.proposers[method] = None
+
     @property
     def route(self) -> str:
         """Each of those, in the order of its first use."""
-        return ", ".join(self.routes) or "none"
+        bounds = ", ".join(self.routes) or "none"
+        return f"{', '.join(self.proposers)}; bounds: {bounds}" if self.proposers else bounds

@@ -24,7 +24,8 @@ SAVED = {
 def test_a_false_claim_round_trips(tmp_path):
     load_result(SAVED).save(tmp_path / "result.json")
     result = load_result(tmp_path / "result.json")
-    assert result.to_dict() == {**SAVED, "format": 2, "tol": 1e-6}
+    account = {"tol": 1e-6, "route": "not recorded", "reason": "not recorded"}
+    assert result.to_dict() == {**SAVED, "format": 2, **account}
     assert (result.upper, result.witnesses[0].h.shape) == (math.inf, (0, 2))
     assert "τ* in [0.333333333, inf], ζ=(1, 0)" in repr(result)
 
