@@ -36,6 +36,19 @@ def test_branching_closes_shors_gap_on_five_ellipsoids():
     assert top.relaxation > 1.01 * top.bound
 
 
+def test_bilinear_sides_in_a_box_close_by_splitting_the_box():
+    rng, sides = np.random.default_rng(14), []
+    for _ in range(5):
+        square = np.zeros((14, 14))
+        for _ in range(3):
+            square[tuple(rng.choice(14, 2, replace=False))] = rng.normal()
+        sides.append({"A": square + square.T, "b": 0.3 * rng.normal(size=14), "upper": 0.3})
+    arms = {"kind": "box", "lower": [-1] * 14, "upper": [1] * 14, "constraints": sides}
+    top = pm.maximize_quadratic(arms, None, slope := rng.normal(size=14))
+    assert top.status == "optimal"
+    assert top.value == pytest.approx(scip_maximum(arms, np.zeros((14, 14)), slope, 60)[0], 1e-5)
+
+
 @pytest.mark.parametrize("seed", range(8, 32))
 def test_no_other_search_beats_a_bound(seed):
     program = random_programs.program(seed)

@@ -59,15 +59,19 @@ def over_slabs(
     known: float = math.inf,
 ) -> Optimum:
     """Maximise over a system in the unit box and in ‖u‖ ≤ radius, given any `known` bound."""
-    if (ground := _grounds.get(system)) is None:
-        ground = _grounds[system] = _Ground(system, radius)
-    none = system.rows[:0]
+    ground, none = _ground_of(system, radius), system.rows[:0]
     root = _Slab(none, *ground.first_products, bound=known)
     bounder = _Lagrange(system, ground, objective)
     search = BranchAndBound((bounder,), root, objective, best, goal, options)
     with one_thread() if system.dim > _LARGEST_SERIAL else nullcontext():
         search.step()
         return search.run()
+
+
+def has_convex_side(system: System, radius: float) -> bool:
+    """Whether one of the system's own curved sides has tangents."""
+    # The last cone is that of the ball around the set.
+    return len(_ground_of(system, radius).cones) > 1
 
 
 class _Ground:
@@ -115,6 +119,12 @@ class _Ground:
 
 
 _grounds: WeakKeyDictionary[System, _Ground] = WeakKeyDictionary()
+
+
+def _ground_of(system: System, radius: float) -> _Ground:
+    if (ground := _grounds.get(system)) is None:
+        ground = _grounds[system] = _Ground(system, radius)
+    return ground
 
 
 @dataclass(eq=False)

@@ -15,7 +15,7 @@ from pmca_sdp.numerics.rounding import rounding_bound
 from pmca_sdp.oracles.branching import Bound, Bounder, BranchAndBound, Cell
 from pmca_sdp.oracles.dinkelbach import through_quadratics
 from pmca_sdp.oracles.lagrange.dual import is_within_reach
-from pmca_sdp.oracles.lagrange.slabs import over_slabs
+from pmca_sdp.oracles.lagrange.slabs import has_convex_side, over_slabs
 from pmca_sdp.oracles.nonnegative.branching import is_quadratic, over_intervals
 from pmca_sdp.oracles.nonnegative.lifting import Lifted
 from pmca_sdp.oracles.objectives.objective import best_of, crude_bound
@@ -33,6 +33,8 @@ from pmca_sdp.sets.region.region import Region
 
 # The relaxations of order one to solve, where another route may do better.
 _BRIEFLY = 60
+# Up to this dimension, moment relaxations are quick enough to branch on.
+_LARGEST_FOR_BOXES = 50
 # Branching on moment relaxations of a higher order seldom closes a larger gap than this.
 _LOOSE = 3e-3
 
@@ -182,12 +184,16 @@ class _Lagrange(Bounder[Whole]):
         )
 
     def bound(self, cell: Whole, search: BranchAndBound[Whole]) -> Bound:
-        region = cell.region
+        region, system, options = cell.region, cell.region.system, search.options
         cell.begin(search)
         goal = cell.share_of(search.goal, briefly=region.is_polytope)
-        found = over_slabs(
-            region.system, region.radius, search.objective, search.best, goal, search.options
-        )
+        if not region.is_polytope and region.dim <= _LARGEST_FOR_BOXES:
+            # Slabs gain by the tangents of convex sides, and boxes by the products of linear ones.
+            if not has_convex_side(system, region.radius):
+                goal = replace(goal, nodes=min(goal.nodes, 3))
+            elif len(system.rows) >= region.dim:
+                options = options.share(0.5)
+        found = over_slabs(system, region.radius, search.objective, search.best, goal, options)
         return cell.concluded(found, search)
 
 

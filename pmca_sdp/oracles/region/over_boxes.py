@@ -135,22 +135,23 @@ class _Moments(Bounder[_Box]):
     def bound(self, cell: _Box, search: BranchAndBound[_Box]) -> Bound:
         view, order, bound = cell.view, cell.objective.degree, cell.bound
         relaxation, trace = Relaxation(view.system, order), _most_trace(view.system, order)
-        size = len(view.chart)
+        # Another route may have bounded the first box, which says nothing of this one's progress.
+        size, own = len(view.chart), bound if cell.depth else math.inf
         for _ in range(12 if cell.depth == 0 else 3):
             search.solved += 1
-            before = bound - search.best.value
+            before = own - search.best.value
             answers = relaxed_bounds(
                 relaxation, view.local, trace, search.best.value, search.options, search.enough
             )
             if (answer := next(answers, None)) is None:
                 self._improve(cell, np.eye(size), search)
                 return Bound(-math.inf if is_empty(relaxation, trace, search.options) else bound)
-            bound, moment = min(bound, answer[0]), answer[1]
+            own, bound, moment = min(own, answer[0]), min(bound, answer[0]), answer[1]
             if not moment[0, 0] > 0:
                 break
             cell.moment = moment[:size, :size] / moment[0, 0]
             self._improve(cell, cell.moment, search)
-            stalled = bound - search.best.value > 0.8 * before
+            stalled = own - search.best.value > 0.8 * before
             if search.enough(bound) or stalled or search.spent:
                 break
             if not relaxation.strengthen(moment / moment[0, 0], in_box=True):
