@@ -192,7 +192,7 @@ class _Lagrange(Bounder[Whole]):
             if not has_convex_side(system, region.radius):
                 goal = replace(goal, nodes=min(goal.nodes, 3))
             elif len(system.rows) >= region.dim:
-                options = options.share(0.5)
+                options = options.share(0.25)
         found = over_slabs(system, region.radius, search.objective, search.best, goal, options)
         return cell.concluded(found, search)
 
