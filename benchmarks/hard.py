@@ -29,8 +29,9 @@ def works() -> Iterator[Work]:
         return Work(f"τ*, {name}", partial(hard_jobs.solve, tol, *instance), tol)
 
     yield solve("two ellipsoids, d = 10", 1e-3, "two_ellipsoids", 10)
-    for count, tol in ((2, 1e-2), (5, 0.25)):
-        yield solve(f"{count} random ellipsoids, d = 20", tol, "on_ellipsoids", 20, count)
+    for count, reach in ((2, 1e-2), (5, 0.25)):
+        work = solve(f"{count} random ellipsoids, d = 20", 1e-6, "on_ellipsoids", 20, count)
+        yield work._replace(tol=reach)
     for dim in (10, 20, 200, 400):
         yield solve(f"a ball with two cuts, d = {dim}", 1e-6, "two_cuts", dim)
     yield solve("an either-or mixture", 1e-3, "either_or")
@@ -64,7 +65,7 @@ def measure(work: Work) -> bool:
     """Run a job, print its row, and say whether it kept to its gap and its memory."""
     timing = alone(work.job)
     closed = work.tol is None or (timing.gap is not None and timing.gap <= work.tol)
-    gap = "" if timing.gap is None else f"{timing.gap:.0e}"
+    gap = "" if timing.gap is None else f"{timing.gap:.1e}"
     if not closed:
         gap += ", **missed**"
     cells = [work.name, show_time(timing.seconds), f"{timing.megabytes:.0f}", gap]

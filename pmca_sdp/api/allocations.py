@@ -62,7 +62,8 @@ def reference(
 
     The result's `problem` is that finite one, and its certificate is for that problem alone. A
     grid bounds the continuous τ* from neither side: fewer arms raise it, fewer challengers lower
-    it. A finite set is its own grid.
+    it. A finite set is its own grid. If the time allows only a smaller grid, the status is
+    "bounded", and the reason says so.
     """
     options = Options.start(tol, time_limit, solver)
     size, rng = as_count(size, "size", 4), np.random.default_rng(as_count(seed, "seed", 0))

@@ -4,16 +4,19 @@ It shares with them the sets' coordinates and the certificate, and none of their
 greedy ζ comes from SciPy's SLSQP, and everything after that is a scan of the grid.
 """
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from pmca_sdp.designs.criteria.information import Information
 from pmca_sdp.designs.solve import solve_with
-from pmca_sdp.formats.problem.loading import load_problem
+from pmca_sdp.formats.problem.loading import arm_set, load_problem
 from pmca_sdp.numerics.selection import distinct, reached
 from pmca_sdp.oracles.kinds import oracle_of
+from pmca_sdp.oracles.prepare.preparation import prepare
 from pmca_sdp.oracles.whitening import Embedding, space_of
+from pmca_sdp.problem import clock
 from pmca_sdp.problem.arrays import Array
 from pmca_sdp.problem.factors import Factor
 from pmca_sdp.problem.options import Options
@@ -21,15 +24,23 @@ from pmca_sdp.problem.problem import Problem, recommends
 from pmca_sdp.problem.sets import ArmSet
 from pmca_sdp.questions.response import Response
 from pmca_sdp.results.allocations import PlainResult
+from pmca_sdp.sets.geometry import Geometry
 from pmca_sdp.sets.monomials import monomials, slopes
+
+_LEAST_GRID = 200
 
 
 def on_a_grid(
     loaded: Problem, size: int, rng: np.random.Generator, options: Options
 ) -> PlainResult:
     """`reference`, on checked arguments."""
-    space = space_of(loaded)
-    table = loaded.to_dict()
+    space, table, wanted = space_of(loaded, options), loaded.to_dict(), size
+    degrees = Information.on(space).degree, space.targets.degree
+    for side, degree in zip((space.arms, space.targets), degrees, strict=True):
+        if side.geometry.listed is None:
+            size = _affordable(side.geometry, degree, size, options.share(0.4))
+        if space.targets is space.arms:
+            break
     if loaded.targets.points is None:
         targets = space.targets
         degree = Information.on(space).degree if targets is space.arms else targets.degree
@@ -47,7 +58,28 @@ def on_a_grid(
         table["arms"] = _finite(
             loaded.arms, arms, arms.geometry.grid(Information.on(space).degree, size, rng)
         )
-    return solve_with(load_problem(table), "auto", options)
+    found = solve_with(load_problem(table), "auto", options)
+    if size == wanted:
+        return found
+    reason = f"the time allowed a grid of only {size:,} points; raise time_limit"
+    return replace(found, status="bounded", reason=reason)
+
+
+def _affordable(geometry: Geometry, degree: int, size: int, options: Options) -> int:
+    """The most points, up to `size`, that can be prepared in time. Small grids set the pace."""
+    trial = min(size, _LEAST_GRID)
+    while trial < size:
+        start = clock.now()
+        points = geometry.to_user(geometry.grid(degree, trial, np.random.default_rng(0)))
+        prepare(arm_set({"kind": "finite", "points": points}))
+        most = trial * options.remaining / max(clock.now() - start, 1e-9)
+        if most >= size:
+            break
+        if most < 20 * trial:
+            return max(trial, int(most))
+        # Some of that time may be the same for a grid of any size.
+        trial *= 5
+    return size
 
 
 def _finite(declared: ArmSet, side: Embedding, points: Array) -> dict[str, Any]:
@@ -84,6 +116,7 @@ def _zeta(problem: Problem, response: Response, points: Array, options: Options)
     def loss(point: Array) -> tuple[float, Array]:
         return float(-slope @ monomials(point, degree)), -slope @ slopes(point, degree)
 
-    polished = np.array([oracle_of(geometry).descend(loss, start, 1e-17) for start in starts])
+    in_time = (start for k, start in enumerate(starts) if not (k and options.expired))
+    polished = np.array([oracle_of(geometry).descend(loss, start, 1e-17) for start in in_time])
     candidates = np.vstack([starts, reached(geometry.project(polished))])
     return np.asarray(candidates[np.argmax(response(candidates))])

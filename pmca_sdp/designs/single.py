@@ -40,6 +40,8 @@ class SingleProgram:
 
     def __init__(self, gamma: Gamma, options: Options, higher: bool = False) -> None:
         self.gamma, self.higher = gamma, higher
+        # Atoms are far rougher than the moments that they come from.
+        options = options.within(min(options.tol, 1e-4))
         self.options = exactly(options) if higher else options
 
     def solve(self) -> Draft | None:
@@ -48,7 +50,9 @@ class SingleProgram:
         too_large = information.rank + targets.matrix.shape[1] > _LARGEST
         if too_large or not information.is_plain or (self.higher and targets.degree > 1):
             return None
-        draft = self.whitened_by(inverse_root(information.uniform())[0])
+        arms = self.gamma.arms
+        spread = arms(arms.geometry.spanning(arms.degree))
+        draft = self.whitened_by(inverse_root(spread / np.sqrt(len(spread)))[0])
         return draft and self._sharpened(draft)
 
     def _sharpened(self, draft: Draft) -> Draft:

@@ -42,12 +42,6 @@ class System:
         """The pairs of quadratic sides that are each other's negative."""
         return opposites(self.grams.reshape(len(self.grams), (self.dim + 1) ** 2), self.gram_errors)
 
-    def as_grams(self) -> Array:
-        """Every side as a symmetric matrix, the linear ones first."""
-        linear = np.zeros((len(self.rows), self.dim + 1, self.dim + 1))
-        linear[:, 0] = self.rows / 2
-        return np.concatenate([linear + linear.swapaxes(1, 2), self.grams])
-
     def normalized(self) -> "System":
         """The same sides, each with a largest non-constant coefficient of one.
 

@@ -151,3 +151,9 @@ def test_moments_with_all_but_no_weight_off_a_caps_rim_give_points_of_the_cap(se
     assert (lifted.T * masses) @ lifted == pytest.approx(rows.T @ rows, abs=1e-12)
     assert masses @ np.abs(np.linalg.norm(found, axis=1) - 1) < 1e-7
     assert masses @ np.maximum(0.5 - found @ turn[0], 0) < 1e-7
+
+
+def test_a_grid_that_the_time_limit_cut_short_is_not_called_optimal():
+    short = pm.reference("lens", time_limit=0)
+    assert (short.status, "a grid of only 200 points" in short.reason) == ("bounded", True)
+    assert len(short.problem.arms.points) <= 200

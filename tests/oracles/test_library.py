@@ -170,3 +170,9 @@ def test_a_stored_minimum_still_opens():
     found = pm.load_result(DATA / "minimum-format-2.json")
     assert (found.goal, found.value) == ("minimize", pytest.approx(-0.5))
     assert pm.verify(found).verdict == "confirmed"
+
+
+def test_a_coercive_quartic_that_is_short_of_time_is_not_called_unbounded():
+    formula = " + ".join(f"x{k}^4 - x{k}^2" for k in range(1, 9))
+    with pytest.raises(pm.InputError, match="the time ran out before the objective was proved"):
+        pm.minimize(formula, {"kind": "region", "dim": 8}, time_limit=0)

@@ -147,8 +147,14 @@ def _box_above(
     scaled = polynomials.substituted(polynomials.shifted(quartic, centre), units)
     leading = Quartic({m: value for m, value in scaled.items() if len(m) == 4}, np.zeros(dim))
     sphere = arm_set({"kind": "sphere", "dim": dim})
-    least = -Maximand(leading).maximum(sphere, options.share(0.3).aside().within(1e-3)).bound
-    if not least > 0:
+    options = options.share(0.3).aside().within(1e-3)
+    highest = Maximand(leading).maximum(sphere, options)
+    if not (least := -highest.bound) > 0:
+        if options.expired and highest.value < 0:
+            raise InputError(
+                "arms: the set has no bounds, and the time ran out before the objective was proved "
+                "to worsen far away; raise time_limit, or add bounds"
+            )
         raise EndlessError
     sizes = [math.hypot(*(float(v) for m, v in scaled.items() if len(m) == k)) for k in (3, 2, 1)]
     sizes.append(abs(float(scaled.get((), 0)) - level) + rounding_bound(0) * abs(level))

@@ -29,7 +29,7 @@ class SmoothOracle(Oracle):
 
         system = self.geometry.system
         equal = np.array(system.equalities, dtype=np.intp).reshape(-1, 2)
-        sides = np.delete(system.as_grams(), len(system.rows) + equal.ravel(), axis=0)
+        sides, rows = np.delete(system.grams, equal.ravel(), axis=0), system.rows
 
         def z(move: Array) -> Array:
             return np.append(1.0, start + step * move)
@@ -52,6 +52,8 @@ class SmoothOracle(Oracle):
             for kind, grams in (("ineq", sides), ("eq", equalities))
             if len(grams)
         ]
+        linear = {"fun": lambda move: rows @ z(move) / step, "jac": lambda _: rows[:, 1:]}
+        constraints = [{"type": "ineq", **linear}] * bool(len(rows)) + constraints
         with warnings.catch_warnings(action="ignore"):
             answer = minimize(  # type: ignore[call-overload]
                 scaled_loss,

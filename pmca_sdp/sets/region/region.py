@@ -27,6 +27,10 @@ from pmca_sdp.sets.typed.membership import CLOSE, NEARBY, clear_point
 # The most values of a monomial at a node of a quadrature.
 _MOST_VALUES = 2e8
 _MOST_JOINED, _MOST_MIDPOINTS = 1000, 5000
+# Above this dimension, projecting a cloud of points takes seconds.
+_LARGEST_PROJECTED = 60
+# The most entries of curved sides for a walk, which reads each at every step.
+_MOST_WALKED = 3000
 
 
 class Region(Smooth):
@@ -138,14 +142,22 @@ class Region(Smooth):
         return self.vertices if self._multilinear and upright and self.box is not None else None
 
     def spanning(self, degree: int) -> Array:
-        if self._center is not None:
-            return self.outline(self.dim + 100, np.random.default_rng(0))
+        rng = np.random.default_rng(0)
+        if self._center is not None and (degree == 1 or self.dim > LARGEST_NEWTON):
+            return self.outline(self.dim + 100, rng)
+        if degree == 1 and self._is_dear_to_sample:
+            return self.placed(self.outline(4 * self.dim + 50, rng))
         return self.placed(super().spanning(degree))
+
+    @property
+    def _is_dear_to_sample(self) -> bool:
+        """Whether a random walk through the set would take over some tenths of a second."""
+        return self.dim**2 * len(self.system.grams) > _MOST_WALKED
 
     @cached_property
     def _center(self) -> Array | None:
         """A point well inside, where the dimension is so high that projections are too dear."""
-        for margin in (1e-2, 1e-6) if self.dim > LARGEST_NEWTON else ():
+        for margin in (1e-2, 1e-6) if self.dim > _LARGEST_PROJECTED else ():
             found = feasible_near(self.system.tightened(margin), np.zeros((1, self.dim)))
             if len(found):
                 return np.asarray(found[0])
@@ -168,9 +180,9 @@ class Region(Smooth):
     def cloud(self) -> Array:
         """Points all over the set, in random order, for searches to start from."""
         rng = np.random.default_rng(0)
-        count = 1000 if self.dim <= 60 else 50
+        count = 1000 if self.dim <= _LARGEST_PROJECTED else 50
         points = np.vstack([self.anchors, self.outline(count, rng)])
-        if self._center is None:
+        if self._center is None and not self._is_dear_to_sample:
             points = np.vstack([points, self.sample(count // 2, rng)])
         return rng.permutation(distinct(points, 1e-7))
 
