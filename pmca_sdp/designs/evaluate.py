@@ -23,6 +23,7 @@ from pmca_sdp.problem.errors import InputError
 from pmca_sdp.problem.options import Options
 from pmca_sdp.problem.problem import Problem
 from pmca_sdp.problem.tolerances import TYPED_DESIGN
+from pmca_sdp.problem.trail import TIME
 from pmca_sdp.results.allocations import PlainResult, encoded
 from pmca_sdp.results.plans import Aim
 from pmca_sdp.results.records import PlainEvaluation, ScoredDesign
@@ -127,7 +128,7 @@ def uniform_estimate(result: PlainResult, options: Options) -> float:
     It is NaN if the solve has left no time for it, or found no design to compare it with.
     """
     options = options.at_most(10)
-    if options.expired or math.isinf(result.upper):
+    if options.expired or result.reason == TIME or math.isinf(result.upper):
         return math.nan
     with one_thread_if_small(result.problem.arms):
         gamma = Checker.of(result.problem, options).gamma(encoded(result).zeta)

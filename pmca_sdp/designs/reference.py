@@ -5,6 +5,7 @@ greedy ζ comes from SciPy's SLSQP, and everything after that is a scan of the g
 """
 
 from dataclasses import replace
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -114,9 +115,12 @@ def _zeta(problem: Problem, response: Response, points: Array, options: Options)
     slope, degree = response.slope / np.linalg.norm(response.slope), response.targets.degree
 
     def loss(point: Array) -> tuple[float, Array]:
-        return float(-slope @ monomials(point, degree)), -slope @ slopes(point, degree)
+        # With no gradient, the search ends where it is.
+        gradient = -slope @ slopes(point, degree) * (not options.expired)
+        return float(-slope @ monomials(point, degree)), gradient
 
-    in_time = (start for k, start in enumerate(starts) if not (k and options.expired))
-    polished = np.array([oracle_of(geometry).descend(loss, start, 1e-17) for start in in_time])
-    candidates = np.vstack([starts, reached(geometry.project(polished))])
+    polished = [starts[0]]
+    for start in takewhile(lambda _: not options.expired, starts):
+        polished.append(oracle_of(geometry).descend(loss, start, 1e-17))
+    candidates = np.vstack([starts, reached(geometry.project(np.array(polished)))])
     return np.asarray(candidates[np.argmax(response(candidates))])

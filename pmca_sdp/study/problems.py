@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from itertools import pairwise
+from itertools import compress, pairwise
 from typing import Any
 
 import numpy as np
@@ -73,26 +73,26 @@ def amended(
     _check_units(history, new)
     new, warnings = _with_used_levels(old, new, runs)
     check_problem(surface := Surface(new, lambda: options))
-    carried, causes, outside = carrier(old, new), {}, []
+    carried = carrier(old, new)
     kept = [replace(run, setting=carried(run.setting)) for run in _reblocked(old, new, runs)]
     ranges = before.shown_ranges[[old.arms.variables.index(name) for name in new.arms.variables]]
-    for run, earlier in zip(kept, runs, strict=True):
-        if run.withdrawn:
-            continue
-        if cause := unusable(surface, [run]):
-            causes[run.number] = cause
-            continue
+    pairs = [pair for pair in zip(kept, runs, strict=True) if not pair[0].withdrawn]
+    causes = _causes(surface, [run for run, _ in pairs])
+    pairs, outside = [pair for pair in pairs if pair[0].number not in causes], []
+    if pairs:
         # A mixture typed as 0.33, 0.33, 0.33 counts as thirds, but a factor that is now fixed
         # must not draw its old runs to that value.
-        there = _settled(surface, run)
-        if np.any(np.abs(there - carried(_settled(before, earlier))) > SAME_SETTING * ranges):
+        now, earlier = zip(*pairs, strict=True)
+        there, was = _settled(surface, now), list(map(carried, _settled(before, earlier)))
+        moved = np.any(np.abs(there - was) > SAME_SETTING * ranges, axis=1)
+        beyond = surface.outside(new.arms.factors.encode(there)) & ~moved
+        outside = [run.number for run in compress(now, beyond)]
+        for run in compress(now, moved):
             causes[run.number] = "it misses a value or a sum that the new problem fixes"
-        elif surface.outside(new.arms.factors.encode(there[None]))[0]:
-            outside.append(run.number)
     if causes and not drop_outside:
         raise InputError(
-            f"{name_runs(causes)}: cannot be used under the new problem, and nothing was changed; "
-            f"--drop-outside withdraws them. For the first, {causes[min(causes)]}"
+            f"{name_runs(sorted(causes))}: cannot be used under the new problem, and nothing was "
+            f"changed; --drop-outside withdraws them. For the first, {causes[min(causes)]}"
         )
     dropped = sorted([*causes, *outside]) if drop_outside else []
     kept = [replace(run, withdrawn=True) if run.number in dropped else run for run in kept]
@@ -113,6 +113,15 @@ def unusable(surface: Surface, runs: Sequence[Run]) -> str | None:
     settings = settings_of(runs, len(factors))
     found = factors.fault(settings) or surface.unusable(factors.encode(settings))
     return found and found[1]
+
+
+def _causes(surface: Surface, runs: Sequence[Run]) -> dict[int, str]:
+    """That for each such run, by its number. Halving finds a few among many."""
+    if not runs or (cause := unusable(surface, runs)) is None:
+        return {}
+    if (half := len(runs) // 2) == 0:
+        return {runs[0].number: cause}
+    return _causes(surface, runs[:half]) | _causes(surface, runs[half:])
 
 
 def differences(old: dict[str, Any], new: dict[str, Any], prefix: str = "") -> list[str]:
@@ -236,8 +245,8 @@ def carrier(old: Problem, new: Problem) -> Callable[[Iterable[float]], tuple[flo
     return carried
 
 
-def _settled(surface: Surface, run: Run) -> Array:
+def _settled(surface: Surface, runs: Sequence[Run]) -> Array:
     factors = surface.problem.arms.factors
-    return np.asarray(
-        factors.decode(surface.placement.settled(factors.encode(np.array([run.setting]))))[0]
+    return factors.decode(
+        surface.placement.settled(factors.encode(settings_of(runs, len(factors))))
     )
