@@ -186,15 +186,16 @@ class _Lagrange(Bounder[Whole]):
     def bound(self, cell: Whole, search: BranchAndBound[Whole]) -> Bound:
         region, system, options = cell.region, cell.region.system, search.options
         cell.begin(search)
-        goal = cell.share_of(search.goal, briefly=region.is_polytope)
-        if not region.is_polytope and region.dim <= _LARGEST_FOR_BOXES:
+        goal, leads = cell.share_of(search.goal, briefly=region.is_polytope), True
+        if region.dim <= _LARGEST_FOR_BOXES:
             # Slabs gain by the tangents of convex sides, and boxes by the products of linear ones.
-            if not has_convex_side(system, region.radius):
-                goal = replace(goal, nodes=min(goal.nodes, 3))
+            if not (leads := has_convex_side(system, region.radius)):
+                goal = replace(goal, nodes=1)
             elif len(system.rows) >= region.dim:
                 options = options.share(0.25)
         found = over_slabs(system, region.radius, search.objective, search.best, goal, options)
-        return cell.concluded(found, search)
+        bound = cell.concluded(found, search)
+        return bound if leads or options.expired else Bound(found.bound)
 
 
 class _Crude(Bounder[Whole]):
