@@ -202,6 +202,7 @@ class Exact:
 
     def __init__(self, arms: ArmSet, stated: Json, basis: list[Monomial], options: Options) -> None:
         self.options, self.pieces = options, list[Listed | Continuous]()
+        check_time(options, "reading the set")
         self.union = checker.Union(stated, [[] for _ in stated], arms.terms.dim, basis)
         self._show = arms.factors.describe
         for piece, declared in zip(self.union.pieces, statement.pieces(arms), strict=True):

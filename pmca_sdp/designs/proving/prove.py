@@ -15,6 +15,7 @@ import numpy as np
 from pmca_sdp.designs.proving import precise, statement
 from pmca_sdp.designs.proving.allocation import Allocation
 from pmca_sdp.designs.proving.maximum import proof_of_maximum
+from pmca_sdp.designs.proving.pieces import check_time
 from pmca_sdp.designs.proving.statement import Json
 from pmca_sdp.designs.solve import solve_with
 from pmca_sdp.designs.verify import check_form
@@ -94,5 +95,6 @@ def _allocation(result: PlainResult, options: Options) -> tuple[Json, Json, Json
     check_form(result)
     if math.isinf(result.upper):
         raise ProofError("time", "no design is known to reach a finite value; solve for longer")
+    check_time(options, "reading the set")
     stated = statement.of_problem(result.problem)
     return stated, *Allocation(encoded(result), checker.parse(json.dumps(stated)), options).proof()
