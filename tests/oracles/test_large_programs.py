@@ -2,6 +2,7 @@
 
 import itertools
 
+import cvxpy as cp
 import numpy as np
 import pytest
 
@@ -119,3 +120,23 @@ def test_tau_on_ellipsoids_in_twenty_dimensions():
 def test_a_set_that_only_a_sum_of_its_sides_bounds():
     arms = region(2, "2*x1^2 - x2^2 <= 1", "2*x2^2 - x1^2 <= 1")
     assert pm.maximize("x1 + x2", arms).value == pytest.approx(2)
+
+
+@pytest.mark.parametrize(("dim", "sums_to_one"), [(30, False), (90, True)])
+def test_least_squares_on_the_orthant_and_on_a_simplex(dim, sums_to_one):
+    rng, x = np.random.default_rng(dim), cp.Variable(dim)
+    loss = cp.sum_squares(rng.normal(size=(200, dim)) @ x - rng.normal(size=200))
+    constraints = [x >= 0, *[cp.sum(x) == 1] * sums_to_one]
+    least = cp.Problem(cp.Minimize(loss), constraints).solve("CLARABEL")
+    found = pm.minimize(loss, constraints)
+    assert (found.status, found.route) == ("optimal", "Lagrange relaxation")
+    assert found.value == pytest.approx(least, rel=1e-6)
+
+
+def test_a_large_polyhedron_is_told_to_be_unbounded_only_if_it_is():
+    orthant = [f"x{k} >= 0" for k in range(1, 13)]
+    with pytest.raises(pm.InputError, match="unbounded"):
+        pm.maximize("x1", region(12, *orthant))
+    # No single side bounds a variable here, but their sum does.
+    cycle = [f"x{k} <= 1 + 0.999*x{k % 12 + 1}" for k in range(1, 13)]
+    assert pm.maximize("x1", region(12, *orthant, *cycle)).value == pytest.approx(1000)

@@ -28,7 +28,7 @@ import numpy as np
 from pmca_sdp.numerics.rounding import rounding_bound
 from pmca_sdp.numerics.threads import one_thread
 from pmca_sdp.oracles.branching import Bound, Bounder, BranchAndBound, Cell
-from pmca_sdp.oracles.lagrange.dual import Relaxed, Sides
+from pmca_sdp.oracles.lagrange.dual import Relaxed, Sides, is_within_reach
 from pmca_sdp.oracles.local.search import local_maxima
 from pmca_sdp.oracles.objectives.objective import Objective, best_of
 from pmca_sdp.oracles.optimum import Goal, Optimum, Peak
@@ -68,6 +68,16 @@ def over_slabs(
         return search.run()
 
 
+def has_all_sides(system: System) -> bool:
+    """Whether the first relaxation has room for every side of the system."""
+    few = len(system.rows) <= _most_sides(system)
+    return few and is_within_reach(system.dim, len(system.grams))
+
+
+def _most_sides(system: System) -> int:
+    return max(_MOST_PRODUCTS // 2, 3 * system.dim)
+
+
 def has_convex_side(system: System, radius: float) -> bool:
     """Whether one of the system's own curved sides has tangents."""
     # The last cone is that of the ball around the set.
@@ -84,7 +94,7 @@ class _Ground:
         self.one = np.eye(1, system.dim + 1)
         #: Forms that are nonnegative on the set.
         self.rows = np.vstack([self.one, own, box_rows(system.dim) + 1e-9 * self.one])
-        some = own[: _MOST_PRODUCTS // 2]
+        some = own[: _most_sides(system)]
         self.first_products = some, np.repeat(self.one, len(some), axis=0)
 
     @cached_property

@@ -24,7 +24,7 @@ from pmca_sdp.sets.frame import Box, Frame
 from pmca_sdp.sets.nearest import feasible_near
 from pmca_sdp.sets.region.propagation import contract, has_shrunk
 from pmca_sdp.sets.system import EmptyError, System, box_rows, finite_ends, pull_system
-from pmca_sdp.sets.typed.units import guess_frame
+from pmca_sdp.sets.typed.units import frame_at, guess_frame
 
 _MOST_CASES = 200
 # An end this many of the guessed scales away may be a stand-in for no bound at all.
@@ -60,7 +60,13 @@ class Enclosure:
     def within(self, box: Box, options: Options) -> Box:
         """A box around the set's part of `box`. Ends that nothing bounds stay infinite."""
         box = self.propagated(common(self.propagated(box), self._by_ellipsoids()))
-        guess = guess_frame(self.constraints, box)[0]
+        if self.dim > _LARGEST_BY_AXES and not np.isfinite(box).all() and self._holds_a_ray():
+            return box
+        guess, reached = guess_frame(self.constraints, box)
+        if reached and self.dim > _LARGEST_BY_AXES:
+            # A guess that lands beside a side takes that short distance for the set's scale.
+            first = frame_at(self.constraints, np.clip(0.0, *box))
+            guess = first if np.all(np.abs(guess.origin - first.origin) <= first.widths) else guess
         steps = (self._by_convex_sides, self._by_cases, self._by_trace) * 2
         # One relaxation bounds the trace, where convex sides take two for each variable.
         for step in (self._by_trace, *steps) if self.dim > _LARGEST_BY_AXES else steps:
@@ -79,6 +85,25 @@ class Enclosure:
             if len(self._parts) == 1 or not has_shrunk(before, box):
                 break
         return box
+
+    def _holds_a_ray(self) -> bool:
+        """Whether the set is plainly an unbounded polyhedron, so that no search will find a box."""
+        from scipy.optimize import linprog
+
+        if any(len(system.grams) for _, system in self._parts):
+            return False
+        if not self._parts:
+            return True
+        slopes = np.vstack([system.rows[:, 1:] for _, system in self._parts])
+        room = np.concatenate([s.rows @ np.append(1.0, -origin) for origin, s in self._parts])
+        if linprog(np.zeros(self.dim), -slopes, room, bounds=(None, None)).status != 0:
+            return False
+        pull = np.random.default_rng(0).uniform(1, 2, self.dim)
+        for ray in (linprog(c, -slopes, 0 * room, bounds=(-1, 1)).x for c in (pull, -pull)):
+            if ray is not None and np.abs(ray).max() > 0.5:
+                rounding = rounding_bound(self.dim) * (np.abs(slopes) @ np.abs(ray))
+                return bool(np.all(slopes @ ray >= -rounding))
+        return False
 
     def _by_ellipsoids(self) -> Box:
         """The boxes of the sides that are ellipsoids in the variables that they mention."""

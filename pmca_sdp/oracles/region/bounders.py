@@ -15,7 +15,7 @@ from pmca_sdp.numerics.rounding import rounding_bound
 from pmca_sdp.oracles.branching import Bound, Bounder, BranchAndBound, Cell
 from pmca_sdp.oracles.dinkelbach import through_quadratics
 from pmca_sdp.oracles.lagrange.dual import is_within_reach
-from pmca_sdp.oracles.lagrange.slabs import has_convex_side, over_slabs
+from pmca_sdp.oracles.lagrange.slabs import has_all_sides, has_convex_side, over_slabs
 from pmca_sdp.oracles.nonnegative.branching import is_quadratic, over_intervals
 from pmca_sdp.oracles.nonnegative.lifting import Lifted
 from pmca_sdp.oracles.objectives.objective import best_of, crude_bound
@@ -145,10 +145,15 @@ class _LinearProgram(Bounder[Whole]):
 
 
 class _Nonnegative(Bounder[Whole]):
-    """A quadratic on any other polytope."""
+    """A quadratic on any other polytope. For a concave one the Lagrange relaxation is exact."""
 
     def applies(self, cell: Whole, search: BranchAndBound[Whole]) -> bool:
-        return cell.region.is_polytope and is_quadratic(search.objective) and not search.options.sdp
+        region, objective = cell.region, search.objective
+        if not region.is_polytope or not is_quadratic(objective) or search.options.sdp:
+            return False
+        curvatures = np.linalg.eigvalsh(objective.quotient.top[1:, 1:])
+        concave = curvatures[-1] <= -rounding_bound(region.dim) * curvatures[0]
+        return not concave or region.box is not None or not has_all_sides(region.system)
 
     def bound(self, cell: Whole, search: BranchAndBound[Whole]) -> Bound:
         region, objective, options = cell.region, search.objective, search.options

@@ -28,8 +28,8 @@ def tight_box(system: System, anchors: Array, options: Options, nodes: int = 1) 
             if not len(anchors) or (sign * anchors[:, axis]).max() < 0.9:
                 direction = sign * np.eye(1, system.dim, axis)[0]
                 ends[side, axis] = _extent(system, direction, anchors, options, nodes)
-    if np.any(ends.sum(axis=0) < 0):
-        raise EmptyError
+                if ends[:, axis].sum() < 0:
+                    raise EmptyError
     return -ends[0], ends[1]
 
 

@@ -12,7 +12,14 @@ from itertools import combinations, combinations_with_replacement
 
 import numpy as np
 
-from pmca_sdp.problem.algebra.polynomials import ONE, combined, degree, product, substituted
+from pmca_sdp.problem.algebra.polynomials import (
+    ONE,
+    combined,
+    degree,
+    product,
+    substituted,
+    value_at,
+)
 from pmca_sdp.problem.algebra.quadratic import Polynomial
 from pmca_sdp.problem.arrays import Array
 from pmca_sdp.problem.options import Options
@@ -120,7 +127,10 @@ def _by_squares(relations: Relations, points: Array, options: Options) -> list[P
     for total in sums():
         if options.expired:
             break
-        squares, rest = rational.negated_squares(total) or ([], {})
+        # The elimination is slow in many dimensions, and one positive value rules it out.
+        if any(value_at(total, list(map(Fraction, x))) > 0 for x in points[:3].tolist()):
+            continue
+        squares, rest = rational.negated_squares(total, options) or ([], {})
         if degree(rest) == 0 and rest.get((), 0) < 0:
             raise EmptyError
         if squares and not rest:

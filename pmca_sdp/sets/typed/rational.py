@@ -15,7 +15,7 @@ from pmca_sdp.problem.algebra.polynomials import (
 )
 from pmca_sdp.problem.algebra.quadratic import Constraint, Monomial, Polynomial, Typed, as_typed
 from pmca_sdp.problem.arrays import Array
-from pmca_sdp.problem.options import Options
+from pmca_sdp.problem.options import UNLIMITED, Options
 
 
 def typed(constraint: Constraint) -> tuple[Polynomial, Fraction | None, Fraction | None]:
@@ -88,13 +88,16 @@ def kernel(polynomials: Sequence[Polynomial], images: Sequence[Polynomial]) -> l
 
 
 def negated_squares(
-    polynomial: Polynomial,
+    polynomial: Polynomial, options: Options = UNLIMITED
 ) -> tuple[list[tuple[Fraction, Polynomial]], Polynomial] | None:
-    """Pairs of dᵢ > 0 and affine ℓᵢ, and an affine c, with polynomial = c − Σ dᵢℓᵢ², if any."""
+    """Pairs of dᵢ > 0 and affine ℓᵢ, and an affine c, with polynomial = c − Σ dᵢℓᵢ².
+
+    None if there are none, or if time ran out.
+    """
     roots = []
     while degree(polynomial) > 1:
         i = next((m[0] for m in polynomial if len(m) == 2 and m[0] == m[1]), None)
-        if i is None or (square := polynomial[i, i]) > 0:
+        if i is None or (square := polynomial[i, i]) > 0 or options.expired:
             return None
         root = {
             tuple(j for j in monomial if j != i): value / square / 2
