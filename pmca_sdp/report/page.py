@@ -83,7 +83,7 @@ def page(
         "answers": answers + _best_run(fit, runs, status),
         "facts": facts,
         "surface": _picture(lambda: of_study(status, residuals=False), options) if runs else None,
-        "runs": tables.of_runs(fit, runs, status),
+        "runs": tables.of_runs(fit, runs, status, options.out_of_time_for(fit.surface.space.rank)),
         "model": _model(fit, runs, status, options) if status.estimable else None,
         "version": VERSION,
     }
@@ -153,7 +153,9 @@ def _model(
         "variance": tables.of_variance(sources),
         "lack_of_fit": any(source.name == "Lack of fit" for source in sources),
         "explained": tables.explained(sources),
-        "residuals": _picture(lambda: of_residuals(status), options) if fit.has_residuals else None,
+        "residuals": _picture(lambda: of_residuals(status), options)
+        if late or fit.has_residuals
+        else None,
     }
 
 

@@ -135,12 +135,12 @@ def explained(sources: Sequence[Source]) -> str:
     return f"R² is {plain:.4f}, and {adjusted:.4f} when adjusted for the number of terms."
 
 
-def of_runs(fit: Fit, runs: Sequence[Run], status: PlainStatus) -> Listing | None:
-    """Every run with its fit, its state and its other columns."""
+def of_runs(fit: Fit, runs: Sequence[Run], status: PlainStatus, late: bool) -> Listing | None:
+    """Every run with its state and its other columns; and unless it is `late`, with its fit."""
     problem, extras, rows = fit.surface.problem, extra_columns(runs), []
     labels = {factor.name: factor.label for factor in problem.arms.factors}
     names = [labels.get(name, name) for name in header(problem)]
-    residuals = iter((fit.residuals * fit.noise).tolist() if status.estimable else [])
+    residuals = iter((fit.residuals * fit.noise).tolist() if status.estimable and not late else [])
     for run in runs:
         miss = next(residuals, None) if run.state == DONE else None
         fitted = ["", ""]
