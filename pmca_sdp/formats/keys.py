@@ -95,7 +95,7 @@ class Keys(BaseModel):
 
 def _stated(value: Any) -> Any:
     if isinstance(value, list):
-        return tuple(map(_stated, value))
+        return tuple(value if set(map(type, value)) == {float} else map(_stated, value))
     if isinstance(value, dict):
         return {key: _stated(item) for key, item in value.items()}
     return value.stated() if isinstance(value, Keys) else value

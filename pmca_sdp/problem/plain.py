@@ -21,6 +21,8 @@ def plain(value: Any) -> Any:
     if isinstance(value, Mapping):
         return {key: plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
+        if set(map(type, value)) == {float} and math.isfinite(sum(value)):
+            return list(value)
         return [plain(item) for item in value]
     if dataclasses.is_dataclass(value):
         names = (field.name for field in dataclasses.fields(value))
