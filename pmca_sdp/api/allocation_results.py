@@ -1,6 +1,6 @@
 """Designs as users get them, which can be drawn and rounded to whole runs."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from pmca_sdp.api.publishing import published
 from pmca_sdp.problem.options import TIME_LIMIT, TOL, Options
@@ -49,6 +49,17 @@ class Roundable(stored.Solved):
 
 class Result(allocations.PlainResult, Roundable, Drawn):
     __doc__ = allocations.PlainResult.__doc__
+
+    @property
+    def gradient(self) -> dict[str, Any]:
+        """An estimate of the derivatives of τ* in "epsilon", and in each entry of "theta".
+
+        A greedy ζ moves with θ, and any other is held fixed. Where τ* has a kink, this is one of
+        its subgradients. "theta" is None if the question has no goal to measure.
+        """
+        from pmca_sdp.designs.sensitivity import gradient_of
+
+        return gradient_of(self, Options.start())
 
     def _figure(self, ax: "Axes | None") -> "Figure":
         from pmca_sdp.plots.allocation import of_result

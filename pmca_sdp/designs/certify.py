@@ -42,6 +42,7 @@ from pmca_sdp.problem.arrays import Array, frozen
 from pmca_sdp.problem.options import Options
 from pmca_sdp.problem.tolerances import CLAIM_ROOM
 from pmca_sdp.problem.trail import TIME
+from pmca_sdp.questions.alternatives import HalfSpaces
 from pmca_sdp.results.records import Witness
 
 _GRACE = 4.0
@@ -82,8 +83,10 @@ class Proposer:
     """Drafts for a criterion, worked out in the reduced space where symmetry gives one."""
 
     def __init__(self, criterion: Criterion) -> None:
-        #: Γ*, for which there are short cuts.
-        self._gamma = criterion if isinstance(criterion, Gamma) and criterion.compares else None
+        #: Γ* of half-spaces, for which there are short cuts.
+        self._gamma = None
+        if isinstance(criterion, Gamma) and isinstance(criterion.alternatives, HalfSpaces):
+            self._gamma = criterion if criterion.compares else None
         self.reduction = None if self._gamma is None else reduction(self._gamma)
         if self.reduction is not None:
             criterion = self._gamma = self.reduction.small
@@ -143,7 +146,14 @@ class Proposer:
             if ties and (draft := self.by_single_program(options.share(0.55), higher=True)):
                 yield draft
         # On lists the certificate is two scans, which leaves the search nearly all the time.
-        sides = [geometry, *([self._gamma.targets.geometry] if self._gamma else [])]
+        sides = [
+            geometry,
+            *(
+                [each.targets.geometry]
+                if isinstance(each := self.criterion, Gamma) and each.compares
+                else []
+            ),
+        ]
         share = 0.5 if any(side.listed is None for side in sides) else 0.9
         for attempt in range(50):
             yield self.by_exchange(options.tol / 4 / min(1 + attempt, 4), options.share(share))
@@ -151,9 +161,9 @@ class Proposer:
                 self.by_single_program(options.share(0.3))
 
 
-def certify(checker: Checker, zeta: Array, method: str, options: Options) -> Certified:
-    """The tightest interval for τ* at the setting ζ that the time allows."""
-    criterion = checker.gamma(zeta)
+def certify(checker: Checker, answer: Array, method: str, options: Options) -> Certified:
+    """The tightest interval for τ* at an answer, given as settings, that the time allows."""
+    criterion, zeta = checker.gamma(answer), answer if answer.ndim == 1 else np.empty(0)
     if criterion.alternatives.empty:
         return replace(_trivial(checker, zeta), upper=0.0)
     return minimize(checker, criterion, zeta, method, options)

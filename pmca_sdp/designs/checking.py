@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from pmca_sdp.designs.criteria.criterion import Certifiable, Criterion, Request
 from pmca_sdp.designs.criteria.gamma import Gamma
 from pmca_sdp.designs.criteria.information import Information
 from pmca_sdp.designs.weights.restricted import Draft
+from pmca_sdp.numerics.selection import reached
 from pmca_sdp.oracles.optimum import Interval
 from pmca_sdp.oracles.whitening import Space, space_of
 from pmca_sdp.problem.arrays import Array, frozen
@@ -18,7 +20,6 @@ from pmca_sdp.problem.problem import Problem
 from pmca_sdp.problem.tolerances import CLEAR
 from pmca_sdp.questions.kinds import asked_by
 from pmca_sdp.questions.question import Question
-from pmca_sdp.questions.response import Response
 from pmca_sdp.results.records import Witness
 from pmca_sdp.sets.geometry import Geometry
 
@@ -51,13 +52,15 @@ class Examiner:
     def witness(self, criterion: Criterion, zeta: Array, draft: Draft) -> Witness:
         """A draft's witness in the user's units."""
         challengers, nu, h = criterion.evidence(draft)
+        challengers, events = criterion.apart(challengers)
         if len(challengers):
             challengers, known = self.space.targets.geometry.members(challengers)
-            challengers, nu, h = challengers[known], nu[known], h[known]
+            challengers, h = challengers[known], h[np.repeat(known, len(h) // len(nu))]
+            nu, events = nu[known], events and tuple(compress(events, known))
         else:
             challengers = np.empty((0, self.problem.arms.terms.dim))
         h = h / (np.linalg.norm(h, axis=1).max(initial=0.0) or 1.0)
-        witness = Witness(zeta, frozen(challengers), frozen(nu / nu.sum()), h)
+        witness = Witness(zeta, frozen(challengers), frozen(nu / nu.sum()), h, events=events)
         with_rest = not criterion.compares or self.problem.arms.features == "tabulated"
         return self.space.in_witness(h, witness, with_rest)
 
@@ -79,19 +82,25 @@ class Examiner:
 
     def lower(self, criterion: Certifiable, witness: Witness, request: Request) -> Interval:
         """The lower bound on the best value that a witness proves."""
-        located, h, distance = self._placed(witness)
+        located, h, distance = self._placed(criterion, witness)
         h /= np.abs(h).max(initial=0.0) or 1.0
         return criterion.lower(located, witness.nu, h, request, distance)
 
     def dual_value(self, criterion: Certifiable, witness: Witness) -> float:
         """An upper bound on a witness's dual value, at the scale of its own h."""
-        located, h, distance = self._placed(witness)
+        located, h, distance = self._placed(criterion, witness)
         return criterion.dual_value(located, witness.nu, h, distance)[1]
 
-    def _placed(self, witness: Witness) -> tuple[Array, Array, float]:
+    def _placed(self, criterion: Criterion, witness: Witness) -> tuple[Array, Array, float]:
         geometry = self.space.targets.geometry
         located, distance = self._within(geometry, witness.challengers, "challenger")
-        return located, self.space.of_witness(witness), distance
+        return criterion.together(located, witness.events), self.space.of_witness(witness), distance
+
+    def hints(self, criterion: Criterion, witness: Witness) -> Array:
+        """A witness's challengers, as starts for a search. One that is not placed is left out."""
+        geometry, settings = self.space.targets.geometry, witness.challengers
+        points = geometry.locate(settings)[0] if len(settings) else np.empty((0, geometry.dim))
+        return reached(criterion.together(points, witness.events))
 
     def _within(self, geometry: Geometry, settings: Array, what: str) -> tuple[Array, float]:
         if len(settings) == 0:
@@ -125,9 +134,9 @@ class Checker(Examiner):
     @staticmethod
     def of(problem: Problem, options: Options) -> "Checker":
         """Prepare the sets, and pose the question."""
-        space = space_of(problem, options)
-        response = Response.of(problem, space)
-        return Checker(problem, space, asked_by(problem)(problem, response, options.share(0.4)))
+        space, kind = space_of(problem, options), asked_by(problem)
+        response = kind.true_response(problem, space)
+        return Checker(problem, space, kind(problem, response, options.share(0.4)))
 
     def candidates(self) -> Array:
         """Every setting of a finite set of targets that may be ε-optimal, the best first."""
@@ -139,12 +148,14 @@ class Checker(Examiner):
         kept = np.flatnonzero(values >= (least if response.epsilon else values.max()))
         return geometry.to_user(geometry.listed[kept[np.argsort(-values[kept], kind="stable")]])
 
-    def gamma(self, zeta: Array) -> Gamma:
-        """Γ* for the setting ζ as the answer."""
-        return Gamma(Information.on(self.space), self.question.alternatives(*self.located(zeta)))
+    def gamma(self, answer: Array) -> Gamma:
+        """Γ* for an answer: the setting ζ, or a row for each of several."""
+        return Gamma(Information.on(self.space), self.question.alternatives(*self.located(answer)))
 
     def located(self, zeta: Array) -> tuple[Array, float]:
-        """The point u for the setting ζ, and how far it may be from a true member of the set."""
+        """An answer as points u, and how far each may be from a true member of the set."""
+        if zeta.ndim == 2:
+            return self._within(self.space.targets.geometry, zeta, "the answer's setting")
         point, distance = self.question.response.locate(zeta)
         geometry = self.space.targets.geometry
         if not distance <= geometry.tolerance:

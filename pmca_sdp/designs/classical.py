@@ -16,7 +16,6 @@ from pmca_sdp.designs.criteria.variance import Variance
 from pmca_sdp.designs.existing import in_hand
 from pmca_sdp.formats import values
 from pmca_sdp.formats.tables.designs import given_design, repeated
-from pmca_sdp.formats.wording import listing
 from pmca_sdp.numerics.decomposition import inverse_root
 from pmca_sdp.numerics.rounding import norm2, triangle
 from pmca_sdp.numerics.threads import one_thread_if_small
@@ -66,7 +65,7 @@ class ClassicalChecker(Examiner):
         predicts = aim.name in ("I", "G")
         space = space_of(problem if predicts else on_the_arms(problem), options)
         if predicts and problem.targets is not problem.arms:
-            _check_targets(problem, space)
+            forms.check_predictable(problem, space)
         if aim.name == "I" and aim.moments is None:
             if (exact := Forms.averaged(space.targets)) is not None:
                 return ClassicalChecker(problem, space, aim, Trace(Information.on(space), exact))
@@ -138,7 +137,7 @@ def _contrast(problem: Problem, space: Space, aim: Aim) -> Certifiable:
     if not forms.estimable(space, aim.c[None])[0]:
         raise InputError(
             "c: lies outside the span of the features on the arms, so no design can estimate "
-            f"c·θ; {_dependence(problem, space)}"
+            f"c·θ; {forms.dependence(problem, space)}"
         )
     return Trace(Information.on(space), Forms.of(space, aim.c[None]))
 
@@ -150,17 +149,6 @@ _CRITERIA: dict[str, Callable[[Problem, Space, Aim], Certifiable]] = {
     "G": _largest,
     "c": _contrast,
 }
-
-
-def _check_targets(problem: Problem, space: Space) -> None:
-    """The space holds the targets' differences, so one target decides for all."""
-    geometry = space.targets.geometry
-    setting = geometry.to_user(geometry.sample(1, np.random.default_rng(0)))
-    if not forms.estimable(space, problem.arms.terms(setting))[0]:
-        raise InputError(
-            f"targets: no design can predict the response at "
-            f"{problem.arms.factors.describe(setting[0])}; {_dependence(problem, space)}"
-        )
 
 
 def _check_uniform(targets: ArmSet) -> None:
@@ -179,12 +167,5 @@ def _inestimable(problem: Problem, space: Space) -> InputError:
         advice = 'a mixture needs terms without the repeats, such as ["interactions", "-1"]'
     return InputError(
         f"{problem.arms._key}.features: no design can estimate all {len(problem.arms.terms)} "
-        f"coefficients; {_dependence(problem, space)}; {advice}"
+        f"coefficients; {forms.dependence(problem, space)}; {advice}"
     )
-
-
-def _dependence(problem: Problem, space: Space) -> str:
-    names = problem.arms.terms.names(problem.arms.factors.columns)
-    tied = [f"`{names[k]}`" for k in forms.dependent(space)]
-    verb = "is a combination" if len(tied) == 1 else "are combinations"
-    return f"on the arms, {listing(tied)} {verb} of earlier terms, or zero"

@@ -27,17 +27,19 @@ _MOST_FEATURES = 300
 def counterexamples(result: PlainResult, options: Options) -> Iterator[str]:
     """Reasons why the result is false, each with a setting that shows it."""
     problem, stated = result.problem, (w.challengers for w in result.witnesses if len(w.nu))
-    plain = _Rivalry(result, np.vstack([result.zeta, *stated]))
+    plain = _Rivalry(result, np.vstack([result._settings, *stated]))
     yield from plain.strays()
     if len(problem.arms.terms) > _MOST_FEATURES:
         return
     with np.errstate(all="ignore"):
         found = [
             reason
-            for probe in probes(problem.targets, result.zeta, options)
+            for probe in probes(problem.targets, result._settings, options)
             for reason in plain.rivals(probe)
         ]
-        own = [w for w in result.witnesses if np.array_equal(w.zeta, result.zeta) and len(w.nu)]
+        own = [
+            w for w in result.witnesses if np.array_equal(w.zeta, result._settings) and len(w.nu)
+        ]
         if own and result.lower > 0:
             for probe in probes(problem.arms, result.points[0], options):
                 found += plain.lower_bound_violations(own[-1], probe)
@@ -172,7 +174,7 @@ class _Rivalry(_Plain):
         roots, doubts = self._denominators(rivals, probe.setting_error)
         if roots[row := int(np.argmin(roots + doubts))] < -doubts[row] and probe.holds(row):
             yield f"ζ is not ε-optimal: {self.show(rivals[row])} beats it by more than ε"
-        lengths = self.lengths(rivals, probe.setting_error, result.zeta)
+        lengths = self.lengths(rivals, probe.setting_error, result._settings)
         yield from self.beyond((lengths / (roots + doubts)) ** 2, probe)
 
     def lower_bound_violations(self, witness: Witness, probe: Probe) -> Iterator[str]:
@@ -191,7 +193,7 @@ class _Rivalry(_Plain):
         problem, reward, zeta = (
             self.result.problem,
             true_reward(self.result.problem),
-            self.result.zeta,
+            self.result._settings,
         )
         rounding = rounding_bound(len(zeta)) * (reward.magnitude(rivals) + reward.magnitude(zeta))
         return (

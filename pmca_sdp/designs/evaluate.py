@@ -15,7 +15,6 @@ from pmca_sdp.designs.solve import solve_with
 from pmca_sdp.formats.labels import is_sequence
 from pmca_sdp.formats.tables.designs import given_design
 from pmca_sdp.numerics.threads import one_thread_if_small
-from pmca_sdp.oracles.kinds import oracle_of
 from pmca_sdp.oracles.optimum import Goal
 from pmca_sdp.oracles.prepare.preparation import prepare
 from pmca_sdp.problem.arrays import Array, as_array, frozen
@@ -81,11 +80,11 @@ def _check_inside(problem: Problem, points: Array, options: Options) -> None:
 def evaluate_against(
     best: PlainResult, points: Array, weights: Array, options: Options
 ) -> PlainEvaluation:
-    """Γ* of a checked design at a solved problem's ζ, and its efficiency against that τ*."""
+    """Γ* of a checked design at a solved problem's answer, and its efficiency against that τ*."""
     with one_thread_if_small(best.problem.arms):
-        gamma = Checker.of(best.problem, options).gamma(encoded(best).zeta)
+        gamma = Checker.of(best.problem, options).gamma(encoded(best)._settings)
         score = scored(best.problem, gamma, points, weights, best.lower, options)
-    return replace(score, zeta=best.zeta)
+    return replace(score, zeta=best.zeta, _design=score._design._replace(answer=best._settings))
 
 
 def scored(
@@ -102,11 +101,9 @@ def scored(
     rows = information.of_runs(located, weights[weights > 0])
     support = np.vstack([information.in_hand, information.added(located)])
     found = criterion.upper(rows, Request(Goal(options.tol / 2), options), error, support)
-    challenger = None
+    challenger, (worst, events) = None, criterion.apart(found.point[None])
     if isinstance(criterion, Gamma):
-        challenger = frozen(
-            factors.decode(criterion.targets.geometry.to_user(found.point[None])[0])
-        )
+        challenger = frozen(factors.decode(criterion.targets.geometry.to_user(worst)[0]))
     closed = is_closed(found.lower, found.upper, options.tol)
     account = options.account(closed)
     return PlainEvaluation(
@@ -119,11 +116,12 @@ def scored(
         route=account["route"],
         reason=account["reason"],
         _design=ScoredDesign(problem, points, weights),
+        event=events[0] or None if events else None,
     )
 
 
 def uniform_estimate(result: PlainResult, options: Options) -> float:
-    """Γ* of uniform sampling at the result's ζ, by local search: for comparison, not a bound.
+    """Γ* of uniform sampling at the result's answer, by local search: for comparison, not a bound.
 
     It is NaN if the solve has left no time for it, or found no design to compare it with.
     """
@@ -131,12 +129,10 @@ def uniform_estimate(result: PlainResult, options: Options) -> float:
     if options.expired or result.reason == TIME or math.isinf(result.upper):
         return math.nan
     with one_thread_if_small(result.problem.arms):
-        gamma = Checker.of(result.problem, options).gamma(encoded(result).zeta)
+        checker, inner = Checker.of(result.problem, options), encoded(result)
+        gamma = checker.gamma(inner._settings)
         if gamma.alternatives.floor <= 0 or result.upper == 0:
             return math.nan
-        score, geometry = (
-            gamma.score_of(gamma.information.uniform()),
-            gamma.targets.geometry,
-        )
-        starts = geometry.outline(20, np.random.default_rng(0))
-        return float(score(oracle_of(geometry).peaks(score, starts, options)).max())
+        scoring = gamma.scoring(gamma.information.uniform())
+        starts = np.vstack([checker.hints(gamma, inner.witnesses[0]), gamma.first_challengers()])
+        return float(scoring.scores(scoring.peaks(starts, options)).max())

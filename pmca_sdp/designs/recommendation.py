@@ -1,19 +1,18 @@
 """`recommendation = "best"`: the ε-optimal ζ with the smallest τ* (section 4.3 of the paper)."""
 
 import math
-from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
-from pmca_sdp.designs.certify import Certified, Proposer, certify
+from pmca_sdp.designs.answers import AnswerSearch
+from pmca_sdp.designs.certify import Certified, certify
 from pmca_sdp.designs.checking import Checker
 from pmca_sdp.designs.criteria.criterion import Request
 from pmca_sdp.designs.criteria.gamma import Gamma
 from pmca_sdp.designs.exchange import Exchange
 from pmca_sdp.designs.weights.restricted import Draft
 from pmca_sdp.numerics.decomposition import inverse_root
-from pmca_sdp.numerics.selection import reached
 from pmca_sdp.oracles.kinds import oracle_of
 from pmca_sdp.oracles.optimum import Goal, Optimum
 from pmca_sdp.problem.arrays import Array, frozen
@@ -67,7 +66,7 @@ def _enumerate(
             rough.append(tuple(zeta))
         else:
             # Its margin is lost in rounding, so the best target alone shows that τ* is enormous.
-            gamma = replace(gamma, alternatives=replace(gamma.alternatives, floor=1.0))
+            gamma = replace(gamma, alternatives=replace(gamma.half_spaces, floor=1.0))
             top = checker.question.top.point[None]
             draft = Draft(top, np.ones(1), top, np.ones(1), np.eye(checker.space.rank))
         witness = checker.witness(gamma, frozen(zeta.copy()), draft)
@@ -106,37 +105,23 @@ def near_best(response: Response, best: Optimum, count: int, options: Options) -
     return np.vstack(kept)
 
 
-class _SpentError(Exception):
-    """Ends SciPy's iteration, once the time or a descent's budget has run out."""
-
-
-class _Search:
-    """Descend on log τ*(ζ) from a few starts. The envelope theorem gives its gradient."""
+class _Search(AnswerSearch):
+    """It starts from the greedy answer, and from a few others that do well under its design."""
 
     def __init__(self, checker: Checker, greedy: Certified, options: Options) -> None:
-        self.checker, self.greedy, self.options = checker, greedy, options
-        self.start = checker.gamma(greedy.witness.zeta)
-        self.exchange = Exchange(self.start)
-        self.first = self.start.alternatives.answer
-        self.best, self.value = self.first, greedy.upper
-        self.accuracy, self.budget = _ROUGH, 0
+        self.greedy, self.start = greedy, checker.gamma(greedy.witness.zeta)
+        self.first = self.start.half_spaces.answer
+        super().__init__(checker, self.start, self.first, greedy.upper, options)
 
     def run(self) -> Array:
         checker = self.checker
         points = near_best(checker.question.response, checker.question.top, 60, self.options)
         step = float(np.median(np.linalg.norm(points - self.first, axis=1))) or 1e-3
         for start in (self.first, *self._promising(points, step)):
-            self._descend(start, step / 3, _ROUGH)
+            self.descend(start, step / 3, _ROUGH)
         if self.best is not self.first:
-            self._descend(self.best, step / 3, _FINE)
+            self.descend(self.best, step / 3, _FINE)
         return self.best
-
-    def _descend(self, start: Array, step: float, accuracy: float) -> None:
-        geometry = self.start.targets.geometry
-        # τ* has kinks, where SLSQP's line searches would go on and on.
-        self.accuracy, self.budget = accuracy, 20 + 3 * geometry.dim
-        with suppress(_SpentError):
-            oracle_of(geometry).descend(self._loss, start, accuracy / 30, step)
 
     def _promising(self, points: Array, step: float) -> list[Array]:
         """The starts, well apart, that do best under the greedy design."""
@@ -154,25 +139,13 @@ class _Search:
     def _at(self, zeta: Array) -> Rivals:
         return Rivals.found(self.checker.question.response, zeta, self.checker.question.top)
 
-    def _loss(self, point: Array) -> tuple[float, Array]:
-        if self.options.expired or self.budget == 0:
-            raise _SpentError
-        self.budget -= 1
-        response = self.checker.question.response
-        near = reached(response.targets.geometry.project(point[None]))
-        rivals = self._at(near[0] if len(near) else point)
-        if not len(near) or not rivals.workable:
-            short, gradient = response.shortfall(point, self.checker.question.top)
-            return math.log(self.greedy.upper) + 10 + short, gradient
-        gamma = Gamma(self.start.information, rivals)
-        proposer = Proposer(gamma)
-        if proposer.reduction is None:
-            proposer.exchange = self.exchange
-            self.exchange.retarget(gamma)
-        exchange = proposer.exchange
-        draft = proposer.lift(exchange.improve(self.accuracy, self.options))
-        if exchange.upper < self.value:
-            self.best, self.value = rivals.answer, exchange.upper
+    def alternatives(self, zeta: Array) -> Rivals | None:
+        return rivals if (rivals := self._at(zeta)).workable else None
+
+    def shortfall(self, point: Array) -> tuple[float, Array]:
+        return self.checker.question.response.shortfall(point, self.checker.question.top)
+
+    def gradient(self, gamma: Gamma, zeta: Array, draft: Draft) -> Array:
+        rivals = self._at(zeta)
         h = rivals.directions(draft.challengers) @ draft.dual
-        gradient = rivals.zeta_gradient(draft.challengers, draft.nu, h)
-        return math.log(exchange.upper) + float(gradient @ (point - rivals.answer)), gradient
+        return rivals.zeta_gradient(draft.challengers, draft.nu, h)

@@ -23,6 +23,7 @@ from pmca_sdp.problem.factors import Factor
 from pmca_sdp.problem.options import Options
 from pmca_sdp.problem.problem import Problem, recommends
 from pmca_sdp.problem.sets import ArmSet
+from pmca_sdp.questions.kinds import asked_by
 from pmca_sdp.questions.response import Response
 from pmca_sdp.results.allocations import PlainResult
 from pmca_sdp.sets.geometry import Geometry
@@ -36,7 +37,11 @@ def on_a_grid(
 ) -> PlainResult:
     """`reference`, on checked arguments."""
     space, table, wanted = space_of(loaded, options), loaded.to_dict(), size
-    degrees = Information.on(space).degree, space.targets.degree
+    question = asked_by(loaded)
+    response = question.true_response(loaded, space)
+    # Under limits, a challenger may lie inside the set even for linear features.
+    inner = max(space.targets.degree, 2 * bool(loaded.limits))
+    degrees = max(Information.on(space).degree, inner * (space.targets is space.arms)), inner
     for side, degree in zip((space.arms, space.targets), degrees, strict=True):
         if side.geometry.listed is None:
             size = _affordable(side.geometry, degree, size, options.share(0.4))
@@ -44,16 +49,17 @@ def on_a_grid(
             break
     if loaded.targets.points is None:
         targets = space.targets
-        degree = Information.on(space).degree if targets is space.arms else targets.degree
-        points = targets.geometry.grid(degree, size - 1, rng)
-        zeta = _zeta(loaded, Response.of(loaded, space), points, options)
-        if targets.geometry.dim > 1 + (targets.degree == 1) and targets.geometry.listed is None:
-            near = targets.geometry.around(zeta, targets.degree, size // 8, rng)
-            points = np.vstack([points[: size - 1 - len(near)], near])
-        points = points[np.linalg.norm(points - zeta, axis=1) > 1e-7]
         key = "arms" if loaded.targets is loaded.arms else "targets"
-        table[key] = _finite(loaded.targets, targets, np.vstack([zeta, points]))
-        table["recommendation"] = table[key]["points"][0]
+        points = targets.geometry.grid(degrees[key == "targets"], size - 1, rng)
+        if question.names_a_setting:
+            zeta = _zeta(loaded, response, points, options)
+            if targets.geometry.dim > 1 + (inner == 1) and targets.geometry.listed is None:
+                near = targets.geometry.around(zeta, inner, size // 8, rng)
+                points = np.vstack([points[: size - 1 - len(near)], near])
+            points = np.vstack([zeta, points[np.linalg.norm(points - zeta, axis=1) > 1e-7]])
+        table[key] = _finite(loaded.targets, targets, points)
+        if question.names_a_setting:
+            table["recommendation"] = table[key]["points"][0]
     if loaded.targets is not loaded.arms and loaded.arms.points is None:
         arms = space.arms
         table["arms"] = _finite(
@@ -105,8 +111,8 @@ def _keys(factor: Factor) -> dict[str, Any]:
 
 def _zeta(problem: Problem, response: Response, points: Array, options: Options) -> Array:
     geometry, given = response.targets.geometry, problem.recommendation
-    if recommends(problem, "best"):
-        given = solve_with(problem, "auto", options.share(0.5)).zeta
+    if recommends(problem, "best") or (isinstance(given, str) and problem.limits):
+        given = solve_with(problem, "auto", options.share(0.5))._settings
     if not isinstance(given, str):
         return response.given(problem, given)[0]
     starts = points[np.argsort(-response(points), kind="stable")[:5]]

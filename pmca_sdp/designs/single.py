@@ -72,7 +72,7 @@ class SingleProgram:
                 break
             h, before = left @ right @ prices, sizes.sum()
             for j, row in enumerate(h):
-                score = gamma.alternatives.score(row[None])
+                score = gamma.half_spaces.score(row[None])
                 points[j] = gamma.targets.oracle.climb(score, points[j][None], options)[0]
             nu = np.sum(h * gamma.directions(points), axis=1) ** 2
             nu /= nu.sum()
@@ -97,7 +97,7 @@ class SingleProgram:
 
     def challengers(self, change: Array) -> Challengers | None:
         """Their directions and their cone, scaled for a solver."""
-        targets, alternatives = self.gamma.targets, self.gamma.alternatives
+        targets, alternatives = self.gamma.targets, self.gamma.half_spaces
         if (cone := targets.oracle.cone(targets.degree + self.higher)) is None:
             return None
         score = alternatives.score(change)
@@ -120,11 +120,18 @@ class SingleProgram:
         points = _exactly(arms, found.arms, options)
         if points is None and len(peaks := _peaks(arms.geometry, price, found.arms, options)):
             points = _matched(peaks, arms(peaks), design)
-        t_y, ell = gamma.alternatives.score(np.eye(gamma.information.rank)).homogeneous
+        t_y, ell = gamma.half_spaces.score(np.eye(gamma.information.rank)).homogeneous
         if (rivals := _exactly(gamma.targets, theirs, options)) is not None:
             nu = rivals[1] * (monomials(rivals[0], 1) @ ell) ** 2
             rivals = rivals[0], nu / nu.sum()
-        elif len(peaks := _peaks(gamma.targets.geometry, gamma.score_of(design), theirs, options)):
+        elif len(
+            peaks := _peaks(
+                gamma.targets.geometry,
+                gamma.half_spaces.score(gamma.root_of(design)),
+                theirs,
+                options,
+            )
+        ):
             rivals = _matched(peaks, gamma.directions(peaks), factor(theirs, 1e-14) @ t_y.T)
         return None if points is None or rivals is None else (points, rivals)
 

@@ -11,7 +11,7 @@ from pmca_sdp.designs.checking import Checker, OutsideError, UnplacedError
 from pmca_sdp.designs.classical import ClassicalChecker
 from pmca_sdp.designs.counterexamples import against_plan, counterexamples
 from pmca_sdp.designs.criteria.criterion import Request
-from pmca_sdp.numerics.selection import reached
+from pmca_sdp.designs.criteria.gamma import Gamma
 from pmca_sdp.numerics.threads import one_thread_if_small
 from pmca_sdp.oracles.library.verifying import verify_maximum
 from pmca_sdp.oracles.optimum import Goal
@@ -21,6 +21,7 @@ from pmca_sdp.problem.options import TIME_LIMIT, TOL, Options
 from pmca_sdp.problem.problem import recommends
 from pmca_sdp.problem.tolerances import WEIGHT_SUM
 from pmca_sdp.questions.best import Best
+from pmca_sdp.questions.pooled import UnknownEventError
 from pmca_sdp.results.allocations import PlainResult, ResultSource, encoded, read_result
 from pmca_sdp.results.maxima import PlainMaximum
 from pmca_sdp.results.plans import PlainPlan
@@ -64,7 +65,7 @@ def verify(
                 for reason in counterexamples(loaded, options.at_least(1.0)):
                     raise _RefutedError(reason)
             return found
-    except (_RefutedError, OutsideError) as error:
+    except (_RefutedError, OutsideError, UnknownEventError) as error:
         return Verification("refuted", str(error), 0.0, math.inf)
     except UnplacedError as error:
         return Verification("inconclusive", str(error), 0.0, math.inf)
@@ -73,12 +74,16 @@ def verify(
 def check_form(result: PlainResult) -> None:
     """Refuse a result whose parts do not fit each other."""
     _check_design(result, "tau", result.tau)
-    dim = result.problem.arms.dim
-    _check_array(result.zeta, (dim,), "ζ")
+    problem, settings = result.problem, result._settings
+    dim = problem.arms.dim
+    shape = {"region": (0, dim), "top": (problem.top or 0, dim)}.get(problem.question, (dim,))
+    _check_array(settings, shape, "ζ" if len(shape) == 1 else "the answer")
     for witness in result.witnesses:
-        _check_array(witness.zeta, (dim,), "a witness's ζ")
+        _check_array(witness.zeta, (dim * (len(shape) == 1),), "a witness's ζ")
         _check_witness(result, witness, len(witness.nu))
-    _check_settings(result, np.vstack([result.zeta, *(w.zeta for w in result.witnesses)]))
+    _check_settings(
+        result, np.vstack([settings, *(w.zeta for w in result.witnesses if len(w.zeta))])
+    )
 
 
 def _check_design(result: PlainResult | PlainPlan, name: str, value: float) -> None:
@@ -100,7 +105,10 @@ def _check_witness(result: PlainResult | PlainPlan, witness: Witness, challenger
     _check_array(witness.challengers, (challengers, arms.dim), "a witness's challengers")
     _check_settings(result, witness.challengers)
     if len(witness.nu):
-        _check_array(witness.h, (len(witness.nu), len(arms.terms)), "h")
+        parts = 2 if witness.events and len(witness.h) == 2 * len(witness.nu) else 1
+        if witness.events is not None and isinstance(result, PlainPlan):
+            raise _RefutedError("a plan's witness has no events")
+        _check_array(witness.h, (parts * len(witness.nu), len(arms.terms)), "h")
         for name in ("h_rest", "h_origin", "origin"):
             if (array := getattr(witness, name)) is not None:
                 _check_array(
@@ -127,24 +135,23 @@ def _check_distribution(weights: Array, what: str) -> None:
 
 
 def _check_claims(result: PlainResult, checker: Checker, options: Options) -> Verification:
-    gamma = checker.gamma(result.zeta)
-    optimal = result.status == "optimal"
-    if objection := checker.question.objection(*checker.located(result.zeta), optimal):
-        raise _RefutedError(f"ζ = {result.problem.arms.factors.describe(result.zeta)} {objection}")
+    answer, describe = result._settings, result.problem.arms.factors.describe
+    gamma, optimal = checker.gamma(answer), result.status == "optimal"
+    if objection := checker.question.objection(*checker.located(answer), optimal):
+        raise _RefutedError(f"{_named(checker, answer)} {objection}")
     goal = Goal(relative=options.tol / 1000)
-    own = [w for w in result.witnesses if np.array_equal(w.zeta, result.zeta) and len(w.nu)]
-    hints = checker.space.targets.geometry.locate(own[0].challengers)[0] if own else None
-    if hints is not None:
-        hints = hints[np.isfinite(hints).all(axis=1)]
+    by_answer = {tuple(w.zeta): w for w in result.witnesses}
+    own = by_answer.get(_key(answer))
+    hints = checker.hints(gamma, own) if own and len(own.nu) else None
     # An infinite claim needs no search, but the design's points must still lie in the set.
     request = Request(goal, options.share(0.5), hints, result.upper)
     above = checker.upper(gamma, result.points, result.weights, request)
     if above.lower > result.upper:
-        where = result.problem.arms.factors.describe(
-            checker.space.targets.geometry.to_user(above.point[None])[0]
-        )
+        point, events = gamma.apart(above.point[None])
+        where = describe(checker.space.targets.geometry.to_user(point)[0])
         if math.isinf(above.lower):
-            raise _RefutedError(f"the design is singular: it cannot tell ζ from {where}")
+            task = f"rule out “{events[0]}” at" if events else "tell ζ from"
+            raise _RefutedError(f"the design is singular: it cannot {task} {where}")
         raise _RefutedError(
             f"the design does not reach {result.upper:.10g}: "
             f"the challenger {where} scores {above.lower:.10g}"
@@ -152,13 +159,16 @@ def _check_claims(result: PlainResult, checker: Checker, options: Options) -> Ve
 
     lower = 0.0
     if result.lower > 0:
-        zetas = result.zeta[None]
-        if recommends(result.problem, "best") and gamma.targets.geometry.listed is not None:
-            zetas = checker.candidates()
-        by_zeta: dict[tuple[float, ...], Witness] = {tuple(w.zeta): w for w in result.witnesses}
+        answers, is_best = answer[None], isinstance(checker.question, Best)
+        if (
+            is_best
+            and recommends(result.problem, "best")
+            and gamma.targets.geometry.listed is not None
+        ):
+            answers = checker.candidates()
         arms = checker.space.arms.geometry.locate(result.points)[0]
         request = Request(goal, options, arms, result.lower)
-        lower = min(_proved(checker, zeta, by_zeta.get(tuple(zeta)), request) for zeta in zetas)
+        lower = min(_proved(checker, x, by_answer.get(_key(x)), request) for x in answers)
     return _verdict(result, lower, above.upper)
 
 
@@ -175,9 +185,7 @@ def _check_plan(plan: PlainPlan, options: Options) -> Verification:
         0.0,
         0.0,
     )
-    hints = None
-    if len(witness.challengers):
-        hints = reached(classical.space.targets.geometry.locate(witness.challengers)[0])
+    hints = classical.hints(criterion, witness) if len(witness.challengers) else None
     request = Request(goal, options.share(0.5), hints, plan.upper)
     above = classical.upper(criterion, plan.points, plan.weights, request)
     if above.lower > plan.upper:
@@ -208,15 +216,31 @@ def _verdict(result: PlainResult | PlainPlan, lower: float, upper: float) -> Ver
     return Verification("inconclusive", reason, lower, upper)
 
 
-def _proved(checker: Checker, zeta: Array, witness: Witness | None, request: Request) -> float:
-    """The lower bound that the witness for this ζ proves."""
-    shown = checker.problem.arms.factors.describe(zeta)
+def _key(answer: Array) -> tuple[float, ...]:
+    """The ζ of an answer's witness."""
+    return tuple(answer) if answer.ndim == 1 else ()
+
+
+def _named(checker: Checker, answer: Array) -> str:
+    return (
+        "the answer" if answer.ndim > 1 else f"ζ = {checker.problem.arms.factors.describe(answer)}"
+    )
+
+
+def _proved(checker: Checker, answer: Array, witness: Witness | None, request: Request) -> float:
+    """The lower bound that the witness for this answer proves."""
+    named, gamma = _named(checker, answer), checker.gamma(answer)
     if witness is None or len(witness.nu) == 0:
-        raise _RefutedError(f"no witness proves the lower bound for ζ = {shown}")
-    below = checker.lower(checker.gamma(zeta), witness, request)
+        raise _RefutedError(f"no witness proves the lower bound for {named}")
+    _check_parts(gamma, witness)
+    below = checker.lower(gamma, witness, request)
     if request.claim and below.upper < request.claim:
         raise _RefutedError(
-            f"the witness for ζ = {shown} proves at most {below.upper:.10g}, "
-            f"not {request.claim:.10g}"
+            f"the witness for {named} proves at most {below.upper:.10g}, not {request.claim:.10g}"
         )
     return below.lower
+
+
+def _check_parts(gamma: Gamma, witness: Witness) -> None:
+    if len(witness.h) != (rows := gamma.alternatives.parts * len(witness.nu)):
+        raise _RefutedError(f"h must have {rows} rows, one for each part of each challenger")

@@ -21,13 +21,14 @@ from pmca_sdp.oracles.whitening import space_of
 from pmca_sdp.problem.arrays import Array, Indices, as_count, frozen
 from pmca_sdp.problem.errors import InputError
 from pmca_sdp.problem.options import Options
-from pmca_sdp.problem.problem import Problem, costs
+from pmca_sdp.problem.problem import Problem, asks_for_the_best, costs
+from pmca_sdp.questions.kinds import asked_by
 from pmca_sdp.results.allocations import PlainResult, encoded
 from pmca_sdp.results.plans import PlainPlan
+from pmca_sdp.results.records import Witness
 from pmca_sdp.results.runs import PlainRuns
 from pmca_sdp.results.stored import Solved
 
-_RIVALS = "tell ζ from every challenger, so Γ* is infinite"
 # An efficiency has four digits, so the best addition to existing runs is solved no further.
 _ADDITION = 2e-5
 
@@ -38,8 +39,13 @@ def check_enough(problem: Problem, count: int) -> None:
     If the arms are the targets, runs that span the arms' differences span the arms themselves, so
     it takes as many as the features' rank.
     """
-    if problem.targets is problem.arms:
-        _check_least(count, space_of(problem).rank, _RIVALS)
+    if problem.targets is problem.arms and asked_by(problem).spans(problem):
+        _check_least(count, space_of(problem).rank, _task(problem))
+
+
+def _task(problem: Problem) -> str:
+    task = "tell ζ from every challenger" if asks_for_the_best(problem) else "confirm the answer"
+    return f"{task}, so Γ* is infinite"
 
 
 def _check_least(count: int, least: int, task: str) -> None:
@@ -55,7 +61,7 @@ def whole_runs(result: Solved, count: int, options: Options) -> PlainRuns:
             rounding, task = _of_plan(result, count, options)
         else:
             assert isinstance(result, PlainResult)
-            rounding, task = _of_result(result, count, options), _RIVALS
+            rounding, task = _of_result(result, count, options), _task(result.problem)
         found, rank = rounding.to(count), rounding.criterion.information.rank
         if count >= rank or not rounding.criterion.varies or math.isfinite(found.upper):
             return found
@@ -73,8 +79,9 @@ def whole_runs(result: Solved, count: int, options: Options) -> PlainRuns:
 def _of_result(result: PlainResult, count: int, options: Options) -> "_Rounding":
     check_enough(result.problem, count)
     checker, inner = Checker.of(result.problem, options), encoded(result)
-    design = _located(checker, inner.points, result.weights, inner.witnesses[0].challengers)
-    return _Rounding(result, checker, checker.gamma(inner.zeta), design, result.lower, options)
+    gamma = checker.gamma(inner._settings)
+    design = _located(checker, gamma, inner.points, result.weights, inner.witnesses[0])
+    return _Rounding(result, checker, gamma, design, result.lower, options)
 
 
 def _of_plan(plan: PlainPlan, count: int, options: Options) -> tuple["_Rounding", str]:
@@ -83,7 +90,7 @@ def _of_plan(plan: PlainPlan, count: int, options: Options) -> tuple["_Rounding"
         ClassicalChecker.of(problem, plan._aim, options),
         plan._converted(problem.arms.factors.encode),
     )
-    design = _located(classical, inner.points, plan.weights, inner._witness.challengers)
+    design = _located(classical, classical.criterion, inner.points, plan.weights, inner._witness)
     rounding, lacking = (
         _Rounding(plan, classical, classical.criterion, design, plan.lower, options),
         classical.space.rank,
@@ -105,11 +112,10 @@ def _of_plan(plan: PlainPlan, count: int, options: Options) -> tuple["_Rounding"
 
 
 def _located(
-    examiner: Examiner, points: Array, weights: Array, hard: Array
+    examiner: Examiner, criterion: Certifiable, points: Array, weights: Array, witness: Witness
 ) -> tuple[Array, Array, Array]:
-    arms, targets = examiner.space.arms.geometry, examiner.space.targets.geometry
-    hard = targets.locate(hard)[0] if len(hard) else np.empty((0, targets.dim))
-    return arms.locate(points)[0], weights, hard
+    arms = examiner.space.arms.geometry
+    return arms.locate(points)[0], weights, examiner.hints(criterion, witness)
 
 
 @dataclass(frozen=True, eq=False)

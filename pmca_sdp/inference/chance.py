@@ -19,7 +19,7 @@ from pmca_sdp.oracles.objectives.score import Score
 from pmca_sdp.oracles.pools import Pool
 from pmca_sdp.problem.arrays import Array
 from pmca_sdp.problem.options import Options
-from pmca_sdp.questions.alternatives import Alternatives
+from pmca_sdp.questions.alternatives import HalfSpaces
 from pmca_sdp.sets.monomials import monomials
 
 #: Rays are drawn until the standard error is this share of the estimate, or there are too many.
@@ -34,7 +34,7 @@ class Starts:
     """Where to look for the challengers to an answer."""
 
     pool: Pool
-    alternatives: Alternatives
+    alternatives: HalfSpaces
 
     @cached_property
     def points(self) -> Array:
@@ -64,7 +64,7 @@ class Chance:
     @staticmethod
     def of(
         pool: Pool,
-        alternatives: Alternatives,
+        alternatives: HalfSpaces,
         rows: Array,
         dof: float,
         options: Callable[[], Options] = Options,

@@ -23,7 +23,7 @@ from pmca_sdp.oracles.optimum import Goal
 from pmca_sdp.oracles.whitening import Space
 from pmca_sdp.problem.arrays import Array
 from pmca_sdp.problem.options import Options
-from pmca_sdp.questions.alternatives import Alternatives
+from pmca_sdp.questions.alternatives import HalfSpaces
 from pmca_sdp.results.showing import Drawn, Row, interval_figure
 
 if TYPE_CHECKING:
@@ -93,7 +93,7 @@ class Evidence:
 
 def certified_evidence(
     belief: Belief,
-    alternatives: Alternatives,
+    alternatives: HalfSpaces,
     rank: int,
     options: Options,
     hints: Array | None,
@@ -127,7 +127,7 @@ def _goal(belief: Belief, rank: int, guess: float, tol: float) -> Goal:
     return Goal(max(tol, min(0.01, tol / max(100 * (high - low), 1e-300))), above=hopeless)
 
 
-def gamma_of(belief: Belief, alternatives: Alternatives) -> Gamma:
+def gamma_of(belief: Belief, alternatives: HalfSpaces) -> Gamma:
     """Γ* as a function of the runs' information."""
     # The share tells the certificate how many runs' rounding the information holds.
     return Gamma(replace(Information.on(belief.space), share=max(belief.runs, 1)), alternatives)
@@ -159,7 +159,7 @@ def _radius(belief: Belief, gamma: float) -> float:
     return 1 / (belief.noise_sd * math.sqrt(gamma)) if gamma > 0 else math.inf
 
 
-def _log_union(belief: Belief, alternatives: Alternatives, ceiling: float) -> float:
+def _log_union(belief: Belief, alternatives: HalfSpaces, ceiling: float) -> float:
     """The union bound over a finite list of challengers; 0 where there is no such list."""
     corners = alternatives.listed
     if corners is None:

@@ -33,7 +33,7 @@ from pmca_sdp.oracles.optimum import Goal, Peak
 from pmca_sdp.oracles.quick import Pick
 from pmca_sdp.problem.arrays import Array
 from pmca_sdp.problem.options import SMALL_RANK, UNLIMITED, Options
-from pmca_sdp.questions.alternatives import Alternatives
+from pmca_sdp.questions.alternatives import HalfSpaces
 from pmca_sdp.questions.kinds import asked_by
 from pmca_sdp.questions.question import Question
 from pmca_sdp.sets.geometry import Weighted
@@ -145,11 +145,11 @@ class Inquiry:
         """That answer as a setting with its features."""
         return self._pick(self.answer)
 
-    def alternatives(self, under: Posterior | None = None) -> Alternatives:
+    def alternatives(self, under: Posterior | None = None) -> HalfSpaces:
         """Its alternatives, whose floor need not be proved."""
         return self.proved(under)
 
-    def working_alternatives(self) -> Alternatives:
+    def working_alternatives(self) -> HalfSpaces:
         """The alternatives that the next runs should rule out."""
         return self.alternatives()
 
@@ -182,14 +182,14 @@ class Inquiry:
         """A local search keeps to the time limit, unless the model is so small that it need not."""
         return self.options() if self.surface.space.rank > SMALL_RANK else UNLIMITED
 
-    def _worst(self, alternatives: Alternatives, rows: Array) -> Peak:
+    def _worst(self, alternatives: HalfSpaces, rows: Array) -> Peak:
         return self.surface.targets.top(alternatives.score(rows), self._searching)
 
     def _pick(self, point: Array) -> Pick:
         targets = self.surface.space.targets
         return targets.geometry.to_user(point[None])[0], targets(point)
 
-    def _chance_of(self, alternatives: Alternatives, lead: float | None = None) -> Chance:
+    def _chance_of(self, alternatives: HalfSpaces, lead: float | None = None) -> Chance:
         belief, root = self.belief, self.posterior.root
         # With a positive diagonal the root is unique, whatever the order of the runs.
         rows = belief.noise_sd * np.sign(np.diagonal(root))[:, None] * root
@@ -208,12 +208,14 @@ class Inquiry:
         """The answer that the evidence is for, as a point u."""
         return self.answer
 
-    def proved(self, under: Posterior | None = None) -> Alternatives:
+    def proved(self, under: Posterior | None = None) -> HalfSpaces:
         """Its alternatives, with a proved floor."""
         question = self.question
         if under is not None and under is not self.posterior:
             question = self._posed(under, self._hints())
-        return question.alternatives(self.certified, self.answering.distance)
+        alternatives = question.alternatives(self.certified, self.answering.distance)
+        assert isinstance(alternatives, HalfSpaces)
+        return alternatives
 
     @property
     def chance(self) -> Chance:

@@ -10,7 +10,7 @@ from pmca_sdp.inference.chance import Chance
 from pmca_sdp.models.surface import Surface
 from pmca_sdp.numerics.decomposition import inverse_root
 from pmca_sdp.problem.arrays import Array
-from pmca_sdp.questions.alternatives import Alternatives
+from pmca_sdp.questions.alternatives import HalfSpaces
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,7 +18,7 @@ class Prospect:
     """The alternatives may have one feature more than the surface, for a new block's level."""
 
     surface: Surface
-    alternatives: Alternatives
+    alternatives: HalfSpaces
     #: y(ξ) for the challengers that may be the worst.
     directions: Array
     #: Rows F with FᵀF the information of n runs.

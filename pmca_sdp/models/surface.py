@@ -148,7 +148,7 @@ class Surface:
         setting = values.settings(
             recommendation, "recommendation", self.problem.arms.factors, False
         )
-        flat = Response.estimated(self.space, self.problem.epsilon, np.zeros(self.space.rank))
+        flat = Response.flat(self.space, self.problem.epsilon)
         zeta, distance = flat.given(self.problem, setting)
         return zeta, distance if distance <= self.space.targets.geometry.tolerance else 0.0
 

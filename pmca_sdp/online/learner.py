@@ -20,7 +20,7 @@ from pmca_sdp.models.surface import Surface
 from pmca_sdp.numerics.selection import pivots
 from pmca_sdp.problem.arrays import LARGEST, Array, as_count, as_number
 from pmca_sdp.problem.options import TIME_LIMIT, TOL, Options
-from pmca_sdp.problem.problem import without_response
+from pmca_sdp.problem.problem import check_asks_for_the_best, without_response
 from pmca_sdp.rules.registry import PolicySource, policy_of, sampler_of, stopping_of
 from pmca_sdp.rules.stopping import StoppingRule, as_delta
 
@@ -65,6 +65,7 @@ class Learner:
     ) -> None:
         Options.start(tol, time_limit, solver)
         loaded, policy = without_response(load_problem(problem)), policy_of(policy)
+        check_asks_for_the_best(loaded, "a learner finds")
         options = partial(Options.start, tol, time_limit, solver)
         self._surface = surface = Surface(loaded, options)
         check_learnable(loaded, surface.space)

@@ -28,8 +28,15 @@ from pmca_sdp.problem.errors import InputError
 from pmca_sdp.problem.factors import Factors
 from pmca_sdp.problem.options import TIME_LIMIT, TOL, Options
 from pmca_sdp.problem.printing import prints_anywhere
-from pmca_sdp.problem.problem import Problem, costs, noise_scales, recommends, true_reward
-from pmca_sdp.questions.alternatives import Alternatives
+from pmca_sdp.problem.problem import (
+    Problem,
+    check_asks_for_the_best,
+    costs,
+    noise_scales,
+    recommends,
+    true_reward,
+)
+from pmca_sdp.questions.alternatives import HalfSpaces
 from pmca_sdp.questions.rivals import Rivals
 from pmca_sdp.results.showing import Drawn, Row, setting_rows
 from pmca_sdp.rules.registry import PolicySource, policy_of
@@ -120,6 +127,7 @@ def simulate(
     (100, 2)
     """
     loaded, rounds = load_problem(problem), as_count(rounds, "rounds")
+    check_asks_for_the_best(loaded, "a simulation finds")
     reward, noise_sd = true_reward(loaded), loaded.noise_sd or 1.0
     if noise is None:
         loaded = loaded.replace(noise_sd=noise_sd)
@@ -187,23 +195,23 @@ def _checkpoints(given: Any, rounds: int) -> set[int]:
     return {as_count(t, "checkpoints") for t in given} | {rounds}
 
 
-def _truth(problem: Problem, recommendation: Any, options: Options) -> tuple[Alternatives, float]:
+def _truth(problem: Problem, recommendation: Any, options: Options) -> tuple[HalfSpaces, float]:
     """The true alternatives and best response. ζ is where the rule tends, or else greedy."""
     if recommendation is not None:
         named = "greedy" if hasattr(recommendation, "recommend") else recommendation
         problem = problem.replace(recommendation=named)
     checker = Checker.of(problem, options)
     if recommends(problem, "best"):
-        zeta = problem.arms.factors.encode(solve_with(problem, "auto", options).zeta)
+        zeta = problem.arms.factors.encode(solve_with(problem, "auto", options)._settings)
     else:
         zeta = checker.question.setting()
-    return checker.gamma(zeta).alternatives, checker.question.top.value
+    return checker.gamma(zeta).half_spaces, checker.question.top.value
 
 
 class _Trace:
     """The measurements at the checkpoints. `spent` sums the costs."""
 
-    def __init__(self, pool: Pool, truth: Alternatives, best: float) -> None:
+    def __init__(self, pool: Pool, truth: HalfSpaces, best: float) -> None:
         self.pool, self.truth, self.spent = pool, truth, 0.0
         #: The true θ and ζ in ψ, and how far that ζ is from the best.
         matrix, self._zeta = truth.targets.matrix, truth.targets(truth.answer)

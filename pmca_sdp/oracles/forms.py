@@ -8,13 +8,16 @@ from typing import Any
 import numpy as np
 from scipy.linalg import qr
 
+from pmca_sdp.formats.wording import listing
 from pmca_sdp.numerics.decomposition import mean_square
 from pmca_sdp.numerics.rounding import norm2, power_of_two, rounding_bound, triangle
 from pmca_sdp.oracles.objectives.score import Score
 from pmca_sdp.oracles.optimum import Goal
 from pmca_sdp.oracles.whitening import Embedding, Space
 from pmca_sdp.problem.arrays import Array, Mask
+from pmca_sdp.problem.errors import InputError
 from pmca_sdp.problem.options import Options
+from pmca_sdp.problem.problem import Problem
 from pmca_sdp.problem.tolerances import CLEAR
 from pmca_sdp.sets.averages import MOST_MEANS, Quadrature
 from pmca_sdp.sets.frame import homogeneous
@@ -124,6 +127,28 @@ def dependent(space: Space) -> list[int]:
         else:
             rows -= np.outer(rows @ rows[k], rows[k]) / length**2
     return found
+
+
+def dependence(problem: Problem, space: Space) -> str:
+    """The terms that the arms cannot tell from earlier ones, in words."""
+    names = problem.arms.terms.names(problem.arms.factors.columns)
+    tied = [f"`{names[k]}`" for k in dependent(space)]
+    verb = "is a combination" if len(tied) == 1 else "are combinations"
+    return f"on the arms, {listing(tied)} {verb} of earlier terms, or zero"
+
+
+def check_predictable(problem: Problem, space: Space) -> None:
+    """Refuse targets whose own response no design measures.
+
+    The space holds their differences, so one target decides for all.
+    """
+    geometry = space.targets.geometry
+    setting = geometry.to_user(geometry.sample(1, np.random.default_rng(0)))
+    if not estimable(space, problem.arms.terms(setting))[0]:
+        raise InputError(
+            f"targets: no design can predict the response at "
+            f"{problem.arms.factors.describe(setting[0])}; {dependence(problem, space)}"
+        )
 
 
 def only_sums_tie(space: Space) -> bool:

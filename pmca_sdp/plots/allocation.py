@@ -13,6 +13,7 @@ from pmca_sdp.drawing import style
 from pmca_sdp.formats.wording import counted
 from pmca_sdp.plots import scales, sets
 from pmca_sdp.plots.scene import Contest, Gains, Scene
+from pmca_sdp.problem.problem import asks_for_the_best
 from pmca_sdp.results.allocations import PlainResult
 from pmca_sdp.results.plans import Aim, PlainPlan
 from pmca_sdp.results.records import PlainEvaluation
@@ -34,7 +35,7 @@ def of_result(result: PlainResult | PlainPlan, ax: Axes | None = None) -> Figure
         return _draw(gains, ax, title + _SAMPLED * result.sampled, line, _OPTIMAL)
     witness = result.witnesses[0]
     hardest = witness.challengers[witness.nu >= 1e-3 * witness.nu.max(initial=0.0)]
-    scene = Contest(result.problem, result.zeta, result.points, result.weights, hardest)
+    scene = Contest(result.problem, result._settings, result.points, result.weights, hardest)
     if result.status == "optimal":
         return _draw(scene, ax, f"Optimal design: τ* ≈ {result.tau:.6g}", result.lower, "τ*")
     title = f"Best design found, not proved optimal: Γ* ≲ {_number(result.upper)}"
@@ -49,13 +50,13 @@ def of_runs(runs: PlainRuns, ax: Axes | None = None) -> Figure:
         gains = Gains(solved.problem, solved._aim, runs.points, weights, None)
         return _draw(gains, ax, title, solved.lower if solved.criterion == "G" else 1.0, _OPTIMAL)
     assert isinstance(solved, PlainResult)
-    scene = Contest(solved.problem, solved.zeta, runs.points, weights, runs.points[:0])
+    scene = Contest(solved.problem, solved._settings, runs.points, weights, runs.points[:0])
     return _draw(scene, ax, title, solved.lower, "lower bound on τ*")
 
 
 def of_evaluation(score: PlainEvaluation, ax: Axes | None = None) -> Figure:
     """Any design. Scores above the line show what it neglects."""
-    problem, points, weights, c = score._design
+    problem, points, weights, c, answer = score._design
     if (name := score.criterion) is not None:
         gains = Gains(problem, Aim.of(name, c, problem), points, weights, None)
         if math.isinf(score.lower):
@@ -63,11 +64,12 @@ def of_evaluation(score: PlainEvaluation, ax: Axes | None = None) -> Figure:
         title = f"This design: {name} ≲ {_number(score.upper)}, efficiency ≳ {score.efficiency:.1%}"
         line = score.efficiency * score.upper if name == "G" else 1.0
         return _draw(gains, ax, title + _SAMPLED * score.sampled, line, _OPTIMAL)
-    assert score.zeta is not None
+    assert answer is not None
     assert score.challenger is not None
-    scene = Contest(problem, score.zeta, points, weights, score.challenger[None])
+    scene = Contest(problem, answer, points, weights, score.challenger[None])
     if math.isinf(score.lower):
-        return _draw(scene, ax, "This design cannot tell ζ from some challengers: Γ* = ∞")
+        task = "rule out some alternatives" if score.event else "tell ζ from some challengers"
+        return _draw(scene, ax, f"This design cannot {task}: Γ* = ∞")
     title = f"Γ* ≲ {_number(score.upper)}, efficiency ≳ {score.efficiency:.1%}"
     tau = score.efficiency * score.upper if score.efficiency else 0.0
     return _draw(scene, ax, f"This design: {title}", tau, "lower bound on τ*")
@@ -126,8 +128,7 @@ def _draw(
 
 def _draw_scores(axes: Axes, scene: Scene, top: float) -> None:
     """Scores along the set where it is a line or an arc, else against the shortfall or in order."""
-    star = scene.targets[0] if scene.zeta is None else scene.zeta
-    targets, every = scene.problem.targets, np.vstack([scene.targets, scene.hardest, star])
+    targets, every = scene.problem.targets, np.vstack([scene.targets, scene.hardest, scene.marked])
     if targets.dim == 1:
         x, name = every[:, 0], targets.factors[0].label
         scales.scale(axes, targets.factors[0])
@@ -136,11 +137,12 @@ def _draw_scores(axes: Axes, scene: Scene, top: float) -> None:
         x = start + (np.arctan2(every[:, 1], every[:, 0]) - start) % math.tau
         name = f"{scene.noun[:-1]}'s angle, in radians"
     elif not isinstance(scene, Contest):
-        x = np.append(np.argsort(np.argsort(scene.scores)) + 1.0, 0.0)
+        x = np.argsort(np.argsort(scene.scores)) + 1.0
         name = f"the {len(scene.targets):,} {scene.noun} drawn, in order"
     else:
-        x, name = scene.shortfall(every), "how far its response falls short of ζ's"
-        if 0 < (epsilon := scene.problem.epsilon) < x.max() / 30 and len(x) > sets.FEW_POINTS:
+        x, name = scene.abscissa(every)
+        epsilon = scene.problem.epsilon * asks_for_the_best(scene.problem)
+        if 0 < epsilon < x.max() / 30 and len(x) > sets.FEW_POINTS:
             # The hardest challengers are usually within a few ε of the best.
             axes.set_xscale("symlog", linthresh=10 ** math.floor(math.log10(epsilon)), linscale=0.5)
     count, ceiling = len(scene.targets), 1.15 * top
@@ -157,11 +159,10 @@ def _draw_scores(axes: Axes, scene: Scene, top: float) -> None:
         alpha=1.0 if few else 0.35,
         linewidths=0,
         rasterized=not few,
-        label=scene.noun + f"' {scene.measure}" * (scene.zeta is None),
+        label=scene.noun + f"' {scene.measure}" * (not scene.has_answer),
     )
-    sets.mark_hardest(axes, x[count:-1], y[count:])
-    if scene.zeta is not None:
-        style.mark_star(axes, "recommended ζ", x[-1], 0.0)
+    sets.mark_hardest(axes, x[count : len(y)], y[count:])
+    sets.mark_answer(axes, scene, x[len(y) :], np.zeros(len(scene.marked)))
     style.dress(axes, name, scene.measure, f"The {scene.noun}")
     axes.set_ylim(-0.06 * top, 1.22 * top if blind.any() else 1.1 * top)
     if blind.any():

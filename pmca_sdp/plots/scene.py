@@ -10,17 +10,16 @@ import numpy as np
 from pmca_sdp.designs.checking import Checker
 from pmca_sdp.designs.classical import ClassicalChecker
 from pmca_sdp.designs.criteria.criterion import Criterion
-from pmca_sdp.designs.criteria.gamma import Gamma
 from pmca_sdp.designs.criteria.smooth import Formulaic
 from pmca_sdp.numerics.decomposition import inverse_root
 from pmca_sdp.numerics.selection import distinct
 from pmca_sdp.numerics.threads import one_thread_if_small
-from pmca_sdp.oracles.objectives.objective import highest
 from pmca_sdp.plots import scales
 from pmca_sdp.problem.arrays import Array, Mask
 from pmca_sdp.problem.options import Options
-from pmca_sdp.problem.problem import Problem, on_the_arms
+from pmca_sdp.problem.problem import Problem, goal_sign, limit_reward, on_the_arms, true_reward
 from pmca_sdp.problem.sets import ArmSet
+from pmca_sdp.questions.alternatives import HalfSpaces
 from pmca_sdp.results.plans import Aim
 from pmca_sdp.results.records import Witness
 from pmca_sdp.sets.geometry import Geometry
@@ -37,26 +36,29 @@ class Raster:
     inside: Mask
 
     @staticmethod
-    def of(declared: ArmSet, cloud: Array, pair: tuple[int, int] = (0, 1)) -> "Raster | None":
-        """The grid around some points that vary in a pair alone, if the set has an area there."""
+    def around(declared: ArmSet, cloud: Array, pair: tuple[int, int]) -> "Raster | None":
+        """The whole grid around some points, if they vary in a pair of numbers alone."""
         factors, spans = declared.factors, np.ptp(cloud, axis=0) if len(cloud) else np.zeros(0)
-        flat = set(np.flatnonzero(spans).tolist()) == set(pair)
-        if (
-            not flat
-            or declared.points is not None
-            or any(factors[k].levels is not None for k in pair)
-        ):
+        if set(np.flatnonzero(spans).tolist()) != set(pair) or any(factors[k].names for k in pair):
             return None
         axes = [
             scales.steps(factors[k], cloud[:, k].min(), cloud[:, k].max(), _PIXELS) for k in pair
         ]
         settings = np.tile(cloud[0], (_PIXELS, _PIXELS, 1))
         settings[..., list(pair)] = np.stack(np.meshgrid(*axes), axis=-1)
+        return Raster(settings, np.ones((_PIXELS, _PIXELS), dtype=bool))
+
+    @staticmethod
+    def of(declared: ArmSet, cloud: Array, pair: tuple[int, int] = (0, 1)) -> "Raster | None":
+        """The set's part of that grid, if it has an area there."""
+        factors = declared.factors
+        if declared.points is not None or any(factors[k].levels is not None for k in pair):
+            return None
+        if (whole := Raster.around(declared, cloud, pair)) is None:
+            return None
         error = 1e-9 * np.ptp(factors.encode(cloud), axis=0)
-        inside = scales.exist(declared, settings.reshape(_PIXELS**2, -1), error).reshape(
-            _PIXELS, -1
-        )
-        return Raster(settings, inside) if inside.mean() > 0.03 else None
+        inside = scales.exist(declared, whole.settings.reshape(_PIXELS**2, -1), error)
+        return Raster(whole.settings, inside.reshape(_PIXELS, -1)) if inside.mean() > 0.03 else None
 
 
 class Scene(ABC):
@@ -65,13 +67,13 @@ class Scene(ABC):
     arms: Array
     targets: Array
     scores: Array
-    #: The recommendation, if there is one.
-    zeta: Array | None = None
+    #: Whether it is for a question's answer, and what the `marked` settings of that are.
+    has_answer, mark = False, ""
     #: What is scored, and what the score is.
     noun, measure = "challengers", "score"
 
     def __init__(self, problem: Problem, points: Array, weights: Array, hardest: Array) -> None:
-        self.problem, self.hardest = problem, hardest
+        self.problem, self.hardest, self.marked = problem, hardest, points[:0]
         self.points, labels = np.unique(points[weights > 0], axis=0, return_inverse=True)
         self.weights = np.bincount(labels.ravel(), weights[weights > 0]).astype(np.float64)
         self.heaviest = float(self.weights.max())
@@ -86,10 +88,9 @@ class Scene(ABC):
         used, rivals = scales.at(choice, self.points), scales.at(choice, self.targets)
         part.points, part.weights = self.points[used], self.weights[used]
         part.targets, part.scores = self.targets[rivals], self.scores[rivals]
-        part.arms, part.hardest = (
-            each[scales.at(choice, each)] for each in (self.arms, self.hardest)
+        part.arms, part.hardest, part.marked = (
+            each[scales.at(choice, each)] for each in (self.arms, self.hardest, self.marked)
         )
-        part.zeta = self.zeta if self.zeta is not None and scales.at(choice, self.zeta) else None
         return part
 
     def _invert(self, criterion: Criterion) -> None:
@@ -157,46 +158,61 @@ class Gains(Scene):
 
 
 class Contest(Scene):
-    """A design at a recommendation ζ, with each challenger's yᵀV⁻¹y."""
+    """A design for an answer, with the highest score of a challenger at each target."""
 
     def __init__(
-        self, problem: Problem, zeta: Array, points: Array, weights: Array, hardest: Array
+        self, problem: Problem, answer: Array, points: Array, weights: Array, hardest: Array
     ) -> None:
         super().__init__(problem, points, weights, hardest)
-        self.zeta, options, rng = zeta, Options.start(time_limit=10), np.random.default_rng(0)
+        self.marked, self.has_answer = np.atleast_2d(answer), True
+        self.mark = "recommended ζ" if answer.ndim == 1 else f"the top {len(answer)}"
+        options, rng = Options.start(time_limit=10), np.random.default_rng(0)
         with one_thread_if_small(problem.arms):
-            gamma = Checker.of(problem, options).gamma(problem.arms.factors.encode(zeta))
+            gamma = Checker.of(problem, options).gamma(problem.arms.factors.encode(answer))
             self._gamma, self._geometry = gamma, gamma.targets.geometry
             self._invert(gamma)
-            self._fill(gamma.arms.geometry, self._geometry, self._challengers(gamma, rng), rng)
+            self._fill(gamma.arms.geometry, self._geometry, self._challengers(rng), rng)
 
     def score(self, settings: Array) -> Array:
-        """NaN if ζ has no proved margin."""
-        gamma = self._gamma
-        if gamma.alternatives.floor <= 0:
+        """NaN if the answer has no proved margin."""
+        alternatives, points = self._gamma.alternatives, self._located(settings, self._geometry)
+        if alternatives.floor <= 0:
             return np.full(len(settings), math.nan)
-        directions = gamma.directions(self._located(settings, self._geometry))
-        return self._variances(directions, 1e-12 / gamma.alternatives.floor)
+        if isinstance(alternatives, HalfSpaces):
+            return self._variances(alternatives.directions(points), 1e-12 / alternatives.floor)
+        scores = alternatives.at(self._rows, points)
+        if len(self._null):
+            everywhere = alternatives.at(np.eye(self._null.shape[1]), points)
+            scores[alternatives.at(self._null, points) > 1e-14 * everywhere] = math.inf
+        return scores
 
-    def shortfall(self, settings: Array) -> Array:
-        """How much worse than ζ each challenger's response is."""
-        response = self._gamma.alternatives.response
-        return np.asarray(
-            response(self._gamma.alternatives.answer)
-            - response(self._located(settings, self._geometry))
-        )
+    def abscissa(self, settings: Array) -> tuple[Array, str]:
+        """A number that orders the targets, and its name."""
+        problem, encode = self.problem, self.problem.arms.factors.encode
+        if problem.question in ("best", "top"):
+            goal = true_reward(problem) if problem._objective is None else problem._objective
+            last = "ζ's" if problem.question == "best" else f"place {problem.top}"
+            short = goal_sign(problem) * (goal(encode(self.marked[-1:])) - goal(encode(settings)))
+            return short, f"how far its response falls short of {last}"
+        breaches = []
+        for limit in problem.limits.values():
+            means = limit_reward(limit)(encode(settings))
+            beyond = np.maximum(limit.lower - means, means - limit.upper)
+            breaches.append(beyond / (limit.noise_sd or 1))
+        return np.max(breaches, axis=0), "how far it is beyond a limit, over noise_sd"
 
-    def _challengers(self, gamma: Gamma, rng: np.random.Generator) -> Array:
+    def _challengers(self, rng: np.random.Generator) -> Array:
         """Points u all over the targets, and more where the score is high or changes fastest."""
-        geometry = gamma.targets.geometry
+        geometry, alternatives = self._geometry, self._gamma.alternatives
         points = _spread(geometry, rng)
         if geometry.listed is not None:
-            if len(points) < len(geometry.listed) and gamma.alternatives.floor > 0:
-                top = highest(gamma.alternatives.score(self._rows), geometry.listed, _POINTS // 10)
-                return np.vstack([points, top])
+            if len(points) < len(geometry.listed) and alternatives.floor > 0:
+                order = np.argsort(-alternatives.at(self._rows, geometry.listed))
+                return np.vstack([points, geometry.listed[order[: _POINTS // 10]]])
             return points
-        near = geometry.around(gamma.alternatives.answer, 2, len(points) // 3, rng)
-        return np.vstack([points, near])
+        centres = self._located(self.marked, geometry) if len(self.marked) else ()
+        count = len(points) // 3 // max(len(centres), 1)
+        return np.vstack([points, *(geometry.around(x, 2, count, rng) for x in centres)])
 
 
 def _spread(geometry: Geometry, rng: np.random.Generator) -> Array:

@@ -10,7 +10,7 @@ from matplotlib.colors import to_rgba
 
 from pmca_sdp.drawing import style
 from pmca_sdp.formats.wording import shorten
-from pmca_sdp.plots import scales
+from pmca_sdp.plots import limits, scales
 from pmca_sdp.plots.scene import Raster, Scene
 from pmca_sdp.problem.arrays import Array
 
@@ -25,6 +25,12 @@ def mark_hardest(axes: Axes, x: Array, y: Array) -> None:
     """The crosses of the challengers that decide the value."""
     if len(x):
         axes.scatter(x, y, 40, style.INK, marker="x", zorder=5, label="hardest challengers")
+
+
+def mark_answer(axes: Axes, scene: Scene, x: Array, y: Array) -> None:
+    """The stars of an answer's settings."""
+    if len(x):
+        style.mark_star(axes, scene.mark, x, y)
 
 
 def draw_line(axes: Axes, scene: Scene) -> None:
@@ -42,8 +48,8 @@ def draw_line(axes: Axes, scene: Scene) -> None:
         axes.scatter(where, 0 * where + level, 20, style.BLUE, label="targets", rasterized=True)
     axes.vlines(x, 0, scene.weights, color=style.ORANGE)
     _mark_design(axes, x, scene.weights, scene)
-    if scene.zeta is not None:
-        style.mark_star(axes, "recommended ζ", scene.zeta[0], level)
+    mark_answer(axes, scene, scene.marked[:, 0], np.full(len(scene.marked), level))
+    limits.draw_on_line(axes, scene)
     axes.margins(0.08)
     style.dress(axes, factor.label, "weight", "The design")
 
@@ -75,8 +81,8 @@ def draw_plane(axes: Axes, scene: Scene, pair: tuple[int, int], colours: ScalarM
         )
     _mark_design(axes, scene.points[:, i], scene.points[:, j], scene)
     mark_hardest(axes, scene.hardest[:, i], scene.hardest[:, j])
-    if scene.zeta is not None:
-        style.mark_star(axes, "recommended ζ", scene.zeta[i], scene.zeta[j])
+    mark_answer(axes, scene, scene.marked[:, i], scene.marked[:, j])
+    limits.draw_in_plane(axes, scene, pair)
     axes.use_sticky_edges = False
     axes.margins(0.1)
     if problem.arms.kind in ("arc", "ball", "sphere", "union") and problem.arms.factors.plain:
@@ -90,14 +96,7 @@ def draw_parallel(axes: Axes, scene: Scene) -> None:
     """Many variables: a line across them for each of the heaviest points of the design."""
     names, factors = scene.problem.arms.variables, scene.problem.arms.factors
     shown = min(len(names), _MOST_VARIABLES)
-    every = np.vstack(
-        [
-            scene.arms,
-            scene.targets,
-            scene.points,
-            scene.points[0] if scene.zeta is None else scene.zeta,
-        ]
-    )
+    every = np.vstack([scene.arms, scene.targets, scene.points, scene.marked])
     every = scales.straightened(factors, every)[:, :shown]
     low, high, places = every.min(axis=0), every.max(axis=0), np.arange(shown, dtype=float)
 
@@ -129,9 +128,10 @@ def draw_parallel(axes: Axes, scene: Scene) -> None:
         label="design (width by weight)",
     )
     axes.add_collection(lines)
-    if scene.zeta is not None:
-        axes.plot(places, scaled(scene.zeta), color=style.INK, linewidth=1, linestyle=":")
-        style.mark_star(axes, "recommended ζ", places, scaled(scene.zeta))
+    heights = scaled(scene.marked[:_MOST_LINES])
+    for row in heights:
+        axes.plot(places, row, color=style.INK, linewidth=1, linestyle=":")
+    mark_answer(axes, scene, np.tile(places, len(heights)), heights.ravel())
     title = "The design"
     if len(heaviest) < len(scene.weights):
         title += f": heaviest {len(heaviest)} of {len(scene.weights):,} points"

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable, Mapping
-from dataclasses import InitVar, dataclass
+from dataclasses import InitVar, dataclass, field
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,9 @@ from pmca_sdp.problem.errors import InputError
 from pmca_sdp.problem.plain import plain
 from pmca_sdp.problem.sets import ArmSet
 
+#: The keys that each say what the goal is.
+GOAL_KEYS = ("theta", "reward", "objective", "scenarios")
+
 
 @dataclass(frozen=True, eq=False)
 class Prior:
@@ -20,6 +23,23 @@ class Prior:
 
     mean: Array
     covariance: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Limit:
+    """Another response with the same terms, whose mean must lie from `lower` to `upper`.
+
+    An end that is not given is infinite. `epsilon` is how far a region may misjudge it.
+    """
+
+    name: str
+    lower: float
+    upper: float
+    theta: Array | None
+    noise_sd: float | None
+    epsilon: float
+    unit: str | None
+    _reward: Formula | None = field(repr=False)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -40,6 +60,12 @@ class Problem:
     block: str | None
     arms: ArmSet
     targets: ArmSet
+    question: str
+    limits: Mapping[str, Limit]
+    #: How many targets the question "top" asks for.
+    top: int | None
+    #: A goal that is known exactly, in place of a response to measure.
+    _objective: Formula | None
     #: The function x ↦ θ·φ(x), which keeps more digits than `theta` when it came from a formula.
     _reward: Formula | None
     #: The declared keys other than `arms` and `targets`, checked.
@@ -62,12 +88,15 @@ class Problem:
     def replace(self, **keys: Any) -> "Problem":
         """A new problem with these keys of its file changed, and checked as a file is.
 
-        A key set to None is left out. `theta` takes the place of a `reward`, and the reverse.
+        A key set to None is left out. Each of `theta`, `reward`, `objective` and `scenarios` takes
+        the place of the others.
         """
         table = {**self._table, "arms": self.arms}
         if self.targets is not self.arms:
             table["targets"] = self.targets
-        if keys.keys() & {"theta", "reward"}:
+        if any(keys.get(key) is not None for key in GOAL_KEYS):
+            table |= dict.fromkeys(GOAL_KEYS)
+        elif keys.keys() & {"theta", "reward"}:
             table |= {"theta": None, "reward": None}
         return self._load(table | keys)
 
@@ -82,6 +111,16 @@ class Problem:
     def noise_scale(self) -> Any:
         """The formula or the numbers as declared, or None."""
         return plain(self._table.get("noise_scale"))
+
+    @property
+    def objective(self) -> str | None:
+        """The formula of a goal that is known exactly, or None."""
+        return self._table.get("objective")
+
+    @property
+    def scenarios(self) -> list[Any] | None:
+        """The values of θ, or the formulas, that stand for an unknown one; or None."""
+        return None if (given := self._table.get("scenarios")) is None else list(plain(given))
 
     @property
     def stopping(self) -> str:
@@ -103,13 +142,41 @@ class Problem:
 
     def __repr__(self) -> str:
         targets = "" if self.targets is self.arms else f", targets={self.targets!r}"
-        return f"Problem({self.goal}, epsilon={self.epsilon:g}, arms={self.arms!r}{targets})"
+        asked = {"best": self.goal, "top": f"{self.goal}, top {self.top}"}.get(self.question)
+        asked = f"{asked}, epsilon={self.epsilon:g}" if asked else self.question
+        limits = f", limits on {', '.join(self.limits)}" * bool(self.limits)
+        return f"Problem({asked}{limits}, arms={self.arms!r}{targets})"
 
 
 def without_response(problem: Problem) -> Problem:
     """The problem as a learner may know it, with no θ."""
-    table = {key: item for key, item in problem._table.items() if key not in ("theta", "reward")}
-    return dataclasses.replace(problem, theta=None, _reward=None, _table=table, _checked=True)
+
+    def blind(keys: Mapping[str, Any]) -> dict[str, Any]:
+        return {k: item for k, item in keys.items() if k not in ("theta", "reward", "scenarios")}
+
+    table = blind(problem._table)
+    if problem.limits:
+        table["limits"] = {name: blind(keys) for name, keys in table["limits"].items()}
+    limits = {
+        name: dataclasses.replace(limit, theta=None, _reward=None)
+        for name, limit in problem.limits.items()
+    }
+    return dataclasses.replace(
+        problem, theta=None, _reward=None, limits=limits, _table=table, _checked=True
+    )
+
+
+def asks_for_the_best(problem: Problem) -> bool:
+    """Whether the question is the paper's: the best setting of one response, with no limits."""
+    return problem.question == "best" and not problem.limits
+
+
+def check_asks_for_the_best(problem: Problem, who: str) -> None:
+    """Refuse any other question, for a part that would otherwise ignore it."""
+    if problem.question != "best":
+        raise InputError(f'question: {who} only "best", not "{problem.question}"')
+    if problem.limits:
+        raise InputError(f"limits: {who} only the best setting with no limits")
 
 
 def on_the_arms(problem: Problem) -> Problem:
@@ -129,9 +196,23 @@ def recommends(problem: Problem, rule: str) -> bool:
 
 def true_reward(problem: Problem) -> Formula:
     """The mean response, in the user's sign, for the calls that cannot work without it."""
+    if problem._reward is None and "scenarios" in problem._table:
+        raise InputError(
+            "scenarios: this needs one true response; `robust` finds a design for them all, "
+            "or give one of them as `theta`"
+        )
     if problem._reward is None:
         raise InputError("theta: this needs the true response; give `theta` or `reward`")
     return problem._reward
+
+
+def limit_reward(limit: Limit) -> Formula:
+    """The same for a limit's response."""
+    if limit._reward is None:
+        raise InputError(
+            f"limits.{limit.name}.theta: this needs the true response; give `theta` or `reward`"
+        )
+    return limit._reward
 
 
 def costs(problem: Problem, points: Array) -> Array:

@@ -9,6 +9,8 @@ ON_THE_SET = 1e-13
 ROUNDINGS = 16.0
 #: A margin, or a design's singular value, counts only beyond this many times its error bound.
 CLEAR = 8.0
+#: A design surely misses a part of a direction that is this many times its error bound.
+PLAINLY = 1e3
 #: A listed point, or a choice of levels, meets a constraint that it misses by this relative error.
 LISTED_ROUNDING = 2.0**-47
 #: A setting that a user typed, or a user's rule gave, may miss the set by this much.

@@ -1,13 +1,9 @@
 """Which setting is best? An answer ζ is right if no target beats it by more than ε."""
 
-import math
-
-import numpy as np
-
 from pmca_sdp.problem.arrays import LARGEST, Array
 from pmca_sdp.problem.errors import InputError
-from pmca_sdp.problem.problem import Problem
-from pmca_sdp.problem.tolerances import CLEAR, TYPED_SETTING
+from pmca_sdp.problem.problem import Problem, asks_for_the_best
+from pmca_sdp.problem.tolerances import CLEAR
 from pmca_sdp.questions.question import Question
 from pmca_sdp.questions.rivals import Rivals
 
@@ -22,10 +18,12 @@ class Best(Question):
 
     @staticmethod
     def applies(problem: Problem) -> bool:
-        return True
+        return asks_for_the_best(problem)
 
     def answer(self) -> Array:
-        return self._recommended()[0]
+        if isinstance(given := self.problem.recommendation, str):
+            return self.top.point
+        return self.response.given(self.problem, given)[0]
 
     def alternatives(self, answer: Array, distance: float = 0.0) -> Rivals:
         return Rivals.certified(self.response, answer, self.top, distance)
@@ -36,12 +34,7 @@ class Best(Question):
 
     def setting(self) -> Array:
         response, given = self.response, self.problem.recommendation
-        zeta, distance = self._recommended()
-        setting = self._member(zeta)
-        shown = self._shown(setting)
-        if not isinstance(given, str) and distance <= response.targets.geometry.tolerance:
-            setting = self.problem.arms.factors.encode(given).copy()
-
+        shown = self._shown(setting := self._as_given(self.answer()))
         zeta, distance = response.locate(setting)
         margin, doubt = response.margin(zeta, self.top.value), self._doubt(distance)
         if margin > doubt:
@@ -71,21 +64,11 @@ class Best(Question):
         if not self.is_right(answer, distance):
             return f"is not ε-optimal: it falls short by {short:.6g}"
         if not isinstance(given, str):
-            wanted = response.locate(self.problem.arms.factors.encode(given))[0]
-            near = TYPED_SETTING + response.targets.geometry.tolerance
-            if not np.linalg.norm(wanted - answer) <= near:
-                return "is not the problem's recommendation"
-            return None
+            return self._not_as_given(answer)
         is_top = short <= response.greedy_shortfall + self._doubt(distance)
         if given == "greedy" and optimal and not is_top:
             return f"is not the best arm: it falls short by {short:.6g}"
         return None
-
-    def _recommended(self) -> tuple[Array, float]:
-        """ζ, and how far it is from the setting that the problem gives, if it gives one."""
-        if isinstance(given := self.problem.recommendation, str):
-            return self.top.point, math.inf
-        return self.response.given(self.problem, given)
 
     def _shortfall(self, zeta: Array) -> float:
         return self.top.value - float(self.response(zeta))

@@ -51,6 +51,11 @@ class Response:
         error = float(np.linalg.norm(mean)) * space.targets.feature_error * space.targets.size
         return Response(space.targets, epsilon, slope, error)
 
+    @staticmethod
+    def flat(space: Space, epsilon: float) -> "Response":
+        """The response that is the same everywhere."""
+        return Response.estimated(space, epsilon, np.zeros(space.rank))
+
     @cached_property
     def objective(self) -> Objective:
         """The response as the oracles take it."""

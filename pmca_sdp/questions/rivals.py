@@ -22,17 +22,14 @@ from pmca_sdp.oracles.objectives.score import Score
 from pmca_sdp.oracles.optimum import Goal, Interval, Optimum, Peak
 from pmca_sdp.problem.arrays import Array
 from pmca_sdp.problem.options import Options
-from pmca_sdp.problem.tolerances import CLEAR, ROUNDINGS, WORKING_MARGIN
-from pmca_sdp.questions.alternatives import Alternatives, Unseen
+from pmca_sdp.problem.tolerances import CLEAR, PLAINLY, ROUNDINGS, WORKING_MARGIN
+from pmca_sdp.questions.alternatives import HalfSpaces, Unseen
 from pmca_sdp.questions.response import Response
 from pmca_sdp.sets.monomials import monomials, slopes
 
-# A part of ζ − ξ is surely there once it is this many times its error bound.
-_PLAIN = 1e3
-
 
 @dataclass(frozen=True, eq=False)
-class Rivals(Alternatives):
+class Rivals(HalfSpaces):
     """The answer is ζ, and the floor is its margin. Only a `proved` floor gives a finite bound."""
 
     proved: bool = False
@@ -125,7 +122,7 @@ class Rivals(Alternatives):
             if (points := targets.oracle.spans(form, targets.degree, options)) is not None:
                 worst = points[[np.argmax(self.score(null)(points))]]
                 length = float(np.linalg.norm(null @ self.directions(worst)[0]))
-                plain = length * self.denominators(worst)[0] > _PLAIN * error
+                plain = length * self.denominators(worst)[0] > PLAINLY * error
                 return Unseen(worst[0], length if plain else 0.0)
         return None
 

@@ -6,28 +6,31 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from pmca_sdp.formats import files
+import numpy as np
+
+from pmca_sdp.formats import files, values
 from pmca_sdp.formats.keys import Vector, validate
 from pmca_sdp.formats.problem.loading import build_problem
 from pmca_sdp.formats.wording import within
-from pmca_sdp.problem.arrays import Array
+from pmca_sdp.problem.arrays import Array, frozen
 from pmca_sdp.problem.errors import InputError
 from pmca_sdp.problem.plain import plain
 from pmca_sdp.problem.printing import prints_anywhere
 from pmca_sdp.problem.problem import Problem
-from pmca_sdp.results import stored
+from pmca_sdp.results import regions, stored
 from pmca_sdp.results.maxima import MaximumTable, PlainMaximum
 from pmca_sdp.results.plans import PlainPlan, PlanTable
 from pmca_sdp.results.records import Status, Witness
+from pmca_sdp.results.regions import Within
 
 
 @prints_anywhere
 @dataclass(frozen=True, eq=False, repr=False)
 class PlainResult(stored.Solved):
-    """A design, and the proof that lower ≤ τ* ≤ upper for the recommendation `zeta`.
+    """A design, and the proof that lower ≤ τ* ≤ upper for the question's `answer`.
 
-    `tau` is `upper`, the value that the design is proved to reach. `tol` is the relative
-    tolerance that `status` refers to.
+    `zeta` is that answer where it is one setting, and else None. `tau` is `upper`, the value that
+    the design is proved to reach. `tol` is the relative tolerance that `status` refers to.
     """
 
     problem: Problem
@@ -35,25 +38,49 @@ class PlainResult(stored.Solved):
     tau: float
     lower: float
     upper: float
-    zeta: Array
+    zeta: Array | None
     points: Array
     weights: Array
     witnesses: tuple[Witness, ...]
     tol: float
     route: str
     reason: str | None
+    #: The settings that answer the question "top".
+    _chosen: Array | None = None
+
+    @property
+    def answer(self) -> Array | Within:
+        """ζ; or the top settings, the best first; or the region, which on a list is a list."""
+        problem = self.problem
+        if problem.question != "region":
+            return self._settings
+        if (points := problem.targets.points) is None:
+            return Within(problem)
+        return frozen(points[regions.keeps(problem, problem.arms.factors.encode(points))])
+
+    @property
+    def _settings(self) -> Array:
+        """The answer as the certificate takes it. The limits fix a region, so that has no rows."""
+        if self.zeta is not None:
+            return self.zeta
+        return self.points[:0] if self._chosen is None else self._chosen
 
     def to_dict(self) -> dict[str, Any]:
         order = "status tau lower upper tol route reason zeta points weights"
         fields = {key: plain(getattr(self, key)) for key in order.split()}
+        if self.zeta is None:
+            fields["answer"] = None if isinstance(self.answer, Within) else plain(self.answer)
         fields["witnesses"] = [witness._stored() for witness in self.witnesses]
         return {"format": stored.FORMAT, "problem": self.problem.to_dict(), **fields}
 
     def __repr__(self) -> str:
-        zeta = self.problem.arms.factors.text(self.zeta)
-        return self._shown(
-            f"Result({self.status}: τ* in [{self.lower:.9g}, {self.upper:.9g}], ζ={zeta})"
-        )
+        problem, interval = self.problem, f"[{self.lower:.9g}, {self.upper:.9g}]"
+        if self.zeta is not None:
+            answer = f"ζ={problem.arms.factors.text(self.zeta)}"
+        else:
+            limits = regions.in_words(*problem.limits.values())
+            answer = f"top {problem.top}" if problem.top else f"where {limits}"
+        return self._shown(f"Result({self.status}: τ* in {interval}, {answer})")
 
 
 Stored = PlainResult | PlainPlan | PlainMaximum
@@ -68,11 +95,14 @@ def encoded(result: PlainResult) -> PlainResult:
 def converted(result: PlainResult, change: Callable[[Array], Array]) -> PlainResult:
     """The result with each of its settings changed."""
     witnesses = tuple(
-        replace(w, zeta=change(w.zeta), challengers=change(w.challengers)) for w in result.witnesses
+        replace(
+            w, zeta=change(w.zeta) if len(w.zeta) else w.zeta, challengers=change(w.challengers)
+        )
+        for w in result.witnesses
     )
-    return replace(
-        result, zeta=change(result.zeta), points=change(result.points), witnesses=witnesses
-    )
+    zeta, chosen = (None if x is None else change(x) for x in (result.zeta, result._chosen))
+    points = change(result.points)
+    return replace(result, zeta=zeta, points=points, witnesses=witnesses, _chosen=chosen)
 
 
 def read_result(source: ResultSource) -> Stored:
@@ -89,26 +119,49 @@ def read_result(source: ResultSource) -> Stored:
 
 
 class _WitnessTable(stored.WitnessTable):
-    zeta: Vector
+    zeta: Any
 
 
 class _ResultTable(stored.SolvedTable):
     tau: stored.Bound
-    zeta: Vector
+    zeta: Vector | None = None
+    answer: stored.Rows | None = None
     witnesses: list[_WitnessTable]
 
     def built(self, problem: Problem) -> PlainResult:
-        def witness(key: str, entry: _WitnessTable) -> Witness:
-            zeta = stored.settings(entry.zeta, f"{key}.zeta", problem)
-            return entry.built(key, problem, zeta, len(entry.challengers))
+        zeta = chosen = None
+        if problem.question == "top":
+            chosen = stored.settings(
+                _given(self.answer, "answer"), "answer", problem, problem.top or 0
+            )
+        elif problem.question != "region":
+            zeta = stored.settings(_given(self.zeta, "zeta"), "zeta", problem)
 
-        return PlainResult(
-            *(problem, self.status, self.tau, self.lower, self.upper),
-            stored.settings(self.zeta, "zeta", problem),
+        def witness(key: str, entry: _WitnessTable) -> Witness:
+            own = np.empty(0)
+            if zeta is not None:
+                own = values.array(entry.zeta, f"{key}.zeta", (None,))
+                own = stored.settings(own, f"{key}.zeta", problem)
+            return entry.built(key, problem, own, len(entry.challengers))
+
+        result = PlainResult(
+            *(problem, self.status, self.tau, self.lower, self.upper, zeta),
             *self.design(problem),
             tuple(witness(f"witnesses[{k}]", w) for k, w in enumerate(self.witnesses)),
+            _chosen=chosen,
             **self.account,
         )
+        if problem.question == "region" and self.answer is not None:
+            own = result.answer
+            if isinstance(own, Within) or plain(own) != plain(self.answer):
+                raise InputError("answer: these are not the targets that keep the problem's limits")
+        return result
+
+
+def _given(array: Array | None, key: str) -> Array:
+    if array is None:
+        raise InputError(f"{key}: is required")
+    return array
 
 
 def _result(source: Mapping[str, Any]) -> Stored:

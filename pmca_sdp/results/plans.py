@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from pmca_sdp.formats.keys import Vector
-from pmca_sdp.formats.problem.loading import per_term
+from pmca_sdp.formats.problem.features import per_term
 from pmca_sdp.problem.arrays import Array, frozen
 from pmca_sdp.problem.errors import InputError
 from pmca_sdp.problem.plain import plain

@@ -27,6 +27,9 @@ class Witness:
     τ* ≥ (Σ νⱼ hⱼ·y(ξⱼ))² / max φ(x)ᵀWφ(x). The `challengers` ξⱼ are settings, and each row of
     `h` has one entry per feature. When the goal is to minimise, read −θ for θ. With a cost c or
     a noise scale s, the maximum is of φᵀWφ/(c·s²).
+
+    For the other questions, `events` names how each challenger makes the answer wrong, and y is
+    that event's. Where the goal and the limits must both move, each challenger has two rows of `h`.
     """
 
     zeta: Array
@@ -38,6 +41,7 @@ class Witness:
     #: Where powers lie so far from zero that `h` cancels: a point x₀, and h for φ(x − x₀).
     origin: Array | None = None
     h_origin: Array | None = None
+    events: tuple[str, ...] | None = None
 
     @property
     def _centred(self) -> tuple[Array, Array | float]:
@@ -51,7 +55,8 @@ class Witness:
         return {key: item for key, item in plain(self).items() if item is not None or key in always}
 
     def __repr__(self) -> str:
-        return f"Witness(zeta={show_point(self.zeta)}, {len(self.nu)} challengers)"
+        zeta = f"zeta={show_point(self.zeta)}, " if len(self.zeta) else ""
+        return f"Witness({zeta}{len(self.nu)} challengers)"
 
 
 class ScoredDesign(NamedTuple):
@@ -61,6 +66,8 @@ class ScoredDesign(NamedTuple):
     points: Array
     weights: Array
     c: Array | None = None
+    #: For Γ*: ζ, or the settings of another answer.
+    answer: Array | None = None
 
 
 @prints_anywhere
@@ -86,6 +93,8 @@ class PlainEvaluation(Tabular):
     _design: ScoredDesign
     criterion: str | None = None
     sampled: bool = False
+    #: How that challenger makes the answer wrong, where the question has several ways.
+    event: str | None = None
 
     def to_rows(self) -> list[Row]:
         """One row. Its settings are dicts, by the factors' names."""

@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import Field
 
 from pmca_sdp.formats import files, values
-from pmca_sdp.formats.keys import Keys, Number, Vector, checked
+from pmca_sdp.formats.keys import Keys, Number, Text, Vector, checked
 from pmca_sdp.problem.arrays import Array, Indices, frozen
 from pmca_sdp.problem.errors import InputError
 from pmca_sdp.problem.options import TOL
@@ -20,7 +20,7 @@ from pmca_sdp.results.records import Status, Witness
 from pmca_sdp.results.showing import Row, Tabular, setting_rows
 
 #: The newest format of a result's file.
-FORMAT = 2
+FORMAT = 3
 _ROWS_SHOWN = 10
 _UNKNOWN = "not recorded"
 
@@ -85,26 +85,30 @@ class WitnessTable(Keys, extra="ignore"):
     h_rest: Rows | None = None
     origin: Vector | None = None
     h_origin: Rows | None = None
+    events: list[Text] | None = None
 
     def built(self, key: str, problem: Problem, zeta: Array, count: int) -> Witness:
-        """The witness, which has `count` rows in h."""
-        size = len(problem.arms.terms)
+        """The witness, which has `count` weights. An event may have two rows of h for each."""
+        size, rows = len(problem.arms.terms), count
+        if self.events is not None and len(self.h) == 2 * count:
+            rows = 2 * count
         if (self.origin is None) != (self.h_origin is None):
             raise InputError(f"{key}: `origin` and `h_origin` go together")
         optional = (
-            (self.h_rest, "h_rest", (count, size)),
+            (self.h_rest, "h_rest", (rows, size)),
             (self.origin, "origin", (problem.arms.terms.dim,)),
-            (self.h_origin, "h_origin", (count, size)),
+            (self.h_origin, "h_origin", (rows, size)),
         )
         return Witness(
             zeta,
             settings(self.challengers, f"{key}.challengers", problem, len(self.challengers)),
             shaped(self.nu, f"{key}.nu", count),
-            shaped(self.h, f"{key}.h", count, size),
-            *(
-                None if a is None else shaped(a, f"{key}.{name}", *shape)
+            shaped(self.h, f"{key}.h", rows, size),
+            events=None if self.events is None else tuple(self.events),
+            **{
+                name: None if a is None else shaped(a, f"{key}.{name}", *shape)
                 for a, name, shape in optional
-            ),
+            },
         )
 
 

@@ -37,7 +37,7 @@ def runs_by_design(rule: Stopping, result: PlainResult, delta: float, near: int)
     """The runs of a result's design that meet a rule, at the true θ. An unknown σ is taken as 1."""
     problem = result.problem
     surface, encode = Surface(problem), problem.arms.factors.encode
-    gamma = Checker.of(problem, Options.start()).gamma(encode(result.zeta))
+    gamma = Checker.of(problem, Options.start()).gamma(encode(result._settings))
     points = surface.space.arms.geometry.locate(encode(result.points))[0]
     # A design may leave out what no comparison needs, but a learner must estimate the model.
     information = gamma.information.per_run
@@ -45,10 +45,10 @@ def runs_by_design(rule: Stopping, result: PlainResult, delta: float, near: int)
         information.of(points, result.weights),
         information.added(gamma.arms.basis()),
     )
-    challengers = surface.targets.polished(gamma.score_of(rows), 16)
+    challengers = surface.targets.polished(gamma.half_spaces.score(gamma.root_of(rows)), 16)
     prospect = Prospect(
         surface,
-        gamma.alternatives,
+        gamma.half_spaces,
         gamma.directions(challengers),
         lambda runs: np.vstack([math.sqrt(runs - len(spanning)) * rows, spanning]),
         problem.noise_sd or 1.0,

@@ -145,7 +145,7 @@ class Planner:
         )
         prospect = Prospect(
             self.surface,
-            gamma.alternatives,
+            gamma.half_spaces,
             directions,
             information,
             belief.noise_sd,

@@ -20,7 +20,7 @@ from pmca_sdp.problem.errors import InputError
 from pmca_sdp.problem.factors import Factor
 from pmca_sdp.problem.notices import Notice, Option
 from pmca_sdp.problem.options import Options
-from pmca_sdp.problem.problem import Problem
+from pmca_sdp.problem.problem import Problem, check_asks_for_the_best
 from pmca_sdp.problem.tolerances import SAME_SETTING
 from pmca_sdp.rules.registry import stopping_of
 from pmca_sdp.study.budget import Budget
@@ -38,6 +38,7 @@ _MODEL = ("arms", "targets", "noise_sd", "noise_scale", "cost", "prior", "block"
 def check_problem(surface: Surface) -> None:
     """Refuse now what could only fail after runs were made."""
     problem = surface.problem
+    check_asks_for_the_best(problem, "a study finds")
     if "features" not in problem.arms.to_dict():
         raise InputError(
             'arms.features: a study must state its model: "quadratic" for a curved response, or '

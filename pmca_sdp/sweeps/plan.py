@@ -15,7 +15,7 @@ from pmca_sdp.formats.wording import shorten, within
 from pmca_sdp.problem.arrays import as_choice, as_count
 from pmca_sdp.problem.errors import InputError
 from pmca_sdp.problem.options import Options
-from pmca_sdp.problem.problem import Problem, goal_sign, true_reward
+from pmca_sdp.problem.problem import Problem, check_asks_for_the_best, goal_sign, true_reward
 from pmca_sdp.problem.release import VERSION
 from pmca_sdp.rules.registry import STOPPING, PolicySource
 from pmca_sdp.rules.stopping import as_delta
@@ -170,5 +170,6 @@ def _simulable(label: str, source: ProblemSource) -> Problem:
         named = cause.startswith(shorten(name, 300))
         raise InputError(cause if named else f"{name}: {cause}") from None
     with within(name):
+        check_asks_for_the_best(problem, "a comparison finds")
         true_reward(problem)
     return problem

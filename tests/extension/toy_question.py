@@ -10,7 +10,7 @@ import numpy as np
 
 from pmca_sdp.oracles.objectives.score import Score
 from pmca_sdp.oracles.optimum import Interval
-from pmca_sdp.questions.alternatives import Alternatives, Unseen
+from pmca_sdp.questions.alternatives import HalfSpaces, Unseen
 from pmca_sdp.questions.question import Question
 
 CONTROL = np.array([0.6, -0.3])
@@ -41,7 +41,7 @@ class BeatsTheControl(Question):
 
 
 @dataclass(frozen=True, eq=False)
-class HalfSpace(Alternatives):
+class HalfSpace(HalfSpaces):
     control: np.ndarray
 
     @property

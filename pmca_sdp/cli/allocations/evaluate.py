@@ -69,6 +69,7 @@ def _print_score(problem: "pm.Problem", score: "pm.Evaluation") -> None:
     value = shared.bounds(problem, score.lower, score.upper, score.sampled)
     if math.isinf(score.lower):
         task = "estimate all that it measures" if score.criterion else "tell ζ from the challenger"
+        task = "rule out the challenger's event" if score.event else task
         value = f"infinite: no number of these runs can {task}"
     efficiency = f"{display.at_least(score.efficiency)} of the best design's"
     points = {
@@ -87,5 +88,6 @@ def _print_score(problem: "pm.Problem", score: "pm.Evaluation") -> None:
                 for name, x in points.items()
                 if x is not None
             ),
+            *([("Its event", score.event)] if score.event else []),
         ]
     )

@@ -52,7 +52,7 @@ def reference(
             ("τ* of the grid", shared.bounds(grid, result.lower, result.upper)),
             ("Grid", f"{size_of_grid}; {meaning}"),
             *display.status(result),
-            ("Recommended ζ", display.setting(loaded.targets, result.zeta)),
+            *shared.answer(loaded, result._settings),
         ]
     )
     output.say()

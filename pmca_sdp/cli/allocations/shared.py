@@ -15,7 +15,10 @@ from pmca_sdp.problem.errors import InputError
 if TYPE_CHECKING:
     from pmca_sdp.formats.tables.designs import Design
     from pmca_sdp.formats.tables.reading import ReadOptions
+    from pmca_sdp.problem.arrays import Array
     from pmca_sdp.problem.options import Options
+
+_MOST_PLACES = 10
 
 
 def load(name: str, needs_response: bool) -> "pm.Problem":
@@ -120,6 +123,30 @@ def bounds(problem: "pm.Problem", lower: float, upper: float, sampled: bool = Fa
     unit = " per unit of cost" * (problem._cost is not None)
     caveat = " for a random sample of the targets, so an estimate for them all" * sampled
     return f"in {interval(lower, upper)}{unit}, certified{caveat}"
+
+
+def answer(problem: "pm.Problem", settings: "Array") -> list[tuple[str, str]]:
+    """The fields that show an answer, and what it does at each limit."""
+    from pmca_sdp.problem.problem import limit_reward
+    from pmca_sdp.results import regions
+
+    targets, encode = problem.targets, problem.arms.factors.encode
+    if problem.question == "top":
+        places = enumerate(settings[:_MOST_PLACES], 1)
+        shown = [(f"Place {k}", display.setting(targets, x)) for k, x in places]
+        more = len(settings) - len(shown)
+        return shown + [("And", f"{more:,} more, which --json lists")] * bool(more)
+    if problem.question == "region":
+        count = ""
+        if targets.points is not None:
+            kept = regions.keeps(problem, encode(targets.points))
+            count = f": {kept.sum():,} of the {counted(len(kept), 'target')}"
+        return [("Region", f"where {regions.in_words(*problem.limits.values())}{count}")]
+    fields = [("Recommended ζ", display.setting(targets, settings))]
+    for limit in problem.limits.values():
+        mean = float(limit_reward(limit)(encode(settings)))
+        fields.append(("Limit", f"{regions.in_words(limit)}; it is {mean:.6g} there"))
+    return fields
 
 
 def print_weights(result: "pm.Result | pm.Plan", arms: "pm.ArmSet") -> None:

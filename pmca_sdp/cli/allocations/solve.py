@@ -5,7 +5,7 @@ import math
 import pmca_sdp as pm
 from pmca_sdp.cli import display, options, output, paths, progress
 from pmca_sdp.cli.allocations import shared
-from pmca_sdp.formats.wording import about, roughly
+from pmca_sdp.formats.wording import about, listing, roughly
 
 
 def solve(
@@ -62,21 +62,23 @@ def _print_result(result: "pm.Result", uniform: float) -> None:
             f"how hard the problem is: the {effort} in proportion to τ*",
         ),
         *display.status(result),
-        ("Recommended ζ", display.setting(problem.targets, result.zeta)),
+        *shared.answer(problem, result._settings),
     ]
     if 0 < result.upper < math.inf:
         fields += _estimates(result, uniform)
     output.print_fields(fields)
     output.say()
     if result.upper == 0:
-        output.say("No run is needed: the model leaves no challenger to tell from ζ.")
+        plain = problem.question == "best" and not problem.limits
+        lacks = "challenger to tell from ζ" if plain else "way for the answer to be wrong"
+        output.say(f"No run is needed: the model leaves no {lacks}.")
     else:
         shared.print_weights(result, problem.arms)
 
 
 def _estimates(result: "pm.Result", uniform: float) -> list[tuple[str, str]]:
     """The gain over uniform sampling, and the runs to plan for. Neither is proved."""
-    from pmca_sdp.problem.problem import costs
+    from pmca_sdp.problem.problem import asks_for_the_best, costs
     from pmca_sdp.rules.forecast import planned_runs, runs_by_design
     from pmca_sdp.rules.registry import stopping_of
 
@@ -87,6 +89,8 @@ def _estimates(result: "pm.Result", uniform: float) -> list[tuple[str, str]]:
         gain = f"needs about {uniform / result.upper:.3g} times this design's "
         gain += "cost" if priced else "runs"
         lines.append(("Uniform sampling", gain if narrow else f"reaches about {uniform:.4g}"))
+    if not asks_for_the_best(problem):
+        return [(label, f"{text} (estimate)") for label, text in lines] + _characteristic(result)
     each = (
         float(result.weights @ costs(problem, problem.arms.factors.encode(result.points)))
         if priced
@@ -102,3 +106,15 @@ def _estimates(result: "pm.Result", uniform: float) -> list[tuple[str, str]]:
         needed += f" that cost {about(count * each)}" * priced
     lines.append(("95% confidence", f"{needed}, {basis}"))
     return [(label, f"{text} (estimate)") for label, text in lines]
+
+
+def _characteristic(result: "pm.Result") -> list[tuple[str, str]]:
+    """The characteristic time 2σ²τ*, and the noises that it assumes."""
+    problem = result.problem
+    time = about(2 * (problem.noise_sd or 1.0) ** 2 * result.upper)
+    unknown = [name for name, limit in problem.limits.items() if limit.noise_sd is None]
+    if problem.noise_sd is None and problem.theta is not None:
+        unknown.insert(0, problem.response)
+    each = f"{time} runs" if problem._cost is None else f"cost of {time}"
+    assumed = f", assuming noise_sd = 1 for {listing(unknown)}" * bool(unknown)
+    return [("In the long run", f"the risk falls by a factor of e with each {each}{assumed}")]

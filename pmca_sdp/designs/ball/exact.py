@@ -21,7 +21,7 @@ class BallProgram(SingleProgram):
     def __init__(self, gamma: Gamma, arms: Ball, targets: Ball, options: Options) -> None:
         super().__init__(gamma, options)
         self.arms, self.targets = arms, targets
-        ell = gamma.alternatives.score(np.empty((0, gamma.information.rank))).homogeneous[1]
+        ell = gamma.half_spaces.score(np.empty((0, gamma.information.rank))).homogeneous[1]
         self.chart = chart = boosted_chart(ell, targets.normal, targets.level)
         self.ell = ell @ chart / np.linalg.norm(ell @ chart)
         self.cut = None
@@ -48,7 +48,7 @@ class BallProgram(SingleProgram):
         return draft
 
     def challengers(self, change: Array) -> Challengers:
-        t_y = self.gamma.alternatives.score(change).homogeneous[0] @ self.chart
+        t_y = self.gamma.half_spaces.score(change).homogeneous[0] @ self.chart
         moved = Ball(self.targets.frame, 0.0, 1.0, None if self.cut is None else _as_cut(self.cut))
         basis = np.eye(len(self.ell))
         return Challengers(t_y / np.linalg.norm(t_y, 2), self.ell, sphere_cone(moved), basis)

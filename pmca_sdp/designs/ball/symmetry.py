@@ -96,7 +96,7 @@ class Reduction:
 
 def reduction(gamma: Gamma) -> Reduction | None:
     """The reduced problem, or None if it has no such symmetry or is already as small."""
-    arms, ball, full = gamma.arms, gamma.arms.geometry, gamma.alternatives
+    arms, ball, full = gamma.arms, gamma.arms.geometry, gamma.half_spaces
     if not isinstance(ball, Ball | CutBall) or gamma.targets is not arms or arms.degree != 1:
         return None
     n, response = ball.dim, full.response

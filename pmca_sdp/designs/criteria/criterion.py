@@ -2,6 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
@@ -10,11 +11,16 @@ import numpy as np
 from pmca_sdp.designs.criteria.information import Information
 from pmca_sdp.designs.weights.restricted import Draft
 from pmca_sdp.numerics.rounding import rounding_bound
-from pmca_sdp.oracles.objectives.objective import Objective
 from pmca_sdp.oracles.optimum import Goal, Interval
 from pmca_sdp.oracles.whitening import Embedding
 from pmca_sdp.problem.arrays import Array
 from pmca_sdp.problem.options import Options
+from pmca_sdp.questions.alternatives import Scoring
+
+
+def price_rows(nu: Array, h: Array) -> Array:
+    """Rows of W = Σ νⱼhⱼhⱼᵀ. A challenger with several parts has a row of h for each."""
+    return np.asarray(h * np.repeat(np.sqrt(nu), len(h) // max(len(nu), 1))[:, None])
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,11 +33,13 @@ class Estimate:
     excess: Array
 
     @staticmethod
-    def of(score: Objective, side: Embedding, starts: Array, options: Options) -> "Estimate":
+    def of(scoring: Scoring, starts: Array, options: Options) -> "Estimate":
         """The highest score that a search from these starts finds."""
-        peaks = side.oracle.peaks(score, starts, options)
-        values, known = score(peaks), float(score(starts).max())
-        return Estimate(max(float(values.max()), known), peaks, values / max(known, 1e-300))
+        peaks = scoring.peaks(starts, options)
+        values, known = scoring.scores(peaks), float(scoring.scores(starts).max())
+        return Estimate(
+            max(float(values.max(initial=0.0)), known), peaks, values / max(known, 1e-300)
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,6 +70,14 @@ class Criterion(ABC):
         """A merged design's points, moved to where it needs them exactly."""
         return arms
 
+    def apart(self, challengers: Array) -> tuple[Array, tuple[str, ...] | None]:
+        """The challengers' points u; and the names of their events, if there are several."""
+        return challengers, None
+
+    def together(self, points: Array, events: Sequence[str] | None) -> Array:
+        """The reverse of `apart`."""
+        return points
+
     @abstractmethod
     def first_challengers(self) -> Array:
         """Points u whose directions span all that the criterion looks at."""
@@ -91,7 +107,7 @@ class Criterion(ABC):
     def estimate_lower(self, draft: Draft, starts: Array, options: Options) -> Estimate:
         """The draft's lower bound, and the arms whose price holds it down."""
         rows, dual_value = self.prices(draft)
-        found = Estimate.of(self.information.price(rows), self.arms, starts, options)
+        found = Estimate.of(Scoring.of(self.information.price(rows), self.arms), starts, options)
         earned = max(self.information.earned(rows, found.value), 1e-300)
         return Estimate(dual_value / earned, found.peaks, found.excess)
 
@@ -129,7 +145,7 @@ class Certifiable(Criterion):
     ) -> Interval:
         """Bounds on what a witness proves of the best value, and the dearest arm found."""
         goal, claim, information = request.goal, request.claim, self.information
-        rows = h * np.sqrt(nu)[:, None]
+        rows = price_rows(nu, h)
         if not self.arms.forms(rows).any():
             return Interval(0.0, 0.0, self.arms.geometry.sample(1, np.random.default_rng(0))[0])
         (least, most), score = (

@@ -5,22 +5,26 @@ maximum for a given root of V⁻¹. The margins here cover how that root differs
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pmca_sdp.designs.criteria.criterion import Certifiable, Estimate, Request
+from pmca_sdp.designs.criteria.criterion import Certifiable, Estimate, Request, price_rows
 from pmca_sdp.designs.weights.minimax import solve_minimax
+from pmca_sdp.designs.weights.parallel import Parallel, shared
 from pmca_sdp.designs.weights.restricted import Draft, Restricted
 from pmca_sdp.numerics.decomposition import inverse_root
 from pmca_sdp.numerics.rounding import norm2
-from pmca_sdp.oracles.objectives.score import Score
 from pmca_sdp.oracles.optimum import Interval
 from pmca_sdp.oracles.whitening import Embedding
 from pmca_sdp.problem.arrays import Array
 from pmca_sdp.problem.options import Options
 from pmca_sdp.problem.tolerances import CLEAR
-from pmca_sdp.questions.alternatives import Alternatives
+from pmca_sdp.questions.alternatives import Alternatives, HalfSpaces, Scoring
+
+# A point of a design this near ζ stands for ζ.
+_BESIDE = 1e-3
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +40,12 @@ class Gamma(Certifiable):
         return self.alternatives.targets
 
     @property
+    def half_spaces(self) -> HalfSpaces:
+        """The alternatives, for a method that is only called where each target has one."""
+        assert isinstance(self.alternatives, HalfSpaces)
+        return self.alternatives
+
+    @property
     def varies(self) -> bool:
         return self.alternatives.floor > 0 and not self.alternatives.empty
 
@@ -45,35 +55,64 @@ class Gamma(Certifiable):
     def first_challengers(self) -> Array:
         return self.alternatives.spanning()
 
-    def score_of(self, rows: Array) -> Score:
-        """yᵀV⁻¹y for V = rowsᵀ·rows. Directions that V misses count as barely measured."""
+    def apart(self, challengers: Array) -> tuple[Array, tuple[str, ...] | None]:
+        return self.alternatives.apart(challengers)
+
+    def together(self, points: Array, events: Sequence[str] | None) -> Array:
+        return self.alternatives.together(points, events)
+
+    def likely_arms(self) -> Array:
+        return self.alternatives.anchors if self.targets is self.arms else super().likely_arms()
+
+    def settled(self, arms: Array) -> Array:
+        """A point beside ζ moves onto it, since a design may need to measure that alone."""
+        for anchor in self.likely_arms():
+            arms = np.where(np.linalg.norm(arms - anchor, axis=1)[:, None] < _BESIDE, anchor, arms)
+        return arms
+
+    def root_of(self, rows: Array) -> Array:
+        """A root of V⁻¹ for V = rowsᵀ·rows. Directions that V misses count as barely measured."""
         root, null = inverse_root(rows)
-        return self.alternatives.score(np.vstack([root, 1e7 / self.information.unit * null]))
+        return np.vstack([root, 1e7 / self.information.unit * null])
+
+    def scoring(self, rows: Array) -> Scoring:
+        """The challengers' scores under that V."""
+        return self.alternatives.under(self.root_of(rows))
+
+    def by_parts(self, challengers: Array) -> Array:
+        """The directions, as a matrix for each challenger."""
+        shape = len(challengers), self.alternatives.parts, self.information.rank
+        return self.directions(challengers).reshape(shape)
 
     def restricted(
         self, arms: Array, challengers: Array, tol: float, options: Options, earlier: Draft | None
     ) -> Draft:
-        base = self.information.in_hand
-        problem = Restricted(
-            self.information.added(arms), self.directions(challengers), base.T @ base
-        )
+        base, rows = self.information.in_hand, self.information.added(arms)
+        if self.alternatives.parts == 1:
+            problem = Restricted(rows, self.directions(challengers), base.T @ base)
+        else:
+            problem = Parallel(rows, self.by_parts(challengers), base.T @ base)
         start = None if earlier is None else earlier.carried_to(arms, challengers)
         plan = solve_minimax(problem, tol, options, start)
         return Draft(arms, plan.weights, challengers, plan.nu, plan.dual)
 
     def estimate_upper(self, draft: Draft, starts: Array, options: Options) -> Estimate:
-        score = self.score_of(self.information.of(draft.arms, draft.weights))
-        return Estimate.of(score, self.targets, starts, options)
+        rows = self.information.of(draft.arms, draft.weights)
+        return Estimate.of(self.scoring(rows), starts, options)
 
     def prices(self, draft: Draft) -> tuple[Array, float]:
-        directions = self.directions(draft.challengers)
+        directions = self._flat(draft.challengers, draft.dual)
         h = directions @ draft.dual
-        return h * np.sqrt(draft.nu)[:, None], float(draft.nu @ np.sum(h * directions, axis=1)) ** 2
+        scores = np.sum((h * directions).reshape(len(draft.nu), -1), axis=1)
+        return price_rows(draft.nu, h), float(draft.nu @ scores) ** 2
 
     def evidence(self, draft: Draft) -> tuple[Array, Array, Array]:
         used = draft.nu > 1e-12 * draft.nu.max(initial=0.0)
         challengers = draft.challengers[used]
-        return challengers, draft.nu[used], self.directions(challengers) @ draft.dual
+        return challengers, draft.nu[used], self._flat(challengers, draft.dual) @ draft.dual
+
+    def _flat(self, challengers: Array, inverse: Array) -> Array:
+        return shared(self.by_parts(challengers), inverse).reshape(-1, self.information.rank)
 
     def upper(
         self, rows: Array, request: Request, distance: float = 0.0, support: Array | None = None
@@ -81,7 +120,7 @@ class Gamma(Certifiable):
         """Bounds on Γ*(V), and the worst challenger found."""
         alternatives, goal, claim = self.alternatives, request.goal, request.claim
         if alternatives.floor <= 0:
-            return Interval(0.0, math.inf, alternatives.answer)
+            return Interval(0.0, math.inf, alternatives.nowhere)
         noise = self.information.noise(distance)
         root, null = inverse_root(rows, noise)
         if (unseen := alternatives.unseen(null, request.options)) is not None:

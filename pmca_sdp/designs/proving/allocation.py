@@ -46,15 +46,17 @@ class Allocation:
         if "targets" in stated:
             self.targets = Exact(problem.targets, stated["targets"], basis, options)
         self.relations = self._relations()
-        self.zeta = Placed(self.targets, result.zeta[None], "ζ", stated)
+        self.zeta = Placed(self.targets, result._settings[None], "ζ", stated)
         self.theorem = checker.Allocation(stated, self.zeta.lifted[0])
         self.settings, self.roots = self._spanning()
         self.design = Placed(self.arms, self.settings, "a point of the design", stated)
         self.R = self._whitening()
         self.whiten = precise.of_matrix(self.R, len(basis) - 1)
-        own = (w for w in result.witnesses if np.array_equal(w.zeta, result.zeta) and len(w.nu))
+        own = (
+            w for w in result.witnesses if np.array_equal(w.zeta, result._settings) and len(w.nu)
+        )
         self.witness = next(own, None)
-        rivals = result.zeta[None][:0] if self.witness is None else self.witness.challengers
+        rivals = result._settings[None][:0] if self.witness is None else self.witness.challengers
         self.challengers = Placed(self.targets, rivals, "a challenger", stated)
 
     def proof(self) -> tuple[Json, Json]:
@@ -68,7 +70,7 @@ class Allocation:
         facts = {"arms": self.arms.steps}
         if "targets" in self.stated:
             facts["targets"] = self.targets.steps
-        zeta = claims.stated_point("zeta", self.result.zeta, self.zeta.cells[0])
+        zeta = claims.stated_point("zeta", self.result._settings, self.zeta.cells[0])
         return claims.interval(lower, upper) | zeta, facts | evidence
 
     def _relations(self) -> list[list[int]]:
@@ -126,7 +128,7 @@ class Allocation:
 
     def _margin(self) -> tuple[Fraction, Json]:
         response, best = self.floating.question.response, self.floating.question.top
-        shortfall = best.value - float(response(response.locate(self.result.zeta)[0]))
+        shortfall = best.value - float(response(response.locate(self.result._settings)[0]))
         room = max(0.0, response.epsilon - max(shortfall, 0.0))
         least, nodes = claims.first_proved(
             "that ζ is ε-optimal",

@@ -82,9 +82,9 @@ def load_source(
         table = read_document(source)
     if isinstance(table, Mapping) and "evidence" in table:
         raise InputError("this is a proof already; `check` reads those")
-    if isinstance(source, Stored) or (
-        isinstance(table, Mapping) and table.keys() & {"problem", "objective"}
-    ):
+    # A saved maximum has an `objective`, but so may a problem with limits.
+    keys = table.keys() if isinstance(table, Mapping) else set()
+    if isinstance(source, Stored) or "problem" in keys or {"objective", "status"} <= keys:
         if not isinstance(result := read_result(source), PlainPlan):  # type: ignore[arg-type]
             return result
         raise ProofError("unsupported", "a proof cannot state a classical criterion; use `verify`")

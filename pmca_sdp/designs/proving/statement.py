@@ -15,7 +15,7 @@ from pmca_sdp.problem.algebra.quadratic import Constraint, Polynomial, as_typed
 from pmca_sdp.problem.arrays import Array
 from pmca_sdp.problem.errors import ProofError
 from pmca_sdp.problem.factors import Factor, Factors
-from pmca_sdp.problem.problem import Problem, true_reward
+from pmca_sdp.problem.problem import Problem, asks_for_the_best, true_reward
 from pmca_sdp.problem.sets import ArmSet
 from pmca_sdp.sets.pieces.levels import Levels
 from pmca_sdp.sets.system import EmptyError
@@ -28,6 +28,12 @@ _MOST_PIECES, _MOST_POINTS = 500, 200_000
 
 def of_problem(problem: Problem) -> Json:
     """The statement of τ*."""
+    if not asks_for_the_best(problem):
+        what = "`limits`" if problem.question == "best" else f'question "{problem.question}"'
+        raise ProofError(
+            "unsupported",
+            f"the proof format has no {what}; `verify` checks this certificate in floating point",
+        )
     true_reward(problem)
     if problem._cost is not None or problem._noise_scale is not None:
         raise ProofError(

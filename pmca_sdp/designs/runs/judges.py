@@ -14,11 +14,10 @@ from pmca_sdp.designs.criteria.gamma import Gamma
 from pmca_sdp.designs.criteria.smooth import Formulaic
 from pmca_sdp.designs.runs import moves
 from pmca_sdp.designs.runs.sliding import slid
+from pmca_sdp.designs.weights.parallel import shared
 from pmca_sdp.numerics.rounding import triangle
 from pmca_sdp.numerics.selection import distinct, pivots, reached
-from pmca_sdp.oracles.kinds import oracle_of
 from pmca_sdp.oracles.objectives.objective import highest
-from pmca_sdp.oracles.objectives.score import Score
 from pmca_sdp.problem.arrays import Array, Indices
 from pmca_sdp.problem.options import Options
 
@@ -101,30 +100,33 @@ class WorstCase(Judge):
         self, gamma: Gamma, count: int, options: Options, sunk: float, hard: Array
     ) -> None:
         super().__init__(gamma, count, options, sunk)
-        spread = gamma.targets.geometry.spanning(gamma.targets.degree)
+        spread = gamma.alternatives.spread()
         #: These keep every direction in view, whichever challengers are dropped.
         self.sentinels = np.vstack([hard, spread[pivots(gamma.directions(spread))]])
-        self._keep(np.vstack([self.sentinels, spread[:_CHALLENGERS]]))
+        self._keep(np.vstack([self.sentinels, spread[:_CHALLENGERS]]), np.eye(self.bare.rank))
 
     def measures(self, refining: bool) -> Sequence[moves.Measure]:
         return [partial(moves.power_mean, k) for k in ((5, 7) if refining else (2, 4, 6))]
 
     def glance(self, points: Array, counts: Array | Indices) -> float:
-        return float(self._score(points, counts)(self.challengers).max())
+        scoring = self.criterion.alternatives.under(self.root(points, counts))
+        return float(scoring.scores(self.challengers).max())
 
     def value(self, points: Array, counts: Array | Indices) -> float:
         """The search's peaks join the challengers, and the easiest of those leave."""
-        score, geometry = self._score(points, counts), self.criterion.targets.geometry
+        score, search = self.criterion.alternatives.under(root := self.root(points, counts))
         ranked = self.challengers[np.argsort(-score(self.challengers))]
-        peaks = distinct(reached(oracle_of(geometry).peaks(score, ranked[:20], self.options)), 1e-4)
+        peaks = distinct(reached(search(ranked[:20], self.options)), 1e-4)
         recent = np.vstack([peaks, self.challengers])[: 2 * _CHALLENGERS]
-        self._keep(distinct(np.vstack([recent, ranked[: _CHALLENGERS // 2], self.sentinels]), 1e-4))
+        kept = np.vstack([recent, ranked[: _CHALLENGERS // 2], self.sentinels])
+        self._keep(distinct(kept, 1e-4), root)
         return float(score(np.vstack([peaks, ranked[:1]])).max())
 
     def strict(self, points: Array, counts: Indices) -> float:
-        score = self.criterion.score_of(self.bare.of(points, counts.astype(float)))
-        peaks = self.criterion.targets.oracle.peaks(score, self.sentinels, self.options)
-        return float(score(peaks).max()) * self._outlay(points, counts)
+        score, search = self.criterion.scoring(self.bare.of(points, counts.astype(float)))
+        return float(score(search(self.sentinels, self.options)).max()) * self._outlay(
+            points, counts
+        )
 
     def candidates(self, points: Array) -> Array:
         """Points of the set, both near the present runs and far from them."""
@@ -146,11 +148,15 @@ class WorstCase(Judge):
             parts.append(geometry.around(centres, degree, len(centres), rng))
         return np.vstack(parts)
 
-    def _keep(self, challengers: Array) -> None:
-        self.challengers, self.directions = challengers, self.criterion.directions(challengers)
-
-    def _score(self, points: Array, counts: Array | Indices) -> Score:
-        return self.criterion.alternatives.score(self.root(points, counts))
+    def _keep(self, challengers: Array, root: Array) -> None:
+        """Moves know one direction for each challenger. Of several parts, the nearest stands in."""
+        self.challengers, parts = challengers, self.criterion.by_parts(challengers)
+        self.directions = parts[:, 0]
+        if parts.shape[1] > 1:
+            parts = shared(parts, root.T @ root)
+            scores = np.sum((parts @ root.T) ** 2, axis=2)
+            stretch = np.sqrt(scores.sum(axis=1) / np.maximum(scores.max(axis=1), 1e-300))
+            self.directions = parts[np.arange(len(parts)), scores.argmax(axis=1)] * stretch[:, None]
 
 
 class Direct(Judge):

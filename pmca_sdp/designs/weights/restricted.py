@@ -28,21 +28,29 @@ class Restricted:
             rows = np.vstack([rows, factor(self.base, 0.0)])
         change = inverse_root(rows)[0]
         directions = self.directions @ change.T
-        directions /= np.linalg.norm(directions, axis=1).max()
+        directions /= self._longest(directions)
         base = change @ self.base @ change.T
         return replace(self, arms=self.arms @ change.T, directions=directions, base=base), change
+
+    def _longest(self, directions: Array) -> float:
+        return float(np.linalg.norm(directions, axis=1).max())
 
     @property
     def count(self) -> int:
         """The number of scores, of which the largest is the value."""
         return len(self.directions)
 
+    @property
+    def grouped(self) -> Array:
+        """For each score, the directions whose yᵀV⁻¹y it sums, as it stands near V = I."""
+        return self.directions.reshape(self.count, -1, len(self.base))
+
     def expansion(self, root: Array) -> "Expansion":
         """The scores and their derivatives, at the V for which root·V·rootᵀ = I."""
         arms, directions = self.arms @ root.T, self.directions @ root.T
         scores = np.maximum(squared_lengths(directions), 1e-280)
         cross = (directions / np.sqrt(scores)[:, None]) @ arms.T
-        return Expansion(arms, scores, cross**2, lambda nu: _gram(cross, 2 * nu))
+        return Expansion.of_sums(arms, scores, cross**2, lambda nu: weighted_gram(cross, 2 * nu))
 
     def weighting(self, weights: Array, nu: Array, prices: Array) -> "Weighting":
         """The plan whose witness makes the most of a price matrix."""
@@ -74,7 +82,7 @@ class Summed(Restricted):
         score = max(float(np.sum(directions**2)), 1e-280)
         cross = directions @ arms.T / np.sqrt(score)
         gains = squared_lengths(cross.T)[None]
-        return Expansion(arms, np.array([score]), gains, lambda _: 2 * cross.T @ cross)
+        return Expansion.of_sums(arms, np.array([score]), gains, lambda _: 2 * cross.T @ cross)
 
 
 class Volume(Restricted):
@@ -86,7 +94,7 @@ class Volume(Restricted):
         arms, rank = self.arms @ root.T, len(root)
         score = np.exp(2 * np.linalg.slogdet(root)[1] / rank)
         gains = squared_lengths(arms)[None] / rank
-        return Expansion(arms, np.array([score]), gains, lambda _: arms @ arms.T / rank, False)
+        return Expansion(arms, np.array([score]), gains, lambda _: (arms @ arms.T) ** 2 / rank)
 
     def weighting(self, weights: Array, nu: Array, prices: Array) -> "Weighting":
         return Weighting(weights, nu, (prices + prices.T) / 2)
@@ -103,17 +111,22 @@ class Expansion:
     arms: Array
     scores: Array
     jacobian: Array
-    _bend: Callable[[Array], Array]
-    #: Whether the logarithm was taken of a sum, which adds a term to the second derivative.
-    _of_a_sum: bool = True
+    #: Gives the second derivative of Σ νⱼ·log(scoreⱼ).
+    hessian: Callable[[Array], Array]
 
-    def hessian(self, nu: Array) -> Array:
-        """The second derivative of Σ νⱼ·log(scoreⱼ)."""
-        hessian = self.arms @ self.arms.T
-        hessian *= self._bend(nu)
-        if self._of_a_sum:
-            hessian -= _gram(self.jacobian, nu)
-        return hessian
+    @staticmethod
+    def of_sums(
+        arms: Array, scores: Array, jacobian: Array, bend: Callable[[Array], Array]
+    ) -> "Expansion":
+        """For scores that are sums of yᵀV⁻¹y. `bend` gives Σ 2ν·(x·y)(z·y)/score for arms x, z."""
+
+        def hessian(nu: Array) -> Array:
+            total = arms @ arms.T
+            total *= bend(nu)
+            total -= weighted_gram(jacobian, nu)
+            return total
+
+        return Expansion(arms, scores, jacobian, hessian)
 
 
 @dataclass(frozen=True, eq=False)
@@ -166,7 +179,7 @@ def dual_from_prices(prices: Array, directions: Array, nu: Array) -> Array:
     return dual
 
 
-def _gram(rows: Array, weights: Array) -> Array:
+def weighted_gram(rows: Array, weights: Array) -> Array:
     """Σ w·row·rowᵀ, in the form for which NumPy does half the work."""
     rows = rows * np.sqrt(weights)[:, None]
     return rows.T @ rows

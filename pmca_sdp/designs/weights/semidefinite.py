@@ -50,7 +50,7 @@ def _score_program(problem: Restricted) -> Program:
     matrix = _with_information(problem, 2 + n + symmetric.shape[1])
     matrix[:rank, rank:, 0] = matrix[rank:, :rank, 0] = np.eye(rank)
     matrix[rank:, rank:, 2 + n :] = symmetric.reshape(rank, rank, -1)
-    grouped = problem.directions.reshape(m, -1, rank)
+    grouped = problem.grouped
     squares = np.einsum("jka,jkb->jab", grouped, grouped).reshape(m, -1)
     scores = np.hstack([np.zeros((m, 1)), np.ones((m, 1)), np.zeros((m, n)), -squares @ symmetric])
     return _program(-1.0, matrix, n, scores)

@@ -1,4 +1,4 @@
-"""The keys that are functions of a setting: `features`, `reward`, `cost` and `noise_scale`."""
+"""The keys that are functions of a setting: `features`, responses, `cost` and `noise_scale`."""
 
 import math
 import reprlib
@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from pmca_sdp.formats import limits, values
+from pmca_sdp.formats import labels, limits, values
 from pmca_sdp.formats.problem import formulas
-from pmca_sdp.formats.wording import shorten, suggest, within
+from pmca_sdp.formats.wording import listing, shorten, suggest, within
 from pmca_sdp.problem.algebra import polynomials
 from pmca_sdp.problem.algebra.functions import Formula, PerPoint, formula_of
 from pmca_sdp.problem.algebra.quadratic import Monomial, as_typed, declared_bounds
@@ -119,6 +119,39 @@ def tabulate(given: Any, points: Array, key: str) -> Array:
     return rows
 
 
+def response(
+    theta: Any, reward: str | None, arms: ArmSet, prefix: str = ""
+) -> tuple[Array | None, Formula | None]:
+    """θ and the mean response, from whichever of these two keys is given."""
+    if reward is not None:
+        if theta is not None:
+            raise InputError(f"{prefix}reward: give `theta` or `reward`, not both")
+        return parse_reward(reward, arms, f"{prefix}reward")
+    if theta is None:
+        return None, None
+    numbers = per_term(theta, f"{prefix}theta", arms)
+    return numbers, of_theta(numbers, arms)
+
+
+def per_term(vector: Any, key: str, arms: ArmSet) -> Array:
+    """A number for each term, in their order or by their names."""
+    if labels.entries_of(vector) is not None:
+        vector = labels.in_order(vector, arms.terms.names(arms.factors.columns), key)
+    numbers = values.array(vector, key, (None,))
+    check_length(numbers, key, arms)
+    return numbers
+
+
+def check_length(vector: Array, key: str, arms: ArmSet, terms: bool = True) -> None:
+    """Refuse a vector without one number for each of the terms, or else of the variables."""
+    names = arms.terms.names(arms.factors.columns) if terms else arms.variables
+    if len(vector) != len(names):
+        raise InputError(
+            f"{key}: has length {len(vector)}, but needs {len(names)}, one number for each "
+            f"{f'{arms.features} feature' if terms else 'variable'}: {listing(names)}"
+        )
+
+
 def of_theta(theta: Array, arms: ArmSet) -> Formula:
     """The function x ↦ θ·φ(x)."""
     if arms.terms.degree > 2:
@@ -131,11 +164,11 @@ def of_theta(theta: Array, arms: ArmSet) -> Formula:
     return reward
 
 
-def parse_reward(text: str, arms: ArmSet) -> tuple[Array, Formula]:
+def parse_reward(text: str, arms: ArmSet, key: str = "reward") -> tuple[Array, Formula]:
     """θ for a formula within the features' span, and the function, centred to keep its digits."""
     if not arms.factors.separable:
-        raise InputError("reward: features from a function have no formula; give `theta`")
-    with within(f"reward ({shorten(text)})"):
+        raise InputError(f"{key}: features from a function have no formula; give `theta`")
+    with within(f"{key} ({shorten(text)})"):
         polynomial, span = formulas.expression(text, arms.factors), arms.terms.monomials
         if outside := polynomial.keys() - span:
             worst = max(outside, key=lambda m: (len(m), m))

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import os
 import reprlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Sized
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -13,10 +14,9 @@ import numpy as np
 
 from pmca_sdp.formats import files, labels, values
 from pmca_sdp.formats.keys import validate
-from pmca_sdp.formats.problem import catalogue, features, formulas, schema
+from pmca_sdp.formats.problem import catalogue, features, formulas, questions, schema
 from pmca_sdp.formats.problem.sets import build_sets
-from pmca_sdp.formats.wording import listing, shorten, suggest, within
-from pmca_sdp.problem.algebra.functions import Formula
+from pmca_sdp.formats.wording import shorten, suggest
 from pmca_sdp.problem.arrays import Array, frozen
 from pmca_sdp.problem.errors import InputError
 from pmca_sdp.problem.problem import Prior, Problem
@@ -76,23 +76,38 @@ def build_problem(
     `width` is the number of terms that a stored result has for it.
     """
     table = validate(schema.ProblemTable, source)
+    questions.check_question(table)
+    limited, scenarios = questions.limit_tables(table), questions.scenario_entries(table.scenarios)
+    responses = [table.theta, table.reward, getattr(table.prior, "mean", None), *scenarios]
+    responses += [each for keys in limited.values() for each in (keys.theta, keys.reward)]
     given, targets = build_sets(table.arms, table.targets, folder)
-    if _has_more_terms(table, given, width):
+    if _has_more_terms(responses, given, width):
         given, targets = build_sets(table.arms, table.targets, folder, every_power=True)
     arms = _noted(given, notes)
     stated = {k: item for k, item in table.stated().items() if k not in ("arms", "targets")}
-    theta, reward = _response(table, arms)
+    theta, reward = features.response(table.theta, table.reward, arms)
+    limits = {
+        name: questions.build_limit(name, keys, table, arms) for name, keys in limited.items()
+    }
+    if limits:
+        stated["limits"] = {name: keys for name, (_, keys) in limits.items()}
+    if scenarios:
+        stated["scenarios"] = questions.checked_scenarios(scenarios, arms)
+    objective = table.objective
     if table.theta is not None:
         stated["theta"] = theta
     if isinstance(table.prior, schema.PriorTable):
         stated["prior"] = _prior_table(table.prior, arms)
     if not isinstance(recommendation := table.recommendation, str):
         recommendation = labels.in_order(recommendation, arms.variables, "recommendation", True)
-        check_length(recommendation, "recommendation", arms, terms=False)
+        features.check_length(recommendation, "recommendation", arms, terms=False)
         if arms.factors.plain:
             values.array(recommendation, "recommendation", (None,))
         recommendation = values.settings(recommendation, "recommendation", arms.factors, False)
         stated["recommendation"] = frozen(recommendation)
+    elif limits and "recommendation" not in stated:
+        # The greedy setting lies on any limit that binds, where no runs can confirm it.
+        recommendation = "best"
     cost, noise_scale = (
         features.positive(stated[key], arms, key) if key in stated else None
         for key in ("cost", "noise_scale")
@@ -101,7 +116,7 @@ def build_problem(
     if table.budget is not None and cost is None and table.budget % 1:
         raise InputError(f"budget: counts runs unless there is a `cost`, but is {table.budget:g}")
     return Problem(
-        epsilon=table.epsilon,
+        epsilon=table.epsilon or 0.0,
         theta=theta,
         goal=str(table.goal),
         noise_sd=table.noise_sd,
@@ -111,6 +126,10 @@ def build_problem(
         block=table.block,
         arms=arms,
         targets=arms if targets is given else targets,
+        question=table.question,
+        limits={name: limit for name, (limit, _) in limits.items()},
+        top=table.top,
+        _objective=None if objective is None else questions.known_objective(objective, arms),
         _reward=reward,
         _table=stated,
         _cost=cost,
@@ -120,18 +139,22 @@ def build_problem(
     )
 
 
-def _has_more_terms(table: schema.ProblemTable, arms: ArmSet, width: int) -> bool:
+def _has_more_terms(responses: Sequence[Any], arms: ArmSet, width: int) -> bool:
     """Whether the problem was written for every power of its preset, idle ones included.
 
-    Formats 1 and 2 have no other sign of that than the length of θ, or a power in `reward`.
+    A file has no other sign of that than the length of a θ, or a power in a response's formula.
     """
-    vectors = table.theta, getattr(table.prior, "mean", None)
-    if max([width, *(len(each) for each in vectors if each is not None)]) > len(arms.terms):
+    vectors = [each for each in responses if isinstance(each, Sized) and not isinstance(each, str)]
+    if max([width, *map(len, vectors)]) > len(arms.terms):
         return True
-    if table.reward is None or not any(part.factors.dials for part in arms.pieces or [arms]):
+    if not any(part.factors.dials for part in arms.pieces or [arms]):
         return False
-    with within(f"reward ({shorten(table.reward)})"):
-        return bool(formulas.expression(table.reward, arms.factors).keys() - arms.terms.monomials)
+    for text in (each for each in responses if isinstance(each, str)):
+        # A formula that cannot be read is reported later, under its own key.
+        with suppress(InputError):
+            if formulas.expression(text, arms.factors).keys() - arms.terms.monomials:
+                return True
+    return False
 
 
 def _noted(arms: ArmSet, notes: Sequence[str]) -> ArmSet:
@@ -156,29 +179,9 @@ def _document(source: Any, key: str) -> tuple[Mapping[str, Any], Path | None, li
     return files.parse_document(text, path), Path(path).parent, notes
 
 
-def _response(table: schema.ProblemTable, arms: ArmSet) -> tuple[Array | None, Formula | None]:
-    if table.reward is not None:
-        if table.theta is not None:
-            raise InputError("reward: give `theta` or `reward`, not both")
-        return features.parse_reward(table.reward, arms)
-    if table.theta is None:
-        return None, None
-    theta = per_term(table.theta, "theta", arms)
-    return theta, features.of_theta(theta, arms)
-
-
-def per_term(vector: Any, key: str, arms: ArmSet) -> Array:
-    """A number for each term, in their order or by their names."""
-    if labels.entries_of(vector) is not None:
-        vector = labels.in_order(vector, arms.terms.names(arms.factors.columns), key)
-    numbers = values.array(vector, key, (None,))
-    check_length(numbers, key, arms)
-    return numbers
-
-
 def _prior_table(prior: schema.PriorTable, arms: ArmSet) -> dict[str, Array]:
     names, key = arms.terms.names(arms.factors.columns), "prior.covariance"
-    mean = per_term(prior.mean, "prior.mean", arms)
+    mean = features.per_term(prior.mean, "prior.mean", arms)
     covariance = labels.square_in_order(prior.covariance, names, key)
     return {"mean": mean, "covariance": values.array(covariance, key, (len(names), len(names)))}
 
@@ -197,16 +200,6 @@ def _prior(prior: str | dict[str, Array], size: int) -> Prior | None:
     if not values.is_definite(covariance):
         raise InputError("prior.covariance: is not positive definite")
     return Prior(prior["mean"], covariance)
-
-
-def check_length(vector: Array, key: str, arms: ArmSet, terms: bool = True) -> None:
-    """Refuse a vector without one number for each of the terms, or else of the variables."""
-    names = arms.terms.names(arms.factors.columns) if terms else arms.variables
-    if len(vector) != len(names):
-        raise InputError(
-            f"{key}: has length {len(vector)}, but needs {len(names)}, one number for each "
-            f"{f'{arms.features} feature' if terms else 'variable'}: {listing(names)}"
-        )
 
 
 def _check_columns(table: schema.ProblemTable, arms: ArmSet) -> None:

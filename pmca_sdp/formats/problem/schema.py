@@ -207,12 +207,39 @@ KINDS: dict[str, type[SetTable]] = {
 }
 
 
+class LimitTable(Keys):
+    """A response that must stay between two ends."""
+
+    lower: Annotated[float | None, checked(_side, absent=-math.inf)] = None
+    upper: Annotated[float | None, checked(_side, absent=math.inf)] = None
+    theta: PerTerm = None
+    reward: Text | None = None
+    noise_sd: Annotated[Length, Field(gt=0)] | None = None
+    epsilon: Length | None = None
+    unit: Name | None = None
+
+    @classmethod
+    def advice(cls, table: Mapping[str, Any], name: str) -> str:
+        if name in ProblemTable.model_fields:
+            return "it belongs at the top of the problem, above [limits]"
+        return super().advice(table, name)
+
+
+def _count(value: Any, key: str) -> int:
+    return as_count(values.number(value, key), key)
+
+
 class ProblemTable(Keys):
     """The top level of a problem file."""
 
-    epsilon: Length
+    question: Literal["best", "feasible", "region", "top"] = "best"
+    epsilon: Length | None = None
     theta: PerTerm = None
     reward: Text | None = None
+    objective: Text | None = None
+    scenarios: Any = None
+    limits: dict[str, Any] | None = None
+    top: Annotated[int | None, checked(_count)] = None
     goal: Literal["maximize", "minimize"] = "maximize"
     noise_sd: Annotated[Length, Field(gt=0)] | None = None
     prior: Annotated[

@@ -24,25 +24,14 @@ def ascend(
     ratio: SquaresRatio, rows: Array, grams: Array, start: Array, flat: float, rough: float
 ) -> Array:
     """Climb from a feasible point to a local maximum, through feasible points."""
-    point, n = start, len(start)
+    point = start
     multipliers = np.zeros(len(rows) + len(grams))
     for _ in range(80):
         value, size = _value(ratio, point)
-        gradient, hessian = _derivatives(ratio, point)
-        values, normals = linearize(rows, grams, point)
-        for k in range(len(grams)):
-            for i in range(n):
-                add_to(hessian[i], 2 * multipliers[len(rows) + k], grams[k, i + 1, 1:])
-        root = _inverse_root(hessian, gradient, normals, multipliers, flat)
-        if len(root) == 0:
+        gradient, hessian = derivatives(ratio, point)
+        free, multipliers = newton_step(gradient, hessian, rows, grams, point, multipliers, flat)
+        if len(free) == 0:
             break
-        # In the metric that `root` whitens, the quadratic program asks for a shortest step.
-        free = combine(apply(root, gradient), root)
-        add_to(values, 1.0, apply(normals, free))
-        whitened = dense.inner_product(dense.transposed(normals), dense.transposed(root))
-        correction, multipliers = shortest_step(values, whitened, 4 * EPS)
-        add_to(free, 1.0, combine(correction, root))
-
         length, gain = 1.0, -math.inf
         while length > 1e-7:
             trial = scaled(1.0, point)
@@ -61,10 +50,37 @@ def ascend(
 
 
 @compiled
+def newton_step(
+    gradient: Array,
+    hessian: Array,
+    rows: Array,
+    grams: Array,
+    point: Array,
+    multipliers: Array,
+    flat: float,
+) -> tuple[Array, Array]:
+    """The step of the quadratic program at a point, and its multipliers; empty if all is flat."""
+    values, normals = linearize(rows, grams, point)
+    for k in range(len(grams)):
+        for i in range(len(point)):
+            add_to(hessian[i], 2 * multipliers[len(rows) + k], grams[k, i + 1, 1:])
+    root = _inverse_root(hessian, gradient, normals, multipliers, flat)
+    if len(root) == 0:
+        return np.empty(0), multipliers
+    # In the metric that `root` whitens, the quadratic program asks for a shortest step.
+    free = combine(apply(root, gradient), root)
+    add_to(values, 1.0, apply(normals, free))
+    whitened = dense.inner_product(dense.transposed(normals), dense.transposed(root))
+    correction, multipliers = shortest_step(values, whitened, 4 * EPS)
+    add_to(free, 1.0, combine(correction, root))
+    return free, multipliers
+
+
+@compiled
 def _value(ratio: SquaresRatio, point: Array) -> tuple[float, float]:
     """The objective, and the size of its terms."""
     top, top_signs, bottom, bottom_signs, indices = ratio
-    m = _monomials(dense.with_one(point), indices)
+    m = monomials_at(dense.with_one(point), indices)
     (total, size), denominator = _sum(top, top_signs, m), _sum(bottom, bottom_signs, m)[0]
     return total / denominator, size / denominator
 
@@ -80,7 +96,8 @@ def _sum(factors: Array, signs: Array, m: Array) -> tuple[float, float]:
 
 
 @compiled
-def _monomials(z: Array, indices: Indices) -> Array:
+def monomials_at(z: Array, indices: Indices) -> Array:
+    """m for z = (1, u)."""
     m = np.ones(len(indices))
     for a in range(len(indices)):
         for i in range(indices.shape[1]):
@@ -89,11 +106,11 @@ def _monomials(z: Array, indices: Indices) -> Array:
 
 
 @compiled
-def _derivatives(ratio: SquaresRatio, point: Array) -> tuple[Array, Array]:
+def derivatives(ratio: SquaresRatio, point: Array) -> tuple[Array, Array]:
     """For f = T/B: ∇f = ∇(T − f·B)/B, and its Hessian is that of T − f·B, less ∇f·∇Bᵀ twice."""
     top, top_signs, bottom, bottom_signs, indices = ratio
     z = dense.with_one(point)
-    m, size, degree = _monomials(z, indices), len(z), indices.shape[1]
+    m, size, degree = monomials_at(z, indices), len(z), indices.shape[1]
     denominator = _sum(bottom, bottom_signs, m)[0]
     value = _sum(top, top_signs, m)[0] / denominator
     jacobian = np.zeros((len(m), size - 1))

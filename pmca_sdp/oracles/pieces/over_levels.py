@@ -21,7 +21,7 @@ from pmca_sdp.sets.nearest import feasible_near
 from pmca_sdp.sets.pieces.levels import Levels
 from pmca_sdp.sets.pieces.part import Inset
 from pmca_sdp.sets.pieces.slices import Slices
-from pmca_sdp.sets.system import EmptyError, box_rows, pull_system
+from pmca_sdp.sets.system import EmptyError, System, box_rows, pull_system
 from pmca_sdp.sets.typed.equalities import frame_on
 
 _MOST_SCANNED = 40_000
@@ -46,7 +46,7 @@ def over_levels(
     """
     dim = slices.frame.dim
     whole = Inset(np.zeros(dim), _REACH * np.eye(dim), 0.0, math.sqrt(dim))
-    root = _Choices(slices.levels, slices.frame, bound=crude_bound_in(whole, objective))
+    root = Choices(slices.levels, slices.frame, bound=crude_bound_in(whole, objective))
     bounders = _Listed(), _Slice(slices, oracle_of), _Relaxed()
     search = BranchAndBound(bounders, root, objective, best or Peak.none(dim), goal, options)
     search.relaxations_per_node = 10
@@ -54,7 +54,7 @@ def over_levels(
 
 
 @dataclass(eq=False)
-class _Choices(Cell):
+class Choices(Cell):
     """Some of each dial's levels."""
 
     levels: Levels
@@ -68,12 +68,30 @@ class _Choices(Cell):
             return math.inf
         return min(levels.count, 10**12) * (_seconds_to_relax(objective, free) if free else 1e-6)
 
-    def split(self) -> list["_Choices"]:
+    def split(self) -> list["Choices"]:
         if self.levels.count == 1:
             return []
         k, at = self._cut()
         halves = self.levels.keeping(k, slice(at)), self.levels.keeping(k, slice(at, None))
         return [replace(self, levels=half, peak=None, depth=self.depth + 1) for half in halves]
+
+    def listed(self) -> Array | None:
+        """Every point u, if they are few enough to scan."""
+        few = self.levels.count <= 200 * _MOST_SCANNED
+        settings = self.levels.listed(_MOST_SCANNED) if few else None
+        if settings is None:
+            return None
+        return self.frame.from_user(settings)[0] if len(settings) else settings[:, : self.frame.dim]
+
+    def relaxed(self) -> tuple[Frame, System]:
+        """The set with its dials free between their levels, in its own frame. It may be empty."""
+        reach = np.full(self.frame.dim, _REACH)
+        lower, upper = self.frame.hull((-reach, reach))
+        for dial in self.levels.dials:
+            lower[dial.columns] = dial.table.min(axis=0)
+            upper[dial.columns] = dial.table.max(axis=0)
+        frame, sides = frame_on((lower, upper), self.levels.relaxed())
+        return frame, pull_system(sides, frame, math.sqrt(frame.dim), typed=True).near()[0]
 
     def _cut(self) -> tuple[int, int]:
         """A dial, and the row of its table to split before: at a relaxed peak, or else in half."""
@@ -91,34 +109,31 @@ class _Choices(Cell):
         return k, len(dials[k].table) // 2
 
 
-class _Listed(Bounder[_Choices]):
+class _Listed(Bounder[Choices]):
     """Few settings are scanned."""
 
     route = "scan"
 
-    def applies(self, cell: _Choices, search: BranchAndBound[_Choices]) -> bool:
-        return cell.levels.count <= 200 * _MOST_SCANNED
-
-    def bound(self, cell: _Choices, search: BranchAndBound[_Choices]) -> Bound:
-        if (settings := cell.levels.listed(_MOST_SCANNED)) is None:
+    def bound(self, cell: Choices, search: BranchAndBound[Choices]) -> Bound:
+        if (points := cell.listed()) is None:
             return Bound(math.inf)
-        if not len(settings):
+        if not len(points):
             return Bound(-math.inf, final=True)
-        points, radius = cell.frame.from_user(settings)[0], math.sqrt(cell.frame.dim) + 1e-9
+        radius = math.sqrt(cell.frame.dim) + 1e-9
         return search.exactly(maximize_among(search.objective, points, radius))
 
 
 @dataclass(frozen=True)
-class _Slice(Bounder[_Choices]):
+class _Slice(Bounder[Choices]):
     """Once every dial has its level, what is left is a set with an oracle of its own."""
 
     slices: Slices
     oracle_of: OracleOf
 
-    def applies(self, cell: _Choices, search: BranchAndBound[_Choices]) -> bool:
+    def applies(self, cell: Choices, search: BranchAndBound[Choices]) -> bool:
         return cell.levels.count == 1
 
-    def bound(self, cell: _Choices, search: BranchAndBound[_Choices]) -> Bound:
+    def bound(self, cell: Choices, search: BranchAndBound[Choices]) -> Bound:
         try:
             if (part := self.slices.at(cell.levels.first)) is None:
                 return Bound(-math.inf, final=True)
@@ -131,26 +146,20 @@ class _Slice(Bounder[_Choices]):
         return search.exactly(found)
 
 
-class _Relaxed(Bounder[_Choices]):
+class _Relaxed(Bounder[Choices]):
     """The dials are free to move between their levels."""
 
-    def cost(self, cell: _Choices, search: BranchAndBound[_Choices]) -> float:
+    def cost(self, cell: Choices, search: BranchAndBound[Choices]) -> float:
         levels = cell.levels
         moving = sum(min(len(dial.table) - 1, dial.table.shape[1]) for dial in levels.dials)
         return _seconds_to_relax(search.objective, int(levels.free.sum()) + moving)
 
-    def bound(self, cell: _Choices, search: BranchAndBound[_Choices]) -> Bound:
-        levels, reach = cell.levels, np.full(cell.frame.dim, _REACH)
-        lower, upper = cell.frame.hull((-reach, reach))
-        for dial in levels.dials:
-            lower[dial.columns] = dial.table.min(axis=0)
-            upper[dial.columns] = dial.table.max(axis=0)
-        frame, sides = frame_on((lower, upper), levels.relaxed())
-        radius = math.sqrt(frame.dim)
+    def bound(self, cell: Choices, search: BranchAndBound[Choices]) -> Bound:
         try:
-            system = pull_system(sides, frame, radius, typed=True).near()[0]
+            frame, system = cell.relaxed()
         except EmptyError:
             return Bound(-math.inf, final=True)
+        radius = math.sqrt(frame.dim)
         seen = seen_from(Inset.of(frame, cell.frame, radius), search.objective)
         bound = seen.widen(crude_bound(seen.objective, frame.dim))
         if frame.dim == 0 or search.enough(bound):

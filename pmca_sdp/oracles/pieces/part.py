@@ -17,16 +17,21 @@ from pmca_sdp.sets.monomials import reach
 from pmca_sdp.sets.pieces.part import Inset, Part
 
 
-def seen_from(inset: Inset, objective: Objective) -> Moved:
-    """An objective in an inset's coordinates."""
-    dim, degree = len(inset.shift), objective.degree
+def change_into(inset: Inset, degree: int) -> tuple[Array, float, float]:
+    """A matrix with m(u) = change·m(w), how far that can be off, and a bound on either side."""
+    dim = len(inset.shift)
     change = Terms.complete(dim, degree).substitution(homogeneous(inset.shift, inset.axes))
     size = float(np.linalg.norm(change)) * reach(inset.axes.shape[1], degree, inset.radius)[0]
     miss = (
         reach(dim, degree, inset.furthest)[1] * inset.position_error
         + 2 * rounding_bound(len(change)) * size
     )
-    return objective.substituted(change, miss, size)
+    return change, miss, size
+
+
+def seen_from(inset: Inset, objective: Objective) -> Moved:
+    """An objective in an inset's coordinates."""
+    return objective.substituted(*change_into(inset, objective.degree))
 
 
 def crude_bound_in(inset: Inset, objective: Objective) -> float:

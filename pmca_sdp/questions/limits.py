@@ -1,0 +1,175 @@
+"""Which setting is best, of those that keep the limits?
+
+An answer ζ is right if it keeps every limit, and no setting that keeps them is better by over ε.
+Besides ζ's own limits, it is wrong if a rival ξ keeps them and wins. With δ = φ(ζ) − φ(ξ), that is
+at the squared distance
+
+    (ε + θ·δ)₊² / δᵀV⁻¹δ  +  Σⱼ Bⱼ(ξ)₊² / φ(ξ)ᵀV⁻¹φ(ξ).
+
+A known objective cannot move. Then only the second term is left, over the ξ that do win.
+"""
+
+import math
+from fractions import Fraction
+from functools import cached_property
+
+import numpy as np
+
+from pmca_sdp.formats.problem import formulas
+from pmca_sdp.oracles.distances import oracle
+from pmca_sdp.oracles.distances.distance import Polynomials
+from pmca_sdp.oracles.forms import check_predictable
+from pmca_sdp.oracles.optimum import Goal
+from pmca_sdp.oracles.whitening import Space
+from pmca_sdp.problem.algebra import polynomials
+from pmca_sdp.problem.algebra.quadratic import Polynomial, as_typed
+from pmca_sdp.problem.arrays import Array
+from pmca_sdp.problem.errors import InputError
+from pmca_sdp.problem.problem import Problem, goal_sign
+from pmca_sdp.problem.tolerances import CLEAR
+from pmca_sdp.questions.events import Event, Part
+from pmca_sdp.questions.feasible import Feasible
+from pmca_sdp.questions.pooled import Pooled
+from pmca_sdp.questions.response import Response
+from pmca_sdp.questions.specification import on_the_set, shortfall_of, signs
+from pmca_sdp.sets.monomials import reach, slopes
+
+
+class BestWithinLimits(Feasible):
+    """The greedy answer is the best setting that keeps the limits, as far as a search finds."""
+
+    @staticmethod
+    def applies(problem: Problem) -> bool:
+        return problem.question == "best" and bool(problem.limits)
+
+    @staticmethod
+    def true_response(problem: Problem, space: Space) -> Response:
+        check_predictable(problem, space)
+        if problem.epsilon == 0 and space.targets.geometry.listed is None:
+            raise InputError(
+                "epsilon: at 0, τ* is infinite or beyond proof, because points of this set come "
+                "arbitrarily close to the best one; use a positive epsilon, or a finite set"
+            )
+        known = problem._objective is not None
+        return Response.flat(space, problem.epsilon) if known else Response.of(problem, space)
+
+    def alternatives(self, answer: Array, distance: float = 0.0) -> Pooled:
+        targets, limits = self.response.targets, self.specification
+        lead, listed = self._lead(answer, distance), targets.geometry.listed
+        if self.problem._objective is None:
+            others = None if listed is None else listed[np.any(listed != answer, axis=1)]
+            parts = Part(lead, answer), Part(limits.breaches)
+            rival = Event(targets, parts, points=others, distance=distance)
+        elif listed is None:
+            rival = Event(targets, (Part(limits.breaches),), sides=-lead)
+        else:
+            winners = signs(lead, targets.geometry, lambda: self._exact_lead(answer)) < 0
+            rival = Event(targets, (Part(limits.breaches),), points=listed[winners])
+        return Pooled.of(targets, {**limits.broken_at(answer, distance), "rival": rival})
+
+    def promising(self) -> Array:
+        """Near each good peak, the clearest points that give up some of ε."""
+        limits, epsilon = self.specification, self.response.epsilon
+        if self.response.targets.geometry.listed is not None:
+            return self._peaks[self.slack(self._peaks) > 0]
+        starts = self._peaks[self._goal(self._peaks)[:, 0] > self._best - epsilon][:20]
+        found = [
+            limits.clearest(self.options, self._goal.plus(share * epsilon - self._best), starts)
+            for share in (0.5, 0.25, 0.75, 0.95)
+        ]
+        return np.vstack([*found, starts])
+
+    def slack(self, points: Array) -> Array:
+        return np.minimum(super().slack(points), self._margins(points))
+
+    def slack_gradient(self, point: Array) -> Array:
+        if self._margins(point[None])[0] > super().slack(point[None])[0]:
+            return super().slack_gradient(point)
+        return np.asarray(self._goal.vectors[0] @ slopes(point, self._goal.degree))
+
+    @cached_property
+    def _goal(self) -> Polynomials:
+        """The function to maximise, less its level."""
+        response, known = self.response, self.problem._objective
+        if known is None:
+            error = np.array([response.response_error(0.0) / 2])
+            return Polynomials(response.slope[None], error, response.targets.degree)
+        goal = on_the_set(known, response.targets.geometry)
+        goal = goal.plus(-goal.vectors[0, 0])
+        return goal if goal_sign(self.problem) > 0 else -goal
+
+    def _lead(self, answer: Array, distance: float) -> Polynomials:
+        """ε + f(ζ) − f(ξ), as a function of ξ."""
+        goal = self._goal
+        errors = goal.blurred(self.response.targets.geometry, distance).errors
+        return (-goal).plus(self.response.epsilon + goal(answer[None])[0], errors)
+
+    def _exact_lead(self, answer: Array) -> Polynomial:
+        problem, sign = self.problem, Fraction(int(goal_sign(self.problem)))
+        goal = formulas.expression(problem._table["objective"], problem.arms.factors)
+        setting = self.response.targets.geometry.to_user(answer[None])[0]
+        level = as_typed(problem.epsilon) + sign * polynomials.value_at(
+            goal, list(map(as_typed, setting))
+        )
+        return polynomials.combined([(-sign, goal), (level, {(): Fraction(1)})])
+
+    @cached_property
+    def _peaks(self) -> Array:
+        """Local maxima of the goal within the limits, the best first. Raises if none keeps them."""
+        geometry, limits, goal = self.response.targets.geometry, self.specification, self._goal
+        inside = self._clearest[limits.clearance(self._clearest) > 0]
+        if geometry.listed is not None:
+            points = geometry.listed[limits.kept]
+        else:
+            size = reach(geometry.dim, goal.degree, geometry.radius)[0]
+            ceiling = 2 * float(np.linalg.norm(goal.vectors)) * size or 1.0
+            distance = shortfall_of((-goal).plus(ceiling), -limits.breaches)
+            cloud = oracle.cloud_of(geometry)
+            cloud = np.vstack([inside, cloud[limits.clearance(cloud) > 0]])
+            found = oracle.peaks(geometry, distance, cloud, inside, self.options)
+            # The certified search finds any higher peak that the local one has missed.
+            fine = Goal(relative=self.response.epsilon / ceiling / 100, nodes=300)
+            top = oracle.maximize(geometry, distance, found, fine, self.options.aside())
+            points = np.vstack([top.point[None][: int(top.value > -math.inf)], found, inside[:1]])
+        return points[np.argsort(-goal(points)[:, 0], kind="stable")]
+
+    @cached_property
+    def _best(self) -> float:
+        return float(self._goal(self._peaks[:1])[0, 0])
+
+    def _margins(self, points: Array) -> Array:
+        """ε less each point's shortfall from the best other setting that keeps the limits."""
+        rivals = np.full(len(points), self._best)
+        if self.response.targets.geometry.listed is not None:
+            second = self._goal(self._peaks[1:2]).max(initial=-math.inf)
+            rivals[np.all(points == self._peaks[0], axis=1)] = second
+        return np.asarray(self.response.epsilon + self._goal(points)[:, 0] - rivals)
+
+    def _greedy(self) -> Array:
+        return np.asarray(self._peaks[0])
+
+    def _fault(self, answer: Array, distance: float, clearly: bool) -> str | None:
+        geometry, epsilon = self.response.targets.geometry, self.response.epsilon
+        # A search for the greedy setting stops this far inside a limit that binds.
+        near = distance + clearly * CLEAR * geometry.tolerance * isinstance(
+            self.problem.recommendation, str
+        )
+        if fault := super()._fault(answer, near, clearly):
+            return fault
+        margin, doubt = (
+            self._margins(answer[None])[0],
+            CLEAR * self._lead(answer, distance).errors[0],
+        )
+        others = self._peaks[np.any(self._peaks != answer, axis=1)]
+        if margin > doubt or not len(others):
+            return None
+        rival = self._shown(geometry.to_user(others[:1])[0])
+        if margin < -doubt:
+            return (
+                f"is not ε-optimal: {rival} keeps the limits and is better by "
+                f"{epsilon - margin:.6g}, and epsilon is {epsilon:g}"
+            )
+        # On a list, a known objective's tie is decided exactly, and needs no run.
+        if clearly and (self.problem._objective is None or geometry.listed is None):
+            return f"falls just ε = {epsilon:g} short of {rival}, so τ* is infinite; raise epsilon"
+        return None

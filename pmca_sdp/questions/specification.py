@@ -1,0 +1,243 @@
+"""The limits on the targets, as polynomials that are positive where a limit is broken.
+
+Each end of a limit has the *breach* B = (f − upper)/s, or (lower − f)/s, for its response f. Here s
+is that response's noise over the goal's, so every breach has the goal's noise.
+"""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pmca_sdp.formats.problem import formulas
+from pmca_sdp.formats.wording import listing
+from pmca_sdp.numerics.rounding import EPS, rounding_bound
+from pmca_sdp.oracles.distances import oracle
+from pmca_sdp.oracles.distances.descent import descended
+from pmca_sdp.oracles.distances.distance import HUGE, Distance, Polynomials, Ratios
+from pmca_sdp.oracles.optimum import Goal
+from pmca_sdp.oracles.whitening import Embedding
+from pmca_sdp.problem.algebra import polynomials
+from pmca_sdp.problem.algebra.functions import Formula
+from pmca_sdp.problem.algebra.quadratic import Polynomial, Quadratic, as_typed
+from pmca_sdp.problem.arrays import Array, Mask
+from pmca_sdp.problem.errors import InputError
+from pmca_sdp.problem.options import Options
+from pmca_sdp.problem.problem import Limit, Problem, limit_reward
+from pmca_sdp.problem.tolerances import CLEAR
+from pmca_sdp.questions.events import Event, Part
+from pmca_sdp.sets.geometry import Geometry
+from pmca_sdp.sets.monomials import pulled, reach
+
+# The rounds in which the search for the clearest points lowers its aim.
+_AIMS = 8
+
+
+class End(NamedTuple):
+    """One end of a limit, with the breach sign·(f − value)/scale."""
+
+    limit: Limit
+    sign: int
+    value: float
+    scale: float
+
+    @property
+    def name(self) -> str:
+        """What is so where it is broken."""
+        return f"{self.limit.name} too {'high' if self.sign > 0 else 'low'}"
+
+    @property
+    def key(self) -> str:
+        """The end as a user wrote it."""
+        return f"{self.limit.name} {'≤' if self.sign > 0 else '≥'} {self.value:g}"
+
+
+@dataclass(frozen=True, eq=False)
+class Specification:
+    """A problem's limits under their true responses."""
+
+    problem: Problem
+    targets: Embedding
+    ends: tuple[End, ...]
+    breaches: Polynomials
+
+    @staticmethod
+    def of(problem: Problem, targets: Embedding) -> "Specification":
+        """Raises if a limit has no response. A noise that is not given is 1."""
+        ends, breaches, geometry = [], [], targets.geometry
+        for limit in problem.limits.values():
+            own = on_the_set(limit_reward(limit), geometry).of_degree(targets.degree, geometry.dim)
+            scale = (limit.noise_sd or 1.0) / (problem.noise_sd or 1.0)
+            for sign, value in ((-1, limit.lower), (1, limit.upper)):
+                if math.isfinite(value):
+                    ends.append(End(limit, sign, value, scale))
+                    breaches.append((own.plus(-value), sign / scale))
+        vectors = np.vstack([each.vectors * factor for each, factor in breaches])
+        errors = np.concatenate([each.errors * abs(factor) for each, factor in breaches])
+        errors += 4 * EPS * np.linalg.norm(vectors, axis=1) * targets.size
+        return Specification(
+            problem, targets, tuple(ends), Polynomials(vectors, errors, targets.degree)
+        )
+
+    def clearance(self, points: Array) -> Array:
+        """How far each point is inside its nearest limit, in units of noise."""
+        return np.asarray(-self.breaches(points).max(axis=1))
+
+    def doubt(self, distance: float) -> float:
+        """A clearance counts only beyond this."""
+        return CLEAR * float(self.breaches.blurred(self.targets.geometry, distance).errors.max())
+
+    @cached_property
+    def kept(self) -> Mask:
+        """Which of a list of targets keep every limit. Exact arithmetic decides near a limit."""
+        keep = []
+        for k, end in enumerate(self.ends):
+            keys = self.problem._table["limits"][end.limit.name]
+
+            def room(end: End = end, keys: Mapping[str, Any] = keys) -> Polynomial:
+                parts = (Fraction(-end.sign), exact_response(keys, self.problem))
+                return polynomials.combined(
+                    [parts, (end.sign * as_typed(end.value), {(): Fraction(1)})]
+                )
+
+            keep.append(signs(-self.breaches.only(k), self.targets.geometry, room) >= 0)
+        return np.asarray(np.all(keep, axis=0))
+
+    def broken_at(self, zeta: Array, distance: float) -> dict[str, Event]:
+        """The events that ζ breaks a limit. There are none where the model fixes it at zero."""
+        targets, events = self.targets, {}
+        if (
+            np.linalg.norm(targets(zeta)) <= targets.unit_error(distance)
+            and self.origin is not None
+        ):
+            return {}
+        values = self.breaches(zeta[None])[0]
+        errors = self.breaches.blurred(targets.geometry, distance).errors
+        for end, value, error in zip(self.ends, values, errors, strict=True):
+            gap = Polynomials.constant(-value, len(zeta), error).of_degree(
+                targets.degree, len(zeta)
+            )
+            part = Part(gap, zeta, stays=True)
+            events[f"{end.name} at ζ"] = Event(
+                targets, (part,), points=zeta[None], distance=distance
+            )
+        return events
+
+    @cached_property
+    def origin(self) -> Array | None:
+        """The point u at x = 0, if that is a target and every feature vanishes there."""
+        geometry, terms = self.targets.geometry, self.problem.arms.terms
+        if terms.has_constant:
+            return None
+        (point,), (apart,) = geometry.locate(np.zeros((1, terms.dim)))
+        return np.asarray(point) if apart <= geometry.tolerance else None
+
+    def breach_in_words(self, point: Array) -> str:
+        """The limits that a point breaks or touches, each with its response there."""
+        values, doubt = self.breaches(point[None])[0], self.doubt(self.targets.geometry.tolerance)
+        return listing(
+            [
+                f"{end.key} ({end.value + end.sign * end.scale * value:.6g} there)"
+                for end, value in zip(self.ends, values, strict=True)
+                if value >= min(-doubt, values.max())
+            ]
+        )
+
+    def clearest(
+        self, options: Options, sides: Polynomials | None = None, starts: Array | None = None
+    ) -> Array:
+        """Points within some `sides` that are locally furthest inside the limits, the best first.
+
+        For an aim R that is out of reach, the least Σ (Bⱼ + R)₊² gives a point, and a Newton step
+        on that sum's root gives the next aim (Morrison, 1968).
+        """
+        geometry, vectors = self.targets.geometry, self.breaches.vectors
+        sides = sides or Polynomials.none(geometry.dim)
+        if geometry.listed is not None:
+            points = geometry.listed[np.all(sides(geometry.listed) >= 0, axis=1)]
+            return points[np.argsort(-self.clearance(points), kind="stable")]
+        swings = np.linalg.norm(vectors[:, 1:], axis=1) * self.targets.size
+        aim, cloud = float(np.min(swings - vectors[:, 0])) + 1e-9, oracle.cloud_of(geometry)
+        first = shortfall_of(self.breaches.plus(aim), sides)
+        points = (
+            oracle.peaks(geometry, first, cloud, cloud[:0], options) if starts is None else starts
+        )
+        for _ in range(_AIMS):
+            distance = shortfall_of(self.breaches.plus(aim), sides)
+            if not len(points := descended(geometry, distance, points, options)):
+                break
+            gaps = np.maximum(self.breaches(points) + aim, 0.0)
+            least = gaps[np.argmin(np.sum(gaps**2, axis=1))]
+            if not least.any():
+                break
+            aim -= 0.98 * float(least @ least / least.sum())
+        return points[np.argsort(-self.clearance(points), kind="stable")]
+
+    def check_keepable(self, nearest: Array, options: Options) -> None:
+        """Raise unless the clearest point that a search found is clearly inside the limits."""
+        geometry = self.targets.geometry
+        clearance, doubt = self.clearance(nearest[None])[0], self.doubt(geometry.tolerance)
+        if clearance > doubt:
+            return
+        shown = self.problem.arms.factors.describe(geometry.to_user(nearest[None])[0])
+        if clearance >= -doubt:
+            raise InputError(
+                f"limits: the only settings found that keep them lie on one, so τ* is infinite: "
+                f"{shown} just meets {self.breach_in_words(nearest)}"
+            )
+        distance = shortfall_of(self.breaches, Polynomials.none(geometry.dim))
+        found = oracle.maximize(geometry, distance, nearest[None], Goal(below=HUGE / 4), options)
+        lack = (
+            "no setting keeps"
+            if found.bound <= HUGE / 4
+            else "a search found no setting that keeps"
+        )
+        raise InputError(
+            f"limits: {lack} {'them all' if len(self.ends) > 1 else 'the limit'}; the nearest miss "
+            f"found is {shown}, which breaks {self.breach_in_words(nearest)}"
+        )
+
+
+def shortfall_of(gaps: Polynomials, sides: Polynomials) -> Distance:
+    """Σ g₊², as a distance to minimise within some sides."""
+    return Distance((Ratios(np.eye(1, gaps.vectors.shape[1]), 0.0, gaps),), sides)
+
+
+def on_the_set(function: Formula, geometry: Geometry) -> Polynomials:
+    """A formula in a set's coordinates, level and all."""
+    frame, radius = geometry.frame, geometry.radius
+    vector, degree, error = pulled(function, frame, radius)
+    furthest = frame.origin
+    if isinstance(function, Quadratic):
+        furthest = function.origin + np.abs(frame.origin - function.origin) + frame.widths * radius
+    error += rounding_bound(len(frame.origin)) * float(function.magnitude(frame.origin))
+    error += EPS * float(function.magnitude(furthest))
+    size = reach(geometry.dim, degree, radius)[0]
+    error += rounding_bound(len(vector)) * float(np.linalg.norm(vector)) * size
+    return Polynomials(vector[None], np.array([error]), degree).blurred(
+        geometry, 2 * geometry.set_error
+    )
+
+
+def exact_response(keys: Mapping[str, Any], problem: Problem) -> Polynomial:
+    """The `reward` or the `theta` of some keys, with each number as it was typed."""
+    if "reward" in keys:
+        return formulas.expression(keys["reward"], problem.arms.factors)
+    return dict(zip(problem.arms.terms.monomials, map(as_typed, keys["theta"]), strict=True))
+
+
+def signs(function: Polynomials, geometry: Geometry, exact: Callable[[], Polynomial]) -> Array:
+    """The sign of a function at each point of a list. `exact` is the same function of x."""
+    assert geometry.listed is not None
+    values = function(geometry.listed)[:, 0]
+    found, doubtful = np.sign(values), np.flatnonzero(np.abs(values) <= CLEAR * function.errors)
+    if len(doubtful):
+        polynomial = exact()
+        for row, setting in zip(doubtful, geometry.to_user(geometry.listed[doubtful]), strict=True):
+            value = polynomials.value_at(polynomial, list(map(as_typed, setting)))
+            found[row] = (value > 0) - (value < 0)
+    return np.asarray(found)

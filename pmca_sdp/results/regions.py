@@ -1,0 +1,48 @@
+"""The answer to the question "region"."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from pmca_sdp.formats import values
+from pmca_sdp.problem.arrays import Array, Mask
+from pmca_sdp.problem.printing import prints_anywhere
+from pmca_sdp.problem.problem import Limit, Problem, limit_reward
+
+
+@prints_anywhere
+@dataclass(frozen=True, eq=False, repr=False)
+class Within:
+    """The targets at which the problem's responses keep its limits. Test one with `in`."""
+
+    problem: Problem
+
+    def __contains__(self, setting: Any) -> bool:
+        given = values.settings(setting, "setting", self.problem.arms.factors, False)
+        encoded = self.problem.arms.factors.encode(given[None])
+        return given in self.problem.targets and bool(keeps(self.problem, encoded)[0])
+
+    def __repr__(self) -> str:
+        return f"Within({in_words(*self.problem.limits.values())})"
+
+
+def keeps(problem: Problem, settings: Array) -> Mask:
+    """Which encoded settings keep every limit, or miss one by no more than rounding."""
+    kept = np.ones(len(settings), dtype=bool)
+    for limit in problem.limits.values():
+        reward = limit_reward(limit)
+        means, rounding = reward(settings), 4 * np.finfo(float).eps * reward.magnitude(settings)
+        kept &= (limit.lower - rounding <= means) & (means <= limit.upper + rounding)
+    return kept
+
+
+def in_words(*limits: Limit) -> str:
+    """The limits as inequalities."""
+    return " and ".join(
+        f"{limit.lower:g} ≤ " * (limit.lower > -np.inf)
+        + limit.name
+        + f" ≤ {limit.upper:g}" * (limit.upper < np.inf)
+        + f" {limit.unit}" * bool(limit.unit)
+        for limit in limits
+    )
