@@ -10,9 +10,11 @@ from pmca_sdp.designs.criteria.gamma import Gamma
 from pmca_sdp.designs.exchange import Exchange
 from pmca_sdp.designs.weights.restricted import Draft
 from pmca_sdp.numerics.selection import reached
+from pmca_sdp.oracles.kinds import oracle_of
 from pmca_sdp.problem.arrays import Array
 from pmca_sdp.problem.options import Options
 from pmca_sdp.questions.alternatives import Alternatives
+from pmca_sdp.sets.geometry import Geometry
 
 
 class _SpentError(Exception):
@@ -61,8 +63,13 @@ class AnswerSearch(ABC):
             self.best, self.value = zeta, proposer.exchange.upper
         return gamma, draft, proposer.exchange.upper
 
-    def descend(self, start: Array, step: float, accuracy: float) -> None:
-        """Search from a start, with moves of about `step`, to this relative accuracy in τ*."""
+    def descend(
+        self, start: Array, step: float, accuracy: float, over: Geometry | None = None
+    ) -> None:
+        """Search from a start, with moves of about `step`, to this relative accuracy in τ*.
+
+        The moves may range `over` a larger set in the targets' frame, and are then projected.
+        """
         targets, ceiling = self.checker.space.targets, self.value
         # τ* has kinks, where SLSQP's line searches would go on and on.
         budget = iter(range(20 + 3 * targets.geometry.dim))
@@ -78,4 +85,4 @@ class AnswerSearch(ABC):
             return math.log(found[2]) + float(gradient @ (point - near[0])), gradient
 
         with suppress(_SpentError):
-            targets.oracle.descend(loss, start, accuracy / 30, step)
+            oracle_of(over or targets.geometry).descend(loss, start, accuracy / 30, step)

@@ -21,6 +21,7 @@ from pmca_sdp.problem.options import Options
 from pmca_sdp.problem.tolerances import WORKING_MARGIN
 from pmca_sdp.questions.alternatives import Alternatives
 from pmca_sdp.questions.feasible import Feasible
+from pmca_sdp.sets.pieces.lattice import Lattice
 
 # The relative accuracy of τ* while comparing starts, and in the descent.
 _ROUGH, _FINE = 2e-2, 1e-3
@@ -48,6 +49,8 @@ def clear_answer(checker: Checker, options: Options) -> Array:
         search.compare(starts[:_MOST_LISTED], options.tol * 10)
     else:
         search.compare(distinct(starts, search.step / 2)[:_MOST_STARTS], _ROUGH)
+        if isinstance(geometry, Lattice) and any(dial.ordered for dial in geometry.levels.dials):
+            search.descend(search.best, search.step, _FINE, geometry.relaxed)
         search.descend(search.best, search.step, _FINE)
     return question.member(search.best)
 

@@ -24,7 +24,7 @@ from pmca_sdp.problem.tolerances import CLEAR
 from pmca_sdp.questions.alternatives import Alternatives, HalfSpaces, Scoring
 
 # A point of a design this near ζ stands for ζ.
-_BESIDE = 1e-3
+_BESIDE = 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,9 +65,10 @@ class Gamma(Certifiable):
         return self.alternatives.anchors if self.targets is self.arms else super().likely_arms()
 
     def settled(self, arms: Array) -> Array:
-        """A point beside ζ moves onto it, since a design may need to measure that alone."""
+        """A design that lies wholly beside ζ moves onto it, since only then does it measure ζ."""
         for anchor in self.likely_arms():
-            arms = np.where(np.linalg.norm(arms - anchor, axis=1)[:, None] < _BESIDE, anchor, arms)
+            if np.linalg.norm(arms - anchor, axis=1).max() < _BESIDE:
+                return np.tile(anchor, (len(arms), 1))
         return arms
 
     def root_of(self, rows: Array) -> Array:

@@ -1,17 +1,18 @@
-"""A bound on a distance from its Taylor coefficients on boxes, many boxes at a time.
+"""A bound on a distance from polynomials' coefficients on boxes, many boxes at a time.
 
 Method
-    For any weight w ≥ 0, g₊²/P ≥ 2w·g − w²·P. So on the set, for multipliers μ ≥ 0 of its sides,
+    For any weight w ≥ 0, g₊²/P ≥ 2w·g − w²·P, with equality at w = g₊/P. So on the set, for any
+    multipliers μ ≥ 0 of its sides s,
 
-        D ≥ Σₖⱼ (2wₖⱼ·gₖⱼ − wₖⱼ²·Pₖ) − Σᵢ μᵢ·sᵢ,
+        D ≥ F = Σₖⱼ (2wₖⱼ·gₖⱼ − wₖⱼ²·Pₖ) − Σᵢ μᵢ·sᵢ,
 
-    which is one polynomial. Each box takes w = g₊/P at its centre, where the bound then has the
-    value and the gradient of D, and takes μ from the linear program of the gradients. In the box's
-    own coordinates no monomial exceeds 1, which bounds that polynomial by its coefficients.
+    which is one polynomial. On a box, it is at least its least Bernstein coefficient. Each box
+    takes w and μ from its worst point, by `saddle.py`. The steep slopes of the goal and of a limit
+    then cancel in F, so a box may be far wider than the valley between them.
 
 Guarantee
     The bound holds for any w and μ, with margins for rounding. It is short by the square of the
-    box's size, so separate peaks cost a like number of boxes at each halving. That number grows
+    box's size, and near a peak `curved.py` makes that the cube. The number of boxes still grows
     exponentially with the dimension.
 """
 
@@ -21,24 +22,28 @@ from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
-import scipy.sparse as sp
 
-from pmca_sdp.numerics.compiled import compiled
-from pmca_sdp.numerics.dense import add_to, dot
-from pmca_sdp.numerics.rounding import rounding_bound
+from pmca_sdp.numerics.compiled import compiled_sum
+from pmca_sdp.numerics.rounding import EPS, rounding_bound
 from pmca_sdp.oracles.branching import BranchAndBound
 from pmca_sdp.oracles.distances.cells import Finder, Piece
+from pmca_sdp.oracles.distances.curved import Term, least_when_curved
 from pmca_sdp.oracles.distances.distance import Distance, Polynomials
+from pmca_sdp.oracles.distances.saddle import saddles
+from pmca_sdp.oracles.region.tensors import bernstein_tensor
 from pmca_sdp.problem.algebra.terms import Terms, products
 from pmca_sdp.problem.arrays import Array, Indices, Mask
 from pmca_sdp.sets.frame import homogeneous
 from pmca_sdp.sets.monomials import coefficients, monomials, raised
-from pmca_sdp.sets.nearest import shortest_step
 from pmca_sdp.sets.system import System
 
 _SMALLEST = 2.0**-40
-# A batch of boxes has about this many numbers in each of its arrays.
-_BATCH = 200_000
+# A batch of boxes has about this many numbers in each of its arrays, which then stay in the cache.
+_BATCH = 120_000
+# Beyond this many Bernstein coefficients on a box, the monomials' own are used.
+_MOST_BERNSTEIN = 20_000
+# A box whose bound is this share of what it needs gets the bound of third order too.
+_NEARLY = 0.5
 
 
 class _Bounds(NamedTuple):
@@ -47,8 +52,61 @@ class _Bounds(NamedTuple):
     least: Array
     spent: Mask
     axes: Indices
-    #: Where the linear program puts the least distance.
+    #: About its worst point.
     points: Array
+
+
+@dataclass(frozen=True, eq=False)
+class _Shifter:
+    """Takes polynomials of u to those of v, where u = centre + half·v is within the unit box."""
+
+    #: From the centre's monomials to every coefficient, as if each half were 1.
+    matrix: Array
+    degree: int
+    #: How far each polynomial may then be off, anywhere on the box.
+    rounding: Array
+
+    @staticmethod
+    def of(vectors: Array, dim: int, degree: int) -> "_Shifter":
+        """The shifter of these rows of coefficients."""
+        size, table = vectors.shape[1], products(dim, degree, degree)
+        binomials = Terms.complete(dim, degree).substitution(homogeneous(np.ones(dim), np.eye(dim)))
+        own, moved = np.nonzero(table < size)
+        both, matrix = table[own, moved], np.zeros((size, len(vectors), size))
+        matrix[own, :, moved] = (vectors[:, both] * binomials[both, moved]).T
+        rounding = 3 * rounding_bound(size) * np.abs(vectors).sum(axis=1)
+        return _Shifter(matrix.reshape(size, -1), degree, rounding)
+
+    def __call__(self, centres: Array, halves: Array) -> Array:
+        """For each box, a row of coefficients for each polynomial."""
+        shape = len(centres), len(self.rounding), len(self.matrix)
+        shifted: Array = (monomials(centres, self.degree) @ self.matrix).reshape(shape)
+        shifted *= monomials(halves, self.degree)[:, None, :]
+        return shifted
+
+
+class _Shifted(NamedTuple):
+    """Polynomials on each box, with their values at its centre, and how far those can move."""
+
+    vectors: Array
+    centre: Array
+    moves: Array
+
+    @staticmethod
+    def of(margins: Array, shifter: _Shifter, centres: Array, halves: Array) -> "_Shifted":
+        """Each is moved by its margin, and by its rounding in the same direction."""
+        vectors = shifter(centres, halves)
+        vectors[:, :, 0] += margins + np.copysign(shifter.rounding, margins)
+        return _Shifted(vectors, vectors[:, :, 0], np.abs(vectors[:, :, 1:]).sum(axis=2))
+
+    def linear(self, dim: int) -> Array:
+        """The constants and the slopes."""
+        return np.ascontiguousarray(self.vectors[:, :, : dim + 1])
+
+    def add_to(self, totals: Array, factors: Array) -> Array:
+        """Add a combination of them to each box's total, and return the size of its terms."""
+        totals[:, : self.vectors.shape[2]] += np.einsum("nj,njm->nm", factors, self.vectors)
+        return np.asarray(np.sum(np.abs(factors) * (np.abs(self.centre) + self.moves), axis=1))
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,69 +128,84 @@ class _Expansion:
         return Polynomials(np.vstack(vectors), errors, degree)
 
     @property
+    def degree(self) -> int:
+        """That of G."""
+        return max(2 * self.distance.degree, self.sides.degree)
+
+    @property
     def batch(self) -> int:
         """How many boxes to take at once."""
-        degree = max(self.distance.degree, self.sides.degree)
-        size = math.comb(self.system.dim + degree, degree)
-        return max(2, min(2048, _BATCH // (size * max(size, len(self.sides)))))
+        numbers = max(self.distance.parts[0].rows.size, self.sides.vectors.size)
+        return max(2, min(2048, _BATCH // numbers))
 
-    def on(self, centres: Array, halves: Array) -> _Bounds:
-        """The bounds on the boxes centre ± half."""
-        distance, dim = self.distance, self.system.dim
-        shifts = _shifts(centres, halves, max(distance.degree, self.sides.degree))
-        degree = max(2 * distance.degree, self.sides.degree)
-        below, lost, crude = self._minorant(shifts, degree)
+    @cached_property
+    def _shifters(self) -> tuple[_Shifter, list[tuple[_Shifter, _Shifter]]]:
+        dim, degree = self.system.dim, self.distance.degree
+        parts = [
+            (_Shifter.of(part.gaps.vectors, dim, degree), _Shifter.of(part.rows, dim, degree))
+            for part in self.distance.parts
+        ]
+        return _Shifter.of(self.sides.vectors, dim, self.sides.degree), parts
 
-        sides, errors = _expanded(self.sides, shifts)
-        sides[:, :, 0] += errors
-        moves = np.abs(sides[:, :, 1:]).sum(axis=2)
-        outside = np.any(sides[:, :, 0] + moves < 0, axis=1)
-        linear = np.ascontiguousarray(sides[:, :, : dim + 1])
-        crossing = (sides[:, :, 0] < moves) & ~outside[:, None]
-        mu, lowest = _multipliers(np.ascontiguousarray(below[:, 1 : dim + 1]), linear, crossing)
-        tilted = below.copy()
-        tilted[:, : sides.shape[2]] -= np.einsum("ns,nsm->nm", mu, sides)
-        sizes = np.sum(mu * (np.abs(sides[:, :, 0]) + moves), axis=1)
+    def on(self, centres: Array, halves: Array, level: float) -> _Bounds:
+        """Bounds on the boxes centre ± half, which need be no higher than `level`."""
+        dim, count, (of_sides, shifters) = self.system.dim, len(centres), self._shifters
+        sides = _Shifted.of(self.sides.errors, of_sides, centres, halves)
+        gaps, rows = [], []
+        for part, (of_gaps, of_rows) in zip(self.distance.parts, shifters, strict=True):
+            gaps.append(_Shifted.of(-part.gaps.errors, of_gaps, centres, halves))
+            rows.append(of_rows(centres, halves))
+        errors = [
+            part.error + np.linalg.norm(of_rows.rounding)
+            for part, (_, of_rows) in zip(self.distance.parts, shifters, strict=True)
+        ]
+        longest = [np.linalg.norm(np.abs(each) @ np.ones(each.shape[2]), axis=1) for each in rows]
+        crude = sum(
+            np.sum(np.maximum(g.centre - g.moves, 0.0) ** 2, axis=1) / (most + error) ** 2
+            for g, most, error in zip(gaps, longest, errors, strict=True)
+        )
+        size = math.comb(dim + self.degree, dim)
+        rounding = rounding_bound(size + len(self.sides) + rows[0].shape[1])
+        crude = np.where(np.any(sides.centre + sides.moves < 0, axis=1), math.inf, crude)
+        crude *= 1 - 4 * rounding
 
-        plain, constrained = (_least(each, dim, degree) for each in (below, tilted))
-        constrained -= rounding_bound(below.shape[1] + len(errors)) * sizes
-        least = np.fmax(np.fmax(plain, constrained) - lost, crude)
-        chosen = np.abs(np.where((constrained > plain)[:, None], tilted, below))
-        spent = (chosen[:, 1:].sum(axis=1) < lost) & ~crossing.any(axis=1)
-        spent |= halves.max(axis=1) < _SMALLEST
-        points = centres + halves * lowest
-        return _Bounds(
-            np.where(outside, math.inf, least), spent, _axes(chosen, halves, degree), points
+        variances = []
+        for g, own, most in zip(gaps, rows, longest, strict=True):
+            variance = 2 * np.einsum("nr,nrm->nm", own[:, :, 0], own[:, :, : dim + 1])
+            # Near a point where P vanishes, its own weights would be far too large.
+            variance[:, 0] = np.maximum(variance[:, 0] / 2, 0.03 * most**2 + 1e-200)
+            variances.append(np.repeat(variance[:, None], g.centre.shape[1], axis=1))
+        crossing = (sides.centre < sides.moves) & (crude < level)[:, None]
+        w, mu, worst = saddles(
+            np.concatenate([g.linear(dim) for g in gaps], axis=1),
+            np.concatenate(variances, axis=1),
+            sides.linear(dim),
+            crossing,
+            crude < level,
         )
 
-    def _minorant(self, shifts: Array, degree: int) -> tuple[Array, Array, Array]:
-        """Σ (2w·g − w²·P) on each box, its rounding, and the cruder Σ (least g)₊²/(most P)."""
-        count, dim = len(shifts), self.system.dim
-        below, weighted = np.zeros((count, math.comb(dim + degree, dim))), []
-        lost, sizes, crude = np.zeros((3, count))
-        for part in self.distance.parts:
-            size = part.rows.shape[1]
-            gaps, gap_errors = _expanded(part.gaps, shifts)
-            rows = part.rows @ shifts[:, :size, :size]
-            rounding = 2 * rounding_bound(size) * np.linalg.norm(np.abs(part.rows).sum(axis=1))
-            error = part.error + rounding
-            longest = np.linalg.norm(np.abs(rows).sum(axis=2), axis=1) + 1e-100
-            # Near a point where P vanishes, the centre's own weights would be far too large.
-            variance = np.maximum(np.sum(rows[:, :, 0] ** 2, axis=1), 0.03 * longest**2)
-            w = np.maximum(gaps[:, :, 0], 0.0) / variance[:, None]
-            length, moves = np.linalg.norm(w, axis=1), np.abs(gaps[:, :, 1:]).sum(axis=2)
-            below[:, :size] += 2 * np.einsum("nj,njm->nm", w, gaps)
-            weighted.append(length[:, None, None] * rows)
-            lost += 2 * w @ gap_errors + length**2 * error * (2 * longest + error)
-            sizes += 2 * np.sum(w * (np.abs(gaps[:, :, 0]) + moves), 1) + (length * longest) ** 2
-            least = np.maximum(gaps[:, :, 0] - moves - gap_errors, 0.0)
-            crude += np.sum(least**2, axis=1) / (longest + error) ** 2
-        stacked = np.concatenate(weighted, axis=1)
-        squares = (stacked.swapaxes(1, 2) @ stacked).reshape(count, -1)
-        summed = squares @ _summing(dim, self.distance.degree)
-        below[:, : summed.shape[1]] -= summed
-        rounding = rounding_bound(below.shape[1] + stacked.shape[1])
-        return below, lost + rounding * sizes, crude * (1 - 4 * rounding)
+        below, places = np.zeros((count, size)), products(dim, *[self.distance.degree] * 2)
+        sizes, terms = sides.add_to(below, -mu), []
+        for g, own, most, error in zip(gaps, rows, longest, errors, strict=True):
+            mine, w = np.split(w, [g.centre.shape[1]], axis=1)
+            variance, squares = np.zeros((count, size)), np.sum(mine**2, axis=1)
+            _add_squares(variance, own, squares > 0, places)
+            variance[:, 0] += error * (2 * most + error) + rounding * most**2
+            below -= squares[:, None] * variance
+            sizes += g.add_to(below, 2 * mine) + squares * (most + error) ** 2
+            terms.append(Term(g.vectors, variance, (most + error) ** 2 * (1 + rounding), mine))
+        lost = 4 * rounding * sizes
+        below[:, 0] -= lost
+        least = np.fmax(_least(below, dim, self.degree, level), crude)
+        if len(near := np.flatnonzero((least < level) & (least > _NEARLY * level))):
+            curved = least_when_curved(below[near], [term.of(near) for term in terms], dim)
+            least[near] = np.fmax(least[near], curved)
+
+        spent = (np.abs(below[:, 1:]).sum(axis=1) < lost) & ~crossing.any(axis=1)
+        spent |= halves.max(axis=1) < _SMALLEST
+        return _Bounds(
+            least, spent, _axes(np.abs(below), halves, self.degree), centres + halves * worst
+        )
 
 
 @dataclass(eq=False, kw_only=True)
@@ -152,10 +225,12 @@ class Boxes(Piece):
         )
 
     def examine(self, search: BranchAndBound[Piece]) -> float:
-        search.options.trail.took("Taylor coefficients")
+        search.options.trail.took("Bernstein coefficients")
         search.solved += 1 + len(self.centres) // 100
         with np.errstate(all="ignore"):
-            found = self.expansion.on(self.centres, self.halves)
+            enough = search.goal.enough(search.best.value)
+            level = (1 + 16 * EPS) / enough if enough > 0 else math.inf
+            found = self.expansion.on(self.centres, self.halves, level)
             bounds = np.where(found.least > 0, 1 / found.least, math.inf)
         bounds = np.where(found.least == math.inf, -math.inf, np.minimum(bounds, self.bound))
         order = np.argsort(-bounds)
@@ -181,29 +256,25 @@ class Boxes(Piece):
         return replace(self, centres=centres, halves=halves, bound=bound, children=())
 
 
-def _shifts(centres: Array, halves: Array, degree: int) -> Array:
-    """For each box, the matrix T with m(centre + half·v) = T·m(v)."""
-    binomials, quotients = _binomials(centres.shape[1], degree)
-    powers = monomials(centres, degree)[:, quotients]
-    return np.asarray(powers * binomials * monomials(halves, degree)[:, None, :])
+def _least(polynomials: Array, dim: int, degree: int, wanted: float) -> Array:
+    """A lower bound on each over the unit box, before rounding.
 
-
-def _expanded(polynomials: Polynomials, shifts: Array) -> tuple[Array, Array]:
-    """Their coefficients on each box, and their errors there."""
-    size = polynomials.vectors.shape[1]
-    rounding = 3 * rounding_bound(size) * np.abs(polynomials.vectors).sum(axis=1)
-    return polynomials.vectors @ shifts[:, :size, :size], polynomials.errors + rounding
-
-
-def _least(polynomials: Array, dim: int, degree: int) -> Array:
-    """A lower bound on each over the unit box, which is exact for a sum of parabolas."""
-    powers = _powers(dim, degree)
+    The first is exact for a sum of parabolas. Bernstein's is dearer, so it is taken only where it
+    is needed, and may reach the bound `wanted`.
+    """
+    even = ~(_powers(dim, degree) % 2).any(axis=1)
     squares = np.diagonal(products(dim, 1, 1))[1:]
     slopes, bends = np.abs(polynomials[:, 1 : dim + 1]), polynomials[:, squares]
-    parabolas = np.where(slopes < 2 * bends, -(slopes**2) / (4 * bends), bends - slopes)
-    rest = np.where((powers % 2).any(axis=1), -np.abs(polynomials), np.minimum(polynomials, 0.0))
-    rest[:, : dim + 1] = rest[:, squares] = 0.0
-    return np.asarray(polynomials[:, 0] + parabolas.sum(axis=1) + rest.sum(axis=1))
+    dips = np.where(slopes < 2 * bends, slopes - slopes**2 / (4 * bends), np.maximum(bends, 0.0))
+    least = polynomials[:, 0] - np.abs(polynomials[:, 1:]).sum(axis=1) + dips.sum(axis=1)
+    least += np.maximum(polynomials[:, even][:, 1:], 0.0).sum(axis=1)
+    if (degree + 1) ** dim <= _MOST_BERNSTEIN:
+        change = _bernstein(dim, degree)
+        rows = np.flatnonzero((least < wanted) & (polynomials[:, 0] > wanted))
+        for first in range(0, len(rows), step := max(1, _BATCH // change.shape[1])):
+            some = rows[first : first + step]
+            least[some] = np.fmax(least[some], (polynomials[some] @ change).min(axis=1))
+    return np.asarray(least)
 
 
 def _axes(sizes: Array, halves: Array, degree: int) -> Indices:
@@ -221,52 +292,26 @@ def _powers(dim: int, degree: int) -> Array:
     return np.asarray((indices[:, :, None] == np.arange(1, dim + 1)).sum(axis=1), dtype=np.float64)
 
 
-@lru_cache(maxsize=16)
-def _binomials(dim: int, degree: int) -> tuple[Array, Indices]:
-    """The coefficient of each monomial of v in each of (1 + v), and the quotient of the two."""
-    binomials = Terms.complete(dim, degree).substitution(homogeneous(np.ones(dim), np.eye(dim)))
-    table, quotients = products(dim, degree, degree), np.zeros(binomials.shape, dtype=np.intp)
-    divisors, others = np.nonzero(table < len(table))
-    quotients[table[divisors, others], divisors] = others
-    return binomials, quotients
+@lru_cache(maxsize=4)
+def _bernstein(dim: int, degree: int) -> Array:
+    """The Bernstein coefficients of each monomial, as a row. None exceeds 1."""
+    units = np.eye(math.comb(dim + degree, dim))
+    return np.array([bernstein_tensor(unit, dim, degree).ravel() for unit in units])
 
 
-@lru_cache(maxsize=16)
-def _summing(dim: int, degree: int) -> sp.csr_array:
-    """The map from a flattened matrix G to the coefficients of mᵀGm."""
-    places = products(dim, degree, degree).ravel()
-    return sp.csr_array((np.ones(len(places)), (np.arange(len(places)), places)))
-
-
-@compiled
-def _multipliers(slopes: Array, sides: Array, crossing: Mask) -> tuple[Array, Array]:
-    """For each box, minimise slope·v over the unit box and the `crossing` sides, all linearised.
-
-    It gives the sides' multipliers, and v. The program is solved as a projection from far away.
-    """
-    count, n = slopes.shape
-    multipliers, points = np.zeros(crossing.shape), np.zeros((count, n))
-    for k in range(count):
-        size = 1e-3 * math.sqrt(dot(slopes[k], slopes[k])) + 1e-300
-        for i in range(n):
-            points[k, i] = -1.0 if slopes[k, i] > 0 else 1.0
-        used = np.flatnonzero(crossing[k])
-        if len(used) == 0:
-            continue
-        values, normals = np.ones(len(used) + 2 * n), np.zeros((len(used) + 2 * n, n))
-        scales = np.ones(len(used))
-        for j in range(len(used)):
-            side = sides[k, used[j]]
-            scales[j] = 1 / (math.sqrt(dot(side[1:], side[1:])) + 1e-300)
-            values[j] = scales[j] * side[0]
-            add_to(normals[j], scales[j], side[1:])
-        for i in range(n):
-            normals[len(used) + i, i], normals[len(used) + n + i, i] = 1.0, -1.0
-        for j in range(len(values)):
-            values[j] -= dot(normals[j], slopes[k]) / size
-        step, found = shortest_step(values, normals, 1e-9)
-        for j in range(len(used)):
-            multipliers[k, used[j]] = max(0.0, size * scales[j] * found[j])
-        for i in range(n):
-            points[k, i] = min(1.0, max(-1.0, step[i] - slopes[k, i] / size))
-    return multipliers, points
+@compiled_sum
+def _add_squares(totals: Array, rows: Array, wanted: Mask, places: Indices) -> None:
+    """To the polynomial of each box that is wanted, add the sum of its rows' squares."""
+    size = rows.shape[2]
+    columns = np.empty((size, rows.shape[1]))
+    for k in range(len(totals)):
+        if wanted[k]:
+            for r in range(rows.shape[1]):
+                for a in range(size):
+                    columns[a, r] = rows[k, r, a]
+            for a in range(size):
+                for b in range(a + 1):
+                    total = 0.0
+                    for r in range(rows.shape[1]):
+                        total += columns[a, r] * columns[b, r]
+                    totals[k, places[a, b]] += (1.0 if a == b else 2.0) * total

@@ -31,7 +31,9 @@ def positive_in_boxes(
     dim, sides = system.dim, system.rows.copy()
     sides[:, 0] += system.row_errors + rounding_bound(dim) * np.abs(sides).sum(axis=1)
     sides = sides[sides[:, 0] < np.abs(sides[:, 1:]).sum(axis=1) - 1e-10]
-    stack = [(_coefficients(polynomial, dim, degree), -np.ones(dim), np.full(dim, 2 / degree), 0)]
+    stack = [
+        (bernstein_tensor(polynomial, dim, degree), -np.ones(dim), np.full(dim, 2 / degree), 0)
+    ]
     while stack:
         tensor, corner, steps, depth = stack.pop()
         starts, rises = sides[:, 0] + sides[:, 1:] @ corner, sides[:, 1:] * steps
@@ -115,7 +117,7 @@ def _halving(order: int, stride: int) -> tuple[Array, Array]:
     return np.kron(lower, np.eye(stride)), np.kron(lower[::-1, ::-1], np.eye(stride))
 
 
-def _coefficients(polynomial: Array, dim: int, degree: int) -> Array:
+def bernstein_tensor(polynomial: Array, dim: int, degree: int) -> Array:
     """The tensor on the unit box. Entry k of uʲ is the mean product of j signs, with k plus."""
     powers = (Terms.complete(dim, degree).indices[:, :, None] == np.arange(1, dim + 1)).sum(axis=1)
     tensor = np.zeros((degree + 1,) * dim)
