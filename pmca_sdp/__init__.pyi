@@ -1,11 +1,13 @@
 from .api.allocation_results import Evaluation as Evaluation
 from .api.allocation_results import Plan as Plan
 from .api.allocation_results import Result as Result
+from .api.allocation_results import RobustPlan as RobustPlan
 from .api.allocation_results import Runs as Runs
 from .api.allocations import design as design
 from .api.allocations import evaluate as evaluate
 from .api.allocations import load_result as load_result
 from .api.allocations import reference as reference
+from .api.allocations import robust as robust
 from .api.allocations import solve as solve
 from .api.study import Study as Study
 from .api.study_results import Batch as Batch

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 from pmca_sdp.api.publishing import published
 from pmca_sdp.problem.options import TIME_LIMIT, TOL, Options
-from pmca_sdp.results import allocations, plans, records, runs, stored
+from pmca_sdp.results import allocations, plans, records, robust, runs, stored
 from pmca_sdp.results.showing import Drawn
 
 if TYPE_CHECKING:
@@ -74,3 +74,12 @@ class Plan(plans.PlainPlan, Roundable, Drawn):
         from pmca_sdp.plots.allocation import of_result
 
         return of_result(self, ax)
+
+
+class RobustPlan(robust.PlainRobustPlan, Roundable, Drawn):
+    __doc__ = robust.PlainRobustPlan.__doc__
+
+    def _figure(self, ax: "Axes | None") -> "Figure":
+        from pmca_sdp.plots.allocation import of_robust
+
+        return of_robust(self, ax)

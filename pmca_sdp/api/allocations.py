@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pmca_sdp.api.allocation_results import Evaluation, Plan, Result
+from pmca_sdp.api.allocation_results import Evaluation, Plan, Result, RobustPlan
 from pmca_sdp.api.publishing import published
 from pmca_sdp.designs.classical import design_with
 from pmca_sdp.designs.evaluate import as_design, evaluate_with
 from pmca_sdp.designs.reference import on_a_grid
+from pmca_sdp.designs.robust import robust_with
 from pmca_sdp.designs.solve import METHODS, solve_with
 from pmca_sdp.formats.problem.loading import ProblemSource, SetSource, load_model, load_problem
 from pmca_sdp.oracles.library.result import Maximum
@@ -17,9 +20,10 @@ from pmca_sdp.problem.arrays import as_choice, as_count
 from pmca_sdp.problem.errors import InputError
 from pmca_sdp.problem.options import TIME_LIMIT, TOL, Options
 from pmca_sdp.results import plans
-from pmca_sdp.results.allocations import ResultSource, read_result
 from pmca_sdp.results.maxima import PlainMaximum
 from pmca_sdp.results.plans import Aim
+from pmca_sdp.results.reading import ResultSource, read_result
+from pmca_sdp.results.robust import PlainRobustPlan
 
 
 def solve(
@@ -37,6 +41,9 @@ def solve(
     and is "optimal" if those agree to the relative tolerance `tol`. At `time_limit` it is the best
     valid interval so far.
 
+    With `limits`, or another `question`, the challengers are the ways in which that answer can be
+    wrong, and τ* has the same meaning.
+
     `method` picks how designs are proposed, and has no part in the proof: "sdp" is the single SDP
     on curved sets and exchange over SDPs elsewhere; "exchange" is exchange with Newton's method;
     "auto" takes the quicker of the single SDP and "exchange" first, and then the other.
@@ -47,6 +54,33 @@ def solve(
     method = as_choice(method, "method", METHODS)
     options = Options.start(tol, time_limit, solver, sdp=method == "sdp")
     return published(Result, solve_with(load_problem(problem), method, options))
+
+
+def robust(
+    problem: ProblemSource,
+    *,
+    method: str = "auto",
+    tol: float = TOL,
+    time_limit: float | None = TIME_LIMIT,
+    solver: str = "auto",
+) -> RobustPlan:
+    """Find one design for all of the problem's `scenarios`, each of which may be the true θ.
+
+    It makes the largest Γ*/τ* least, where each scenario has its own answer and its own τ*. The
+    inverse of that `value` is the worst of the design's `efficiencies`.
+
+    >>> plan = robust(load_problem("arc").replace(scenarios=[[1, 0.2], [0.3, 1]]))
+    >>> plan.status, len(plan.efficiencies)
+    ('optimal', 2)
+    """
+    method = as_choice(method, "method", METHODS)
+    options = Options.start(tol, time_limit, solver, sdp=method == "sdp")
+    return _robust_plan(robust_with(load_problem(problem), method, options))
+
+
+def _robust_plan(plan: PlainRobustPlan) -> RobustPlan:
+    scenarios = tuple(published(Result, result) for result in plan.scenarios)
+    return published(RobustPlan, replace(plan, scenarios=scenarios))
 
 
 def reference(
@@ -132,14 +166,16 @@ def evaluate(
     return published(Evaluation, evaluate_with(loaded, points, weights, aim, options))
 
 
-def load_result(source: ResultSource) -> Result | Plan | Maximum:
-    """Read a saved result of `solve`, `design` or an oracle, from its file or its dict.
+def load_result(source: ResultSource) -> Result | Plan | RobustPlan | Maximum:
+    """Read a saved result of `solve`, `design`, `robust` or an oracle, from its file or its dict.
 
     This checks types, shapes and finiteness only. Whether the claim is true is for `verify`.
     """
     result = read_result(source)
     if isinstance(result, PlainMaximum):
         return published(Maximum, result)
+    if isinstance(result, PlainRobustPlan):
+        return _robust_plan(result)
     if isinstance(result, plans.PlainPlan):
         return published(Plan, result)
     return published(Result, result)

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from pmca_sdp.cli import examples, maxima, options, output, proofs, simulate, study
-from pmca_sdp.cli.allocations import design, evaluate, reference, solve, verify
+from pmca_sdp.cli.allocations import design, evaluate, reference, robust, solve, verify
 from pmca_sdp.cli.status import ExitStatus, unexpected
 from pmca_sdp.problem.errors import InternalError, PmcaError
 from pmca_sdp.problem.release import VERSION
@@ -27,6 +27,7 @@ app.command()(reference.reference)
 app.command()(design.design)
 for _goal in ("maximize", "minimize"):
     app.command(_goal, cls=maxima.FormulaCommand)(maxima.command(_goal))
+app.command()(robust.robust)
 app.command()(verify.verify)
 app.command()(proofs.prove)
 app.command()(proofs.check)

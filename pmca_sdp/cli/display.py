@@ -24,7 +24,7 @@ def at_least(share: float) -> str:
     return f"at least {100 * rounded(share, 4, ROUND_FLOOR):g}%"
 
 
-def status(result: "pm.Result | pm.Plan | pm.Maximum") -> list[tuple[str, str]]:
+def status(result: "pm.Result | pm.Plan | pm.RobustPlan | pm.Maximum") -> list[tuple[str, str]]:
     """A result's status with what it means, and its route, as labelled fields."""
     meaning = f"optimal, to a relative tolerance of {result.tol:g}"
     if result.status == "bounded":

@@ -83,13 +83,12 @@ class Proposer:
     """Drafts for a criterion, worked out in the reduced space where symmetry gives one."""
 
     def __init__(self, criterion: Criterion) -> None:
-        #: Γ* of half-spaces, for which there are short cuts.
-        self._gamma = None
-        if isinstance(criterion, Gamma) and isinstance(criterion.alternatives, HalfSpaces):
-            self._gamma = criterion if criterion.compares else None
-        self.reduction = None if self._gamma is None else reduction(self._gamma)
+        gamma = criterion if isinstance(criterion, Gamma) and criterion.compares else None
+        self.reduction = None if gamma is None else reduction(gamma)
         if self.reduction is not None:
-            criterion = self._gamma = self.reduction.small
+            criterion = gamma = self.reduction.small
+        #: Γ* of half-spaces, for which there is a single SDP.
+        self._gamma = gamma if gamma and isinstance(gamma.alternatives, HalfSpaces) else None
         self.criterion = criterion
         #: A draft need get no better once its lower bound is estimated at this.
         self.enough = math.inf
@@ -165,7 +164,7 @@ def certify(checker: Checker, answer: Array, method: str, options: Options) -> C
     """The tightest interval for τ* at an answer, given as settings, that the time allows."""
     criterion, zeta = checker.gamma(answer), answer if answer.ndim == 1 else np.empty(0)
     if criterion.alternatives.empty:
-        return replace(_trivial(checker, zeta), upper=0.0)
+        return trivial(checker, zeta, upper=0.0)
     return minimize(checker, criterion, zeta, method, options)
 
 
@@ -173,7 +172,7 @@ def minimize(
     checker: Examiner, criterion: Certifiable, zeta: Array, method: str, options: Options
 ) -> Certified:
     """The tightest interval for a criterion's best value. The witness notes the setting ζ."""
-    best = _trivial(checker, zeta)
+    best = trivial(checker, zeta)
     if not criterion.varies:
         return best
     proposer, stale = Proposer(criterion), 0
@@ -248,11 +247,11 @@ def _checked(
     return best, arm, challenger
 
 
-def _trivial(checker: Examiner, zeta: Array) -> Certified:
-    """Any one arm, with the interval [0, ∞]."""
+def trivial(checker: Examiner, zeta: Array, upper: float = math.inf) -> Certified:
+    """Any one arm, with the interval [0, upper]."""
     geometry = checker.space.arms.geometry
     points, known = geometry.members(geometry.outline(1, np.random.default_rng(0))[:8])
     points = frozen(points[[np.argmax(known)]])
     nothing = np.empty((0, checker.space.whiten.shape[1]))
     witness = Witness(zeta, np.empty((0, points.shape[1])), np.empty(0), nothing)
-    return Certified(0.0, math.inf, points, frozen(np.ones(1)), witness)
+    return Certified(0.0, upper, points, frozen(np.ones(1)), witness)

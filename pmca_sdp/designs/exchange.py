@@ -58,7 +58,8 @@ class Exchange:
     def _joined(self, old: Array, new: Array) -> Array:
         points = np.vstack([new, old])
         if self.mirrored:
-            points = np.vstack([points, points * np.append(np.ones(points.shape[1] - 1), -1.0)])
+            last = np.arange(points.shape[1]) == self.criterion.arms.geometry.dim - 1
+            points = np.vstack([points, np.where(last, -points, points)])
         return distinct(points, 1e-10)
 
     def improve(

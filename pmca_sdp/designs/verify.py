@@ -12,6 +12,7 @@ from pmca_sdp.designs.classical import ClassicalChecker
 from pmca_sdp.designs.counterexamples import against_plan, counterexamples
 from pmca_sdp.designs.criteria.criterion import Request
 from pmca_sdp.designs.criteria.gamma import Gamma
+from pmca_sdp.designs.robust import Scenarios
 from pmca_sdp.numerics.threads import one_thread_if_small
 from pmca_sdp.oracles.library.verifying import verify_maximum
 from pmca_sdp.oracles.optimum import Goal
@@ -22,10 +23,14 @@ from pmca_sdp.problem.problem import recommends
 from pmca_sdp.problem.tolerances import WEIGHT_SUM
 from pmca_sdp.questions.best import Best
 from pmca_sdp.questions.pooled import UnknownEventError
-from pmca_sdp.results.allocations import PlainResult, ResultSource, encoded, read_result
+from pmca_sdp.results.allocations import PlainResult, encoded
 from pmca_sdp.results.maxima import PlainMaximum
 from pmca_sdp.results.plans import PlainPlan
+from pmca_sdp.results.reading import ResultSource, read_result
 from pmca_sdp.results.records import Verification, Witness
+from pmca_sdp.results.robust import PlainRobustPlan
+
+_Designed = PlainResult | PlainPlan | PlainRobustPlan
 
 
 class _RefutedError(InputError):
@@ -39,7 +44,7 @@ def verify(
     time_limit: float | None = TIME_LIMIT,
     solver: str = "auto",
 ) -> Verification:
-    """Check a result of `solve`, `design` or an oracle, trusting nothing that made it.
+    """Check a result of `solve`, `design`, `robust` or an oracle, trusting nothing that made it.
 
     The verdict is "confirmed" if the design reaches `upper`, the witnesses prove `lower`, and the
     status fits that interval and the tolerance stored with it. It is "refuted" if any of these is
@@ -57,18 +62,23 @@ def verify(
         with one_thread_if_small(loaded.problem.arms):
             if isinstance(loaded, PlainPlan):
                 return _check_plan(loaded, options)
-            check_form(loaded)
-            loaded = encoded(loaded)
-            checker = Checker.of(loaded.problem, options)
-            found = _check_claims(loaded, checker, options)
-            if isinstance(checker.question, Best):
-                for reason in counterexamples(loaded, options.at_least(1.0)):
-                    raise _RefutedError(reason)
-            return found
+            if isinstance(loaded, PlainRobustPlan):
+                return _check_robust(loaded, options)
+            return _check_result(loaded, options)
     except (_RefutedError, OutsideError, UnknownEventError) as error:
         return Verification("refuted", str(error), 0.0, math.inf)
     except UnplacedError as error:
         return Verification("inconclusive", str(error), 0.0, math.inf)
+
+
+def _check_result(result: PlainResult, options: Options) -> Verification:
+    check_form(result)
+    result, checker = encoded(result), Checker.of(result.problem, options)
+    found = _check_claims(result, checker, options)
+    if isinstance(checker.question, Best):
+        for reason in counterexamples(result, options.at_least(1.0)):
+            raise _RefutedError(reason)
+    return found
 
 
 def check_form(result: PlainResult) -> None:
@@ -86,7 +96,7 @@ def check_form(result: PlainResult) -> None:
     )
 
 
-def _check_design(result: PlainResult | PlainPlan, name: str, value: float) -> None:
+def _check_design(result: _Designed, name: str, value: float) -> None:
     if not 0 <= result.lower <= result.upper:
         raise _RefutedError("the bounds are not an interval of nonnegative numbers")
     if value != result.upper:
@@ -100,7 +110,7 @@ def _check_design(result: PlainResult | PlainPlan, name: str, value: float) -> N
     _check_settings(result, result.points)
 
 
-def _check_witness(result: PlainResult | PlainPlan, witness: Witness, challengers: int) -> None:
+def _check_witness(result: _Designed, witness: Witness, challengers: int) -> None:
     arms = result.problem.arms
     _check_array(witness.challengers, (challengers, arms.dim), "a witness's challengers")
     _check_settings(result, witness.challengers)
@@ -117,7 +127,7 @@ def _check_witness(result: PlainResult | PlainPlan, witness: Witness, challenger
         _check_distribution(witness.nu, "a witness's weights ν")
 
 
-def _check_settings(result: PlainResult | PlainPlan, settings: Array) -> None:
+def _check_settings(result: _Designed, settings: Array) -> None:
     if len(settings) and (fault := result.problem.arms.factors.fault(settings)):
         raise _RefutedError(f"a setting is outside the set: {fault[1]}")
 
@@ -207,7 +217,61 @@ def _check_plan(plan: PlainPlan, options: Options) -> Verification:
     return _verdict(plan, lower, above.upper)
 
 
-def _verdict(result: PlainResult | PlainPlan, lower: float, upper: float) -> Verification:
+def _check_robust(plan: PlainRobustPlan, options: Options) -> Verification:
+    """Each scenario's result, the pooled interval, and the design's own efficiencies."""
+    _check_design(plan, "value", plan.value)
+    _check_witness(plan, plan._witness, len(plan._witness.nu))
+    for k, result in enumerate(plan.scenarios):
+        share = options.share(1 / (len(plan.scenarios) - k + 1)).within(options.tol / 4)
+        try:
+            found = _check_result(result, share)
+        except _RefutedError as error:
+            raise _RefutedError(f"in scenario {k + 1}, {error}") from None
+        if found.verdict != "confirmed":
+            return Verification(
+                "inconclusive", f"in scenario {k + 1}, {found.reason}", 0.0, math.inf
+            )
+    scenarios, goal = Scenarios.of(plan.scenarios, options), Goal(relative=options.tol / 1000)
+    checker, inner, lower = (
+        scenarios.checker,
+        plan._converted(plan.problem.arms.factors.encode),
+        0.0,
+    )
+    if math.isinf(scenarios.spread):
+        return _verdict(plan, 0.0, math.inf)
+    gamma, witness = scenarios.pooled, inner._witness
+    hints = checker.hints(gamma, witness) if len(witness.nu) else None
+
+    def reaches(criterion: Gamma, claim: float, hints: Array | None, what: str) -> float:
+        request = Request(goal, options.share(0.4), hints, claim)
+        above = checker.upper(criterion, inner.points, plan.weights, request)
+        if above.lower > claim:
+            raise _RefutedError(f"the design does not reach {what}")
+        return above.upper
+
+    upper = reaches(gamma, plan.upper, hints, f"{plan.upper:.10g}")
+    for k, claimed in enumerate(plan.efficiencies.tolist()):
+        if claimed * upper > 1 and (tau := plan.scenarios[k].lower):
+            what = f"an efficiency of {claimed:.6g} in scenario {k + 1}"
+            if reaches(scenarios.gammas[k], tau / claimed, None, what) > tau / claimed:
+                return Verification("inconclusive", f"{what} was not proved", 0.0, upper)
+    if plan.lower > 0:
+        if len(witness.nu) == 0:
+            raise _RefutedError("no witness proves the lower bound")
+        _check_parts(gamma, witness)
+        arms, claim = (
+            checker.space.arms.geometry.locate(inner.points)[0],
+            plan.lower * scenarios.spread,
+        )
+        below = checker.lower(gamma, witness, Request(goal, options, arms, claim))
+        if below.upper < claim:
+            proved = below.upper / scenarios.spread
+            raise _RefutedError(f"the witness proves at most {proved:.10g}, not {plan.lower:.10g}")
+        lower = below.lower / scenarios.spread
+    return _verdict(plan, lower, upper)
+
+
+def _verdict(result: _Designed, lower: float, upper: float) -> Verification:
     if upper <= result.upper and lower >= result.lower:
         reason = "the design reaches the upper bound, and the witness proves the lower one"
         return Verification("confirmed", reason, lower, upper)

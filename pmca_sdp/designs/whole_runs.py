@@ -13,6 +13,7 @@ from pmca_sdp.designs.criteria.criterion import Certifiable
 from pmca_sdp.designs.evaluate import scored
 from pmca_sdp.designs.exchange import Exchange
 from pmca_sdp.designs.existing import in_hand
+from pmca_sdp.designs.robust import Scenarios
 from pmca_sdp.designs.runs.digits import clean_settings
 from pmca_sdp.designs.runs.search import count_runs, judge_of
 from pmca_sdp.numerics.decomposition import inverse_root
@@ -26,6 +27,7 @@ from pmca_sdp.questions.kinds import asked_by
 from pmca_sdp.results.allocations import PlainResult, encoded
 from pmca_sdp.results.plans import PlainPlan
 from pmca_sdp.results.records import Witness
+from pmca_sdp.results.robust import PlainRobustPlan
 from pmca_sdp.results.runs import PlainRuns
 from pmca_sdp.results.stored import Solved
 
@@ -59,6 +61,8 @@ def whole_runs(result: Solved, count: int, options: Options) -> PlainRuns:
     with one_thread_if_small(result.problem.arms):
         if isinstance(result, PlainPlan):
             rounding, task = _of_plan(result, count, options)
+        elif isinstance(result, PlainRobustPlan):
+            rounding, task = _of_robust(result, count, options), _task(result.problem)
         else:
             assert isinstance(result, PlainResult)
             rounding, task = _of_result(result, count, options), _task(result.problem)
@@ -82,6 +86,19 @@ def _of_result(result: PlainResult, count: int, options: Options) -> "_Rounding"
     gamma = checker.gamma(inner._settings)
     design = _located(checker, gamma, inner.points, result.weights, inner.witnesses[0])
     return _Rounding(result, checker, gamma, design, result.lower, options)
+
+
+def _of_robust(plan: PlainRobustPlan, count: int, options: Options) -> "_Rounding":
+    check_enough(plan.problem, count)
+    scenarios = Scenarios.of(plan.scenarios, options)
+    if math.isinf(scenarios.spread):
+        raise InputError(
+            "runs: the time ran out before every scenario was solved; solve for longer"
+        )
+    checker, gamma = scenarios.checker, scenarios.pooled
+    inner = plan._converted(plan.problem.arms.factors.encode)
+    design = _located(checker, gamma, inner.points, plan.weights, inner._witness)
+    return _Rounding(plan, checker, gamma, design, plan.lower, options)
 
 
 def _of_plan(plan: PlainPlan, count: int, options: Options) -> tuple["_Rounding", str]:

@@ -1,6 +1,8 @@
 """The figure of a design: where it samples, and scores against the best that can be."""
 
 import math
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 from matplotlib import colormaps
@@ -8,15 +10,17 @@ from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import ListedColormap, Normalize
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 
 from pmca_sdp.drawing import style
 from pmca_sdp.formats.wording import counted
 from pmca_sdp.plots import scales, sets
-from pmca_sdp.plots.scene import Contest, Gains, Scene
+from pmca_sdp.plots.scene import Contest, Contests, Gains, Scene
 from pmca_sdp.problem.problem import asks_for_the_best
 from pmca_sdp.results.allocations import PlainResult
 from pmca_sdp.results.plans import Aim, PlainPlan
 from pmca_sdp.results.records import PlainEvaluation
+from pmca_sdp.results.robust import PlainRobustPlan
 from pmca_sdp.results.runs import PlainRuns
 
 _SAMPLED = ", on a random sample of the targets"
@@ -42,6 +46,28 @@ def of_result(result: PlainResult | PlainPlan, ax: Axes | None = None) -> Figure
     return _draw(scene, ax, title, result.lower, "lower bound on τ*")
 
 
+def of_robust(plan: PlainRobustPlan, ax: Axes | None = None) -> Figure:
+    """A design for several scenarios, with its efficiency in each beside those of two others."""
+    witness = plan._witness
+    hardest = witness.challengers[witness.nu >= 1e-3 * witness.nu.max(initial=0.0)]
+    title = "Robust design" if plan.status == "optimal" else "Best design found, not proved optimal"
+    title += f": efficiency ≳ {plan.efficiencies.min():.1%} in every scenario"
+    scene = Contests(plan, plan.points, plan.weights, hardest)
+    return _draw(scene, ax, title, beside=partial(_draw_efficiencies, plan))
+
+
+def _draw_efficiencies(plan: PlainRobustPlan, axes: Axes) -> None:
+    places, size = np.arange(1, len(plan.scenarios) + 1), 45 if len(plan.scenarios) < 40 else 10
+    axes.scatter(places, plan.efficiencies, size, style.ORANGE, zorder=3, label="this design")
+    looks = (style.GREEN, "s"), (style.GREY, "^")
+    for (name, values), (colour, marker) in zip(plan.others.items(), looks, strict=False):
+        label = name.replace("g-optimal", "G-optimal")
+        axes.scatter(places, values, 0.7 * size, colour, marker=marker, label=label)
+    style.dress(axes, "scenario", "efficiency", "The scenarios")
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    axes.set_ylim(-0.03, 1.03)
+
+
 def of_runs(runs: PlainRuns, ax: Axes | None = None) -> Figure:
     """Whole runs, against the design that they were rounded from."""
     solved, weights = runs._solved, runs.counts / runs.counts.sum()
@@ -49,6 +75,9 @@ def of_runs(runs: PlainRuns, ax: Axes | None = None) -> Figure:
     if isinstance(solved, PlainPlan):
         gains = Gains(solved.problem, solved._aim, runs.points, weights, None)
         return _draw(gains, ax, title, solved.lower if solved.criterion == "G" else 1.0, _OPTIMAL)
+    if isinstance(solved, PlainRobustPlan):
+        contests = Contests(solved, runs.points, weights, runs.points[:0])
+        return _draw(contests, ax, title, solved.lower, "the least of any design")
     assert isinstance(solved, PlainResult)
     scene = Contest(solved.problem, solved._settings, runs.points, weights, runs.points[:0])
     return _draw(scene, ax, title, solved.lower, "lower bound on τ*")
@@ -80,8 +109,14 @@ def _number(value: float) -> str:
 
 
 def _draw(
-    scene: Scene, ax: Axes | None, title: str, tau: float = 0.0, tau_label: str = ""
+    scene: Scene,
+    ax: Axes | None,
+    title: str,
+    tau: float = 0.0,
+    tau_label: str = "",
+    beside: Callable[[Axes], None] | None = None,
 ) -> Figure:
+    """The design's panels, and one of the scores; or in its place, what `beside` draws."""
     dim = scene.problem.arms.dim
     scores = np.append(scene.scores, [*scene.score(scene.hardest), tau])
     top = float(scores[np.isfinite(scores)].max()) or 1.0
@@ -116,7 +151,9 @@ def _draw(
             panels[0].set_title(f"The design{shaded}", loc="left", fontsize="medium")
     else:
         sets.draw_parallel(panels[0], scene)
-    if ax is None:
+    if ax is None and beside:
+        beside(last)
+    elif ax is None:
         _draw_scores(last, scene, top)
         if tau > 0:
             last.axhline(tau, color=style.GREEN, linestyle="--", label=tau_label)
@@ -141,7 +178,9 @@ def _draw_scores(axes: Axes, scene: Scene, top: float) -> None:
         name = f"the {len(scene.targets):,} {scene.noun} drawn, in order"
     else:
         x, name = scene.abscissa(every)
-        epsilon = scene.problem.epsilon * asks_for_the_best(scene.problem)
+        epsilon = (
+            scene.problem.epsilon * asks_for_the_best(scene.problem) * (len(scene.marked) == 1)
+        )
         if 0 < epsilon < x.max() / 30 and len(x) > sets.FEW_POINTS:
             # The hardest challengers are usually within a few ε of the best.
             axes.set_xscale("symlog", linthresh=10 ** math.floor(math.log10(epsilon)), linscale=0.5)

@@ -10,7 +10,9 @@ import numpy as np
 from pmca_sdp.designs.checking import Checker
 from pmca_sdp.designs.classical import ClassicalChecker
 from pmca_sdp.designs.criteria.criterion import Criterion
+from pmca_sdp.designs.criteria.gamma import Gamma
 from pmca_sdp.designs.criteria.smooth import Formulaic
+from pmca_sdp.designs.robust import Scenarios
 from pmca_sdp.numerics.decomposition import inverse_root
 from pmca_sdp.numerics.selection import distinct
 from pmca_sdp.numerics.threads import one_thread_if_small
@@ -22,6 +24,7 @@ from pmca_sdp.problem.sets import ArmSet
 from pmca_sdp.questions.alternatives import HalfSpaces
 from pmca_sdp.results.plans import Aim
 from pmca_sdp.results.records import Witness
+from pmca_sdp.results.robust import PlainRobustPlan
 from pmca_sdp.sets.geometry import Geometry
 
 _POINTS = 4000
@@ -161,14 +164,21 @@ class Contest(Scene):
     """A design for an answer, with the highest score of a challenger at each target."""
 
     def __init__(
-        self, problem: Problem, answer: Array, points: Array, weights: Array, hardest: Array
+        self,
+        problem: Problem,
+        answer: Array,
+        points: Array,
+        weights: Array,
+        hardest: Array,
+        gamma: Gamma | None = None,
     ) -> None:
+        """`gamma` is the criterion, if that is not the problem's own at this answer."""
         super().__init__(problem, points, weights, hardest)
         self.marked, self.has_answer = np.atleast_2d(answer), True
         self.mark = "recommended ζ" if answer.ndim == 1 else f"the top {len(answer)}"
         options, rng = Options.start(time_limit=10), np.random.default_rng(0)
         with one_thread_if_small(problem.arms):
-            gamma = Checker.of(problem, options).gamma(problem.arms.factors.encode(answer))
+            gamma = gamma or Checker.of(problem, options).gamma(problem.arms.factors.encode(answer))
             self._gamma, self._geometry = gamma, gamma.targets.geometry
             self._invert(gamma)
             self._fill(gamma.arms.geometry, self._geometry, self._challengers(rng), rng)
@@ -213,6 +223,27 @@ class Contest(Scene):
         centres = self._located(self.marked, geometry) if len(self.marked) else ()
         count = len(points) // 3 // max(len(centres), 1)
         return np.vstack([points, *(geometry.around(x, 2, count, rng) for x in centres)])
+
+
+class Contests(Contest):
+    """A design for several scenarios. A target's score is its highest over τ* in any of them."""
+
+    measure = "score over τ*"
+
+    def __init__(
+        self, plan: PlainRobustPlan, points: Array, weights: Array, hardest: Array
+    ) -> None:
+        answers = np.vstack([result._settings for result in plan.scenarios])
+        with one_thread_if_small(plan.problem.arms):
+            gamma = Scenarios.of(plan.scenarios, Options.start(time_limit=10)).pooled
+        super().__init__(plan.problem, answers, points, weights, hardest, gamma)
+        self.mark = "the scenarios' answers"
+
+    def abscissa(self, settings: Array) -> tuple[Array, str]:
+        apart = settings[:, None] - self.marked
+        spans = np.ptp(np.vstack([self.targets, self.marked]), axis=0)
+        distances = np.linalg.norm(apart / np.where(spans > 0, spans, 1.0), axis=2).min(axis=1)
+        return distances, "its distance from the nearest answer, in ranges"
 
 
 def _spread(geometry: Geometry, rng: np.random.Generator) -> Array:

@@ -166,6 +166,13 @@ def without_response(problem: Problem) -> Problem:
     )
 
 
+def scenarios_of(problem: Problem) -> list[Problem]:
+    """The problem under each of its scenarios."""
+    if (given := problem._table.get("scenarios")) is None:
+        raise InputError("scenarios: this needs them, as a list of values of θ or of formulas")
+    return [problem.replace(**{"reward" if isinstance(x, str) else "theta": x}) for x in given]
+
+
 def asks_for_the_best(problem: Problem) -> bool:
     """Whether the question is the paper's: the best setting of one response, with no limits."""
     return problem.question == "best" and not problem.limits

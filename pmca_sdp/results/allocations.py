@@ -1,25 +1,19 @@
 """A solved allocation, and the JSON file that stores it."""
 
-import os
-import reprlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from pmca_sdp.formats import files, values
-from pmca_sdp.formats.keys import Vector, validate
-from pmca_sdp.formats.problem.loading import build_problem
-from pmca_sdp.formats.wording import within
+from pmca_sdp.formats import values
+from pmca_sdp.formats.keys import Vector
 from pmca_sdp.problem.arrays import Array, frozen
 from pmca_sdp.problem.errors import InputError
 from pmca_sdp.problem.plain import plain
 from pmca_sdp.problem.printing import prints_anywhere
 from pmca_sdp.problem.problem import Problem
 from pmca_sdp.results import regions, stored
-from pmca_sdp.results.maxima import MaximumTable, PlainMaximum
-from pmca_sdp.results.plans import PlainPlan, PlanTable
 from pmca_sdp.results.records import Status, Witness
 from pmca_sdp.results.regions import Within
 
@@ -66,12 +60,15 @@ class PlainResult(stored.Solved):
         return self.points[:0] if self._chosen is None else self._chosen
 
     def to_dict(self) -> dict[str, Any]:
+        return {"format": stored.FORMAT, "problem": self.problem.to_dict(), **self._own_keys()}
+
+    def _own_keys(self) -> dict[str, Any]:
         order = "status tau lower upper tol route reason zeta points weights"
         fields = {key: plain(getattr(self, key)) for key in order.split()}
         if self.zeta is None:
             fields["answer"] = None if isinstance(self.answer, Within) else plain(self.answer)
         fields["witnesses"] = [witness._stored() for witness in self.witnesses]
-        return {"format": stored.FORMAT, "problem": self.problem.to_dict(), **fields}
+        return fields
 
     def __repr__(self) -> str:
         problem, interval = self.problem, f"[{self.lower:.9g}, {self.upper:.9g}]"
@@ -81,10 +78,6 @@ class PlainResult(stored.Solved):
             limits = regions.in_words(*problem.limits.values())
             answer = f"top {problem.top}" if problem.top else f"where {limits}"
         return self._shown(f"Result({self.status}: τ* in {interval}, {answer})")
-
-
-Stored = PlainResult | PlainPlan | PlainMaximum
-ResultSource = Stored | Mapping[str, Any] | files.PathLike
 
 
 def encoded(result: PlainResult) -> PlainResult:
@@ -105,30 +98,20 @@ def converted(result: PlainResult, change: Callable[[Array], Array]) -> PlainRes
     return replace(result, zeta=zeta, points=points, witnesses=witnesses, _chosen=chosen)
 
 
-def read_result(source: ResultSource) -> Stored:
-    """A result as it is, or from its file or its dict."""
-    if isinstance(source, Stored):
-        return source
-    if isinstance(source, Mapping):
-        return _result(source)
-    if not isinstance(source, str | os.PathLike):
-        raise InputError(f"result: expected a path or a dict, got {reprlib.repr(source)}")
-    document = files.read_document(source)
-    with within(str(source)):
-        return _result(document)
-
-
 class _WitnessTable(stored.WitnessTable):
     zeta: Any
 
 
-class _ResultTable(stored.SolvedTable):
+class ResultTable(stored.SolvedTable):
+    """The keys of a stored result of `solve`."""
+
     tau: stored.Bound
     zeta: Vector | None = None
     answer: stored.Rows | None = None
     witnesses: list[_WitnessTable]
 
     def built(self, problem: Problem) -> PlainResult:
+        """The result, with its shapes checked."""
         zeta = chosen = None
         if problem.question == "top":
             chosen = stored.settings(
@@ -162,19 +145,3 @@ def _given(array: Array | None, key: str) -> Array:
     if array is None:
         raise InputError(f"{key}: is required")
     return array
-
-
-def _result(source: Mapping[str, Any]) -> Stored:
-    files.check_format(source, stored.FORMAT, "a result; `solve` saves one")
-    if "objective" in source:
-        return validate(MaximumTable, source).built()
-    classical = "criterion" in source
-    for key in ("value" if classical else "tau", "lower", "upper"):
-        if key not in source:
-            raise InputError(f"{key}: is required")
-    table = validate(PlanTable, source) if classical else validate(_ResultTable, source)
-    witnesses = [table.witness] if isinstance(table, PlanTable) else table.witnesses
-    width = max((witness.h.shape[1] for witness in witnesses), default=0)
-    with within("problem"):
-        problem = build_problem(table.problem, None, width=width)
-    return table.built(problem)

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from pmca_sdp.problem.arrays import Array
     from pmca_sdp.problem.options import Options
 
+    Designed = pm.Result | pm.Plan | pm.RobustPlan
+
 _MOST_PLACES = 10
 
 
@@ -95,7 +97,7 @@ class Outputs:
             run_sheets.check_file(self.sheet, problem, self.runs, "--sheet")
             run_sheets.check_names(problem)
 
-    def write(self, result: "pm.Result | pm.Plan", whole: "pm.Runs | None", made: int = 0) -> None:
+    def write(self, result: "Designed", whole: "pm.Runs | None", made: int = 0) -> None:
         """Write each file. The sheet's runs are numbered after those already `made`."""
         from pmca_sdp.formats.tables import run_sheets
 
@@ -108,12 +110,11 @@ class Outputs:
             )
         if self.plot is not None:
             from pmca_sdp.drawing import style
-            from pmca_sdp.plots import allocation
 
-            style.save(allocation.of_result(result), self.plot)
+            style.save(result._figure(None), self.plot)
 
 
-def print_json(result: "pm.Result | pm.Plan", whole: "pm.Runs | None") -> None:
+def print_json(result: "Designed", whole: "pm.Runs | None") -> None:
     """Print what `--out` saves, and any whole runs."""
     output.print_json(result.to_dict() | ({"runs": whole} if whole else {}))
 
@@ -149,7 +150,7 @@ def answer(problem: "pm.Problem", settings: "Array") -> list[tuple[str, str]]:
     return fields
 
 
-def print_weights(result: "pm.Result | pm.Plan", arms: "pm.ArmSet") -> None:
+def print_weights(result: "Designed", arms: "pm.ArmSet") -> None:
     """Print the design, to the digits that matter on these arms."""
     if math.isinf(result.upper):
         output.say("No design was proved to reach a finite value; a longer solve may find one.")

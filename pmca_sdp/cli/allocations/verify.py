@@ -39,6 +39,7 @@ def verify(
         output.print_json(found)
     else:
         name = claim.criterion if isinstance(claim, pm.Plan) else "τ*"
+        name = "the worst Γ*/τ*" if isinstance(claim, pm.RobustPlan) else name
         name = f"the {claim._name}" if isinstance(claim, pm.Maximum) else name
         fields = [
             ("Verdict", f"{found.verdict}: {found.reason}"),

@@ -26,10 +26,11 @@ from pmca_sdp.problem.errors import InputError, ProofError
 from pmca_sdp.problem.options import TIME_LIMIT, TOL, Options
 from pmca_sdp.problem.problem import Problem
 from pmca_sdp.proof import checker
-from pmca_sdp.results.allocations import PlainResult, Stored, encoded, read_result
+from pmca_sdp.results.allocations import PlainResult, encoded
 from pmca_sdp.results.maxima import PlainMaximum
 from pmca_sdp.results.plans import PlainPlan
 from pmca_sdp.results.proofs import Proof
+from pmca_sdp.results.reading import Stored, read_result
 
 
 def prove(
@@ -85,9 +86,11 @@ def load_source(
     # A saved maximum has an `objective`, but so may a problem with limits.
     keys = table.keys() if isinstance(table, Mapping) else set()
     if isinstance(source, Stored) or "problem" in keys or {"objective", "status"} <= keys:
-        if not isinstance(result := read_result(source), PlainPlan):  # type: ignore[arg-type]
+        result = read_result(source)  # type: ignore[arg-type]
+        if isinstance(result, PlainResult | PlainMaximum):
             return result
-        raise ProofError("unsupported", "a proof cannot state a classical criterion; use `verify`")
+        what = "a classical criterion" if isinstance(result, PlainPlan) else "scenarios"
+        raise ProofError("unsupported", f"a proof cannot state {what}; use `verify`")
     return load_problem(source)
 
 

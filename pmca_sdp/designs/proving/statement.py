@@ -28,8 +28,9 @@ _MOST_PIECES, _MOST_POINTS = 500, 200_000
 
 def of_problem(problem: Problem) -> Json:
     """The statement of τ*."""
-    if not asks_for_the_best(problem):
+    if not asks_for_the_best(problem) or problem.scenarios:
         what = "`limits`" if problem.question == "best" else f'question "{problem.question}"'
+        what = "`scenarios`" if problem.scenarios else what
         raise ProofError(
             "unsupported",
             f"the proof format has no {what}; `verify` checks this certificate in floating point",

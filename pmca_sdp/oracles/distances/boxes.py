@@ -19,6 +19,7 @@ Guarantee
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -138,6 +139,15 @@ class _Expansion:
         numbers = max(self.distance.parts[0].rows.size, self.sides.vectors.size)
         return max(2, min(2048, _BATCH // numbers))
 
+    @property
+    def _hull(self) -> Array | None:
+        """A matrix that takes F's coefficients to numbers of which the least bounds F."""
+        dim = self.system.dim
+        if self.distance.degree == self.sides.degree == 1:
+            # F is then concave.
+            return _corners(dim) if 2**dim <= _MOST_BERNSTEIN else None
+        return _bernstein(dim, self.degree) if (self.degree + 1) ** dim <= _MOST_BERNSTEIN else None
+
     @cached_property
     def _shifters(self) -> tuple[_Shifter, list[tuple[_Shifter, _Shifter]]]:
         dim, degree = self.system.dim, self.distance.degree
@@ -196,7 +206,7 @@ class _Expansion:
             terms.append(Term(g.vectors, variance, (most + error) ** 2 * (1 + rounding), mine))
         lost = 4 * rounding * sizes
         below[:, 0] -= lost
-        least = np.fmax(_least(below, dim, self.degree, level), crude)
+        least = np.fmax(_least(below, dim, self.degree, level, self._hull), crude)
         if len(near := np.flatnonzero((least < level) & (least > _NEARLY * level))):
             curved = least_when_curved(below[near], [term.of(near) for term in terms], dim)
             least[near] = np.fmax(least[near], curved)
@@ -256,11 +266,11 @@ class Boxes(Piece):
         return replace(self, centres=centres, halves=halves, bound=bound, children=())
 
 
-def _least(polynomials: Array, dim: int, degree: int, wanted: float) -> Array:
+def _least(polynomials: Array, dim: int, degree: int, wanted: float, change: Array | None) -> Array:
     """A lower bound on each over the unit box, before rounding.
 
-    The first is exact for a sum of parabolas. Bernstein's is dearer, so it is taken only where it
-    is needed, and may reach the bound `wanted`.
+    The first is exact for a sum of parabolas. That by `change` is dearer, so it is taken only where
+    it is needed, and may reach the bound `wanted`.
     """
     even = ~(_powers(dim, degree) % 2).any(axis=1)
     squares = np.diagonal(products(dim, 1, 1))[1:]
@@ -268,8 +278,7 @@ def _least(polynomials: Array, dim: int, degree: int, wanted: float) -> Array:
     dips = np.where(slopes < 2 * bends, slopes - slopes**2 / (4 * bends), np.maximum(bends, 0.0))
     least = polynomials[:, 0] - np.abs(polynomials[:, 1:]).sum(axis=1) + dips.sum(axis=1)
     least += np.maximum(polynomials[:, even][:, 1:], 0.0).sum(axis=1)
-    if (degree + 1) ** dim <= _MOST_BERNSTEIN:
-        change = _bernstein(dim, degree)
+    if change is not None:
         rows = np.flatnonzero((least < wanted) & (polynomials[:, 0] > wanted))
         for first in range(0, len(rows), step := max(1, _BATCH // change.shape[1])):
             some = rows[first : first + step]
@@ -297,6 +306,12 @@ def _bernstein(dim: int, degree: int) -> Array:
     """The Bernstein coefficients of each monomial, as a row. None exceeds 1."""
     units = np.eye(math.comb(dim + degree, dim))
     return np.array([bernstein_tensor(unit, dim, degree).ravel() for unit in units])
+
+
+@lru_cache(maxsize=4)
+def _corners(dim: int) -> Array:
+    """The values of each monomial up to degree two at the unit box's corners, as a row."""
+    return monomials(np.array(list(product((-1.0, 1.0), repeat=dim))), 2).T.copy()
 
 
 @compiled_sum

@@ -27,6 +27,8 @@ from pmca_sdp.sets.system import System
 
 # A side above degree two is replaced by its Taylor quadratic, so many times over.
 _EXPANSIONS = 5
+# A descent ends once a step gains less than this share.
+_FINE = 1e-12
 
 
 def descended(
@@ -148,7 +150,7 @@ def _descend_all(
                     point = trial
                     break
                 length /= 3
-            if not gain > (max(rough, 8 * EPS) if length == 1 else 8 * EPS) * value:
+            if not gain > (max(rough, _FINE) if length == 1 else _FINE) * value:
                 break
         for i in range(len(point)):
             points[k, i] = point[i]

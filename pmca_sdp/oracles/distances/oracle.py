@@ -35,7 +35,7 @@ from pmca_sdp.sets.smooth import Smooth
 from pmca_sdp.sets.system import EmptyError, System, box_rows
 
 # Up to these dimensions boxes are quicker than wedges: on a curved set, and on a polytope.
-_LARGEST_CURVED, _LARGEST_FLAT = 4, 12
+_LARGEST_CURVED, _LARGEST_FLAT = 2, 7
 # The most work, in hundreds of boxes, which keeps the open ones within memory.
 _MOST_NODES = 100_000
 # The most coefficients of a polynomial on one box.
@@ -62,6 +62,7 @@ def peaks(
     count, scores = min(12 + 4 * geometry.dim, 60), distance(cloud)
     # The best of the cloud crowd round one peak. The others vary with the scores, by no generator.
     others = np.roll(cloud, abs(hash(float(scores[:8].sum()))) % max(len(cloud), 1), axis=0)
+    starts = starts[np.argsort(-distance(starts))[: 3 * count]]
     starts = np.vstack([starts, cloud[np.argsort(-scores)[:count]], others[:count]])
     found = descended(geometry, distance, starts, options)
     if not isinstance(geometry, Smooth) and len(found):

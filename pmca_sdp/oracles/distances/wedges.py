@@ -5,14 +5,16 @@ Method
 
         1/D ≤ Σₖ ‖wₖ‖²·Pₖ / (Σₖⱼ wₖⱼ·gₖⱼ)²
 
-    wherever that denominator's root is positive. The right side is a score, which the Lagrange
-    relaxation bounds. It is tight at w = g₊/P, so each cell takes the weights of its worst point.
+    wherever that denominator's root is positive. The right side is a score, which the oracles
+    can bound. It is tight at w = g₊/P, so each cell takes the weights of its worst point.
     If the score peaks elsewhere, a plane parts the two points. That plane is level in a gap, or in
     the difference of two variances, since the weights depend on little else.
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -26,12 +28,20 @@ from pmca_sdp.oracles.objectives.gram import as_objective
 from pmca_sdp.oracles.objectives.objective import Objective, best_of
 from pmca_sdp.oracles.objectives.score import Score
 from pmca_sdp.oracles.optimum import Goal, Optimum, Peak
+from pmca_sdp.oracles.region.oracle import RegionOracle
 from pmca_sdp.problem.arrays import Array
 from pmca_sdp.problem.options import Options
+from pmca_sdp.sets.frame import Frame
+from pmca_sdp.sets.nearest import feasible_near
+from pmca_sdp.sets.region.region import Region
 from pmca_sdp.sets.system import System
 
-# The most relaxations for one call of the oracle.
+# The most relaxations to spend on the sign of a denominator.
 _NODES = 300
+# A polytope whose vertices rounding may move further than this is relaxed instead.
+_PLACED = 1e-10
+
+_Maximum = Callable[[Objective, Goal], Optimum]
 
 
 @dataclass(eq=False, kw_only=True)
@@ -62,13 +72,18 @@ class Wedge(Piece):
         if (worst := highest_of(self.distance, inside)).value > search.best.value:
             search.note(self.find(worst.point[None]))
         point = worst.point if len(inside) else self.starts[0]
+        maximum, blur = self._oracle(inside, options.share(0.5))
         rows, error, ell = self._weighted(point)
+        error += blur * float(np.linalg.norm(rows))
+        ell[0] -= blur * float(np.linalg.norm(ell))
 
         # The root of the denominator is about 1 at that point, and must be positive throughout.
         # Only an empty cell has a bound below every value on the unit box.
         impossible = -1.001 * float(np.abs(ell).sum()) - 1e-9
-        some = Goal(relative=0.5, below=-0.3 if len(inside) else impossible, above=-0.01)
-        lowest = self._maximum(as_objective(-ell, len(point), 1), inside, some, options)
+        some = Goal(
+            relative=0.5, below=-0.3 if len(inside) else impossible, above=-0.01, nodes=_NODES
+        )
+        lowest = maximum(as_objective(-ell, len(point), 1), some)
         if lowest.bound <= impossible:
             return -math.inf
         if (floor := -lowest.bound) <= 0 or lowest.value > some.above:
@@ -81,7 +96,7 @@ class Wedge(Piece):
             # Rounding keeps the goal out of reach.
             wanted = worst.value + 4 * math.sqrt(worst.value) * error / floor
         score = Score.of_fraction(rows, ell, floor, 1)
-        found = self._maximum(score, inside, Goal(below=wanted, above=wanted), options)
+        found = maximum(score, Goal(below=wanted, above=wanted, nodes=goal.nodes))
         if found.value > wanted:
             self._part(point, found)
         return (math.sqrt(max(found.bound, 0.0)) + error / floor) ** 2
@@ -103,10 +118,25 @@ class Wedge(Piece):
             ell[0] -= w @ (part.gaps.errors + rounding * np.abs(part.gaps.vectors).sum(axis=1))
         return np.vstack(rows), error, ell
 
-    def _maximum(self, objective: Objective, known: Array, goal: Goal, options: Options) -> Optimum:
-        best = best_of(objective, known) if len(known) else Peak.none(self.system.dim)
-        goal = replace(goal, nodes=_NODES)
-        return over_slabs(self.system, self.radius, objective, best, goal, options)
+    def _oracle(self, inside: Array, options: Options) -> tuple[_Maximum, float]:
+        """The cell's oracle, and how far in u the points that it covers may be from the true ones.
+
+        A polytope's is that of a region, which knows its vertices while they are few.
+        """
+        system, dim = self.system, self.system.dim
+        if len(inside) and not len(system.grams):
+            others = feasible_near(system, np.random.default_rng(0).uniform(-1, 1, (4 * dim, dim)))
+            frame = Frame.diagonal(np.zeros(dim), np.ones(dim))
+            region = Region(frame, system, np.vstack([others, inside]))
+            if region.set_error < _PLACED:
+                oracle = partial(RegionOracle(region).maximize, options=options, hints=inside)
+                return oracle, region.set_error
+
+        def maximum(objective: Objective, goal: Goal) -> Optimum:
+            best = best_of(objective, inside) if len(inside) else Peak.none(dim)
+            return over_slabs(system, self.radius, objective, best, goal, options)
+
+        return maximum, 0.0
 
     def _part(self, point: Array, other: Peak) -> None:
         """Split between two points, by the form in which they differ most for their weights."""
