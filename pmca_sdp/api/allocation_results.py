@@ -57,7 +57,7 @@ class Result(allocations.PlainResult, Roundable, Drawn):
         A greedy ζ moves with θ, and any other is held fixed. Where τ* has a kink, this is one of
         its subgradients. "theta" is None if the question has no goal to measure.
         """
-        from pmca_sdp.designs.sensitivity import gradient_of
+        from pmca_sdp.designs.answers.sensitivity import gradient_of
 
         return gradient_of(self, Options.start())
 

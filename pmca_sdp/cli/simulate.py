@@ -35,10 +35,20 @@ def simulate(
     rounds: Annotated[int, typer.Option(metavar="T", min=1, help="Rounds in each run.")] = 1000,
     seeds: Annotated[int, typer.Option(metavar="N", min=1, help="Use seeds 0 to N - 1.")] = 10,
     delta: Annotated[
-        float | None,
-        typer.Option(metavar="D", help="End each run when the rule stops at this error level."),
+        list[float] | None,
+        typer.Option(
+            metavar="D",
+            help="End each run when the rule stops at this error level. Repeat it for several.",
+        ),
     ] = None,
-    stopping: options.Stopping = None,
+    stopping: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="RULE",
+            help="guarded, sharp, proved, posterior, covering or anytime. Repeat it for several.  "
+            "[default: the problem's]",
+        ),
+    ] = None,
     jobs: Annotated[
         int | None, typer.Option(metavar="N", min=1, help="Local processes.  [default: 1]")
     ] = None,
@@ -68,8 +78,12 @@ def simulate(
         # What a user's policy prints must not end up in the JSON.
         with redirect_stdout(sys.stderr), Bar("simulating") as bar:
             names = policy or POLICIES
+            level, rule = (
+                each[0] if len(each) == 1 else each or None
+                for each in (delta or [], stopping or [])
+            )
             plan = make_plan(
-                problems, names, rounds=rounds, seeds=seeds, delta=delta, stopping=stopping
+                problems, names, rounds=rounds, seeds=seeds, delta=level, stopping=rule
             )
             table = heard(
                 lambda: carry_out(plan, jobs, scheduler, out, bar.note, progress),

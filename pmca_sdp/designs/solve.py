@@ -20,10 +20,10 @@ Source
     Takemori, Umeda and Gopalan, equation 4.
 """
 
+from pmca_sdp.designs.answers.clearing import clear_answer
+from pmca_sdp.designs.answers.recommendation import best_recommendation
 from pmca_sdp.designs.certify import certify
 from pmca_sdp.designs.checking import Checker
-from pmca_sdp.designs.clearing import clear_answer
-from pmca_sdp.designs.recommendation import best_recommendation
 from pmca_sdp.numerics.threads import one_thread_if_small
 from pmca_sdp.problem.arrays import frozen
 from pmca_sdp.problem.options import Options

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -46,12 +46,15 @@ class BestInquiry(Inquiry):
         if held is None and answering.given is not None:
             self._held = self._pick(answering.given)
 
-    def after(self, setting: Array, response: float) -> BestInquiry:
-        posterior, held, due = self.posterior.after(setting, response), self._held, self._due
+    def after(self, setting: Array, responses: Sequence[float]) -> BestInquiry:
+        posterior, held, due = self.posterior.after(setting, responses[0]), self._held, self._due
         if posterior.runs >= due and posterior.estimable:
             held = BestInquiry(posterior, self.answering, self.options, held, due)._renewed()
             due = _RENEWED * posterior.runs + 1
         return BestInquiry(posterior, self.answering, self.options, held, due)
+
+    def _under(self, posterior: Posterior) -> BestInquiry:
+        return BestInquiry(posterior, self.answering, self.options, self._held, self._due)
 
     def _renewed(self) -> Pick | None:
         """Bring the pools up to date, and return the ζ to hold."""

@@ -85,6 +85,12 @@ class Chance:
             return self._by_counting()
         return self.rays.chance(self.score.offset, self.dof)
 
+    def is_below(self, limit: float) -> bool:
+        """Whether the estimate plus two standard errors is. A cheap bound may rule that out."""
+        if self.score.floor <= 0 or self.at_least > limit:
+            return False
+        return self.estimate[0] + 2 * self.estimate[1] < limit
+
     @cached_property
     def rays(self) -> Rays:
         """Enough rays for the estimate. ζ's margin must be positive."""

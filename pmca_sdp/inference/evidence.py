@@ -6,7 +6,7 @@ probability Φ(−r) at best, and none wins while θ lies in the C-ellipsoid of 
 
 import math
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 from scipy.special import logsumexp
@@ -14,7 +14,6 @@ from scipy.special import logsumexp
 from pmca_sdp.designs.criteria.criterion import Request
 from pmca_sdp.designs.criteria.gamma import Gamma
 from pmca_sdp.designs.criteria.information import Information
-from pmca_sdp.inference.chance import Chance
 from pmca_sdp.models.belief import Belief, difference_rank
 from pmca_sdp.numerics.decomposition import inverse_root
 from pmca_sdp.numerics.tails import ball_radius, log_beyond_ball, log_beyond_plane
@@ -23,7 +22,7 @@ from pmca_sdp.oracles.optimum import Goal
 from pmca_sdp.oracles.whitening import Space
 from pmca_sdp.problem.arrays import Array
 from pmca_sdp.problem.options import Options
-from pmca_sdp.questions.alternatives import HalfSpaces
+from pmca_sdp.questions.alternatives import Alternatives, HalfSpaces
 from pmca_sdp.results.showing import Drawn, Row, interval_figure
 
 if TYPE_CHECKING:
@@ -31,18 +30,33 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
+class Estimator(Protocol):
+    """The means to estimate a chance of error, by seeded sampling."""
+
+    @property
+    def estimate(self) -> tuple[float, float]:
+        """The chance, and its standard error."""
+
+    def is_below(self, limit: float) -> bool:
+        """Whether the estimate plus two standard errors is."""
+
+
 @dataclass(frozen=True, repr=False)
 class ErrorProbability(Drawn):
-    """lower ≤ P(ζ is not ε-optimal) ≤ upper under the posterior. The logarithms never underflow."""
+    """lower ≤ P(the answer is wrong) ≤ upper under the posterior. The logarithms never underflow.
+
+    With several responses, `upper` holds for any correlation between their noises, and `lower` for
+    independent ones.
+    """
 
     log_lower: float
     log_upper: float
     #: The means to estimate the chance, if there is a posterior.
-    _chance: Chance | None = field(default=None, compare=False)
+    _chance: Estimator | None = field(default=None, compare=False)
 
     @property
     def lower(self) -> float:
-        """The chance that one particular challenger beats ζ by ε."""
+        """The chance that one particular challenger makes the answer wrong."""
         return math.exp(self.log_lower)
 
     @property
@@ -127,7 +141,7 @@ def _goal(belief: Belief, rank: int, guess: float, tol: float) -> Goal:
     return Goal(max(tol, min(0.01, tol / max(100 * (high - low), 1e-300))), above=hopeless)
 
 
-def gamma_of(belief: Belief, alternatives: HalfSpaces) -> Gamma:
+def gamma_of(belief: Belief, alternatives: Alternatives) -> Gamma:
     """Γ* as a function of the runs' information."""
     # The share tells the certificate how many runs' rounding the information holds.
     return Gamma(replace(Information.on(belief.space), share=max(belief.runs, 1)), alternatives)

@@ -8,7 +8,7 @@ early. An inquiry is of one moment, so looking at a learner never alters what it
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -21,10 +21,12 @@ from pmca_sdp.designs.criteria.information import Information
 from pmca_sdp.inference.chance import Chance
 from pmca_sdp.inference.evidence import (
     ErrorProbability,
+    Estimator,
     Evidence,
     certified_evidence,
     gamma_of,
     hoped_evidence,
+    log_one_challenger,
 )
 from pmca_sdp.models.belief import Belief, difference_rank
 from pmca_sdp.models.posterior import Posterior
@@ -33,7 +35,7 @@ from pmca_sdp.oracles.optimum import Goal, Peak
 from pmca_sdp.oracles.quick import Pick
 from pmca_sdp.problem.arrays import Array
 from pmca_sdp.problem.options import SMALL_RANK, UNLIMITED, Options
-from pmca_sdp.questions.alternatives import HalfSpaces
+from pmca_sdp.questions.alternatives import Alternatives, HalfSpaces
 from pmca_sdp.questions.kinds import asked_by
 from pmca_sdp.questions.question import Question
 from pmca_sdp.sets.geometry import Weighted
@@ -70,9 +72,37 @@ class Inquiry:
         self.surface = posterior.surface
         self._evidence: Evidence | None = None
 
-    def after(self, setting: Array, response: float) -> Inquiry:
+    def after(self, setting: Array, responses: Sequence[float]) -> Inquiry:
         """The inquiry with one more run, at an encoded setting."""
-        return type(self)(self.posterior.after(setting, response), self.answering, self.options)
+        return self._under(self.posterior.after(setting, responses[0]))
+
+    def expecting(self, setting: Array) -> Inquiry:
+        """The same with a run that is still to be made, as if it will give its predicted mean."""
+        return self._under(self.posterior.after(setting, self._predicted(setting)[0]))
+
+    def without_prior(self) -> Inquiry:
+        """What the runs alone say of the same answer."""
+        geometry = self.surface.space.targets.geometry
+        setting = self.surface.problem.arms.factors.decode(
+            geometry.to_user(self.certified[None])[0]
+        )
+        given, distance = self.surface.located(setting)
+        held = Answering(given=given, distance=distance)
+        return type(self)(self.posterior.least_squares, held, self.options)
+
+    def _under(self, posterior: Posterior) -> Inquiry:
+        return type(self)(posterior, self.answering, self.options)
+
+    def _by_default(self) -> Inquiry:
+        return type(self)(self.posterior, Answering(), self.options)
+
+    def _predicted(self, setting: Array) -> list[float]:
+        return list(self.posterior.predict(self.surface.placement.of_run(setting)[None]))
+
+    @property
+    def responses(self) -> int:
+        """How many each run measures."""
+        return 1
 
     @property
     def belief(self) -> Belief:
@@ -101,9 +131,13 @@ class Inquiry:
         return self._pick(self._worst(self.alternatives().searchable(), self.posterior.root).point)
 
     def nearest(self, rows: Array, under: Posterior | None = None) -> Array:
-        """The direction y of its nearest alternative, if V⁻¹ = rowsᵀ·rows."""
+        """The y of its nearest alternative, or a row for each part, if V⁻¹ = rowsᵀ·rows."""
         alternatives = self.alternatives(under).searchable()
         return np.asarray(alternatives.directions(self._worst(alternatives, rows).point[None])[0])
+
+    def decisive_direction(self, rows: Array, under: Posterior) -> Array:
+        """The y of the challenger that is hardest for any one response to rule out."""
+        return self.nearest(rows, under)
 
     def argmax_quadratic(self, prices: Array) -> Pick:
         """The arm with the largest ψᵀ·prices·ψ, for its cost and its noise."""
@@ -133,8 +167,7 @@ class Inquiry:
         if answering.given is not None:
             return answering.given
         if answering.asked is not None and self.posterior.estimable:
-            default = type(self)(self.posterior, Answering(), self.options)
-            return self.surface.located(answering.asked(default))[0]
+            return self.surface.located(answering.asked(self._by_default()))[0]
         return self._own_answer()
 
     def _own_answer(self) -> Array:
@@ -153,6 +186,15 @@ class Inquiry:
         """The alternatives that the next runs should rule out."""
         return self.alternatives()
 
+    def to_design_for(self) -> Alternatives:
+        """The same, for a question of any kind."""
+        return self.working_alternatives()
+
+    @property
+    def log_one_challenger(self) -> float:
+        """The logarithm of the paper's pₜ, the chance of the worst challenger found."""
+        return log_one_challenger(self.belief, self.found_gamma)
+
     @cached_property
     def found_gamma(self) -> float:
         """Γ* of the runs so far by local search, so from below."""
@@ -164,14 +206,14 @@ class Inquiry:
         return self._worst(alternatives, self.posterior.root).value
 
     @cached_property
-    def found_chance(self) -> Chance:
+    def found_chance(self) -> Estimator:
         """The means to estimate the chance of error, for the answer of local search."""
         return self._chance_of(self.alternatives())
 
     def best_design(self) -> Weighted | None:
         """About the best design if the posterior mean were the truth, where there is one."""
         space = self.surface.space
-        gamma = Gamma(Information.on(space), self.working_alternatives())
+        gamma = Gamma(Information.on(space), self.to_design_for())
         if not gamma.varies:
             return None
         draft = Proposer(gamma).by_exchange(1e-2, Options(tol=0.1))
@@ -220,6 +262,7 @@ class Inquiry:
     @property
     def chance(self) -> Chance:
         """The means to estimate its chance of error."""
+        assert isinstance(self.found_chance, Chance)
         return self.found_chance
 
     @property

@@ -10,14 +10,15 @@ from numpy.typing import ArrayLike
 
 from pmca_sdp.formats import labels, values
 from pmca_sdp.inference.best import BestInquiry
+from pmca_sdp.inference.events import EventsInquiry
 from pmca_sdp.inference.evidence import ErrorProbability
 from pmca_sdp.inference.inquiry import Answering, Inquiry
 from pmca_sdp.models.posterior import Posterior
 from pmca_sdp.oracles.quick import Pick
 from pmca_sdp.problem.arrays import Array, as_choice
-from pmca_sdp.problem.errors import PmcaError
+from pmca_sdp.problem.errors import InputError, PmcaError
 from pmca_sdp.problem.options import Options
-from pmca_sdp.problem.problem import goal_sign
+from pmca_sdp.problem.problem import asks_for_the_best, goal_sign
 from pmca_sdp.questions.best import Best
 from pmca_sdp.questions.kinds import asked_by
 
@@ -33,7 +34,8 @@ class State:
     """An experiment as it is now, in the user's units and sign. Every array is a fresh copy.
 
     `zeta` and `challenger` come from the quick oracles that rounds use. They are exact on balls,
-    caps, small polytopes and short lists, and close elsewhere.
+    caps, small polytopes and short lists, and close elsewhere. With limits, `mean`, `covariance`
+    and `noise_sd` are those of the first measured response.
     """
 
     __slots__ = ("_for_recommending", "_inquiry")
@@ -107,10 +109,7 @@ class State:
 
     def without_prior(self) -> "State":
         """What the runs alone say of this state's recommendation."""
-        known, surface = self._inquiry, self._inquiry.surface
-        zeta = surface.space.targets.geometry.to_user(known.certified[None])[0]
-        setting = surface.problem.arms.factors.decode(zeta)
-        return State(inquiry_of(known.posterior.least_squares, setting, known.options))
+        return State(self._inquiry.without_prior())
 
     def _shown(self, pick: Pick) -> Array:
         return np.array(self._inquiry.surface.problem.arms.factors.decode(pick[0]))
@@ -132,6 +131,10 @@ def inquiry_of(
     """The problem's question under a posterior. `rule` overrides its `recommendation`."""
     surface = posterior.surface
     rule = surface.problem.recommendation if rule is None else rule
+    if not isinstance(rule, str) and not asked_by(surface.problem).names_a_setting:
+        raise InputError(
+            f'recommendation: the answer to "{surface.problem.question}" is not one setting'
+        )
     if isinstance(rule, str):
         name = as_choice(rule, "recommendation", ("greedy", "best"))
         answering = Answering(furthest=name == "best")
@@ -141,6 +144,8 @@ def inquiry_of(
         given, distance = surface.located(rule)
         answering = Answering(given=given, distance=distance)
     kind = BestInquiry if asked_by(surface.problem) is Best else Inquiry
+    if not asks_for_the_best(surface.problem):
+        kind = EventsInquiry
     return kind(posterior, answering, options)
 
 

@@ -8,7 +8,8 @@ import numpy as np
 from pmca_sdp.oracles.whitening import Space
 from pmca_sdp.problem.arrays import Array
 from pmca_sdp.problem.errors import InputError
-from pmca_sdp.problem.problem import Problem, goal_sign
+from pmca_sdp.problem.problem import Problem, asks_for_the_best, goal_sign
+from pmca_sdp.questions.kinds import asked_by
 from pmca_sdp.questions.response import Response
 
 
@@ -44,6 +45,19 @@ class Belief:
 
 def check_learnable(problem: Problem, space: Space) -> None:
     """Refuse a problem on which no rule could ever stop."""
+    asked_by(problem).check(problem, space)
+    if problem.limits and problem.prior is not None:
+        raise InputError(
+            'prior: with `limits`, every response is fitted by least squares, so it must be "flat"'
+        )
+    if problem.question == "region" and space.targets.geometry.listed is None:
+        for limit in (limit for limit in problem.limits.values() if limit.epsilon == 0):
+            raise InputError(
+                f"limits.{limit.name}.epsilon: at 0 no number of runs is enough, because points "
+                "of this set may lie on the limit; use a positive epsilon"
+            )
+    if not asks_for_the_best(problem):
+        return
     if problem.epsilon == 0 and space.targets.geometry.corners(space.targets.degree) is None:
         raise InputError(
             "epsilon: at 0 no number of runs is enough, because points of this set come "

@@ -75,8 +75,8 @@ class Posterior:
     def after(self, setting: Array, response: float) -> Posterior:
         """The posterior with one more run, in no block. Raises if that run is unusable."""
         row, response = self.surface.row_of(setting, response)
-        triangle, runs = _with_run(self.triangle, row, response), self.runs + 1
-        joint = None if self.joint is None else _with_run(self.joint, row, response)
+        triangle, runs = with_run(self.triangle, row, response), self.runs + 1
+        joint = None if self.joint is None else with_run(self.joint, row, response)
         estimable = self.estimable or _measures_all(triangle, runs, self.levels)
         fixed = self.surface, self.given_noise, self.prior
         return Posterior(*fixed, triangle, joint, runs, self.levels, estimable, row)
@@ -218,7 +218,8 @@ def _with_rows(triangle: Array, rows: Array) -> Array:
 
 
 @compiled
-def _with_run(triangle: Array, point: Array, response: float) -> Array:
+def with_run(triangle: Array, point: Array, response: float) -> Array:
+    """A new triangle, with the row [point, response] rotated in."""
     result = triangle.copy()
     _absorb(result, point, response)
     return result

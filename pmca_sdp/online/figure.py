@@ -14,11 +14,13 @@ def of_simulation(
 ) -> Figure:
     """One run's design, evidence and regret, by round."""
     figure, panels = style.new_panels(
-        3, f"One simulation of {counted(int(rounds[-1]), 'round')}", ax
+        2 if np.isnan(regret).all() else 3,
+        f"One simulation of {counted(int(rounds[-1]), 'round')}",
+        ax,
     )
     series = [
         (gamma, "Γ*", "The design; it cannot go below τ*"),
-        (log_error, "log error probability", "Evidence for the recommendation"),
+        (log_error, "log error probability", "Evidence for the answer"),
         (regret, "shortfall from the best", "The recommendation's regret"),
     ]
     for axes, (values, *texts) in zip(panels, series, strict=False):

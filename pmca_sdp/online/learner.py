@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping
 from functools import partial
 from typing import Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pmca_sdp.formats import values
+from pmca_sdp.formats import labels, values
 from pmca_sdp.formats.problem.loading import ProblemSource, load_problem
 from pmca_sdp.inference.evidence import ErrorProbability
 from pmca_sdp.inference.state import RecommendationRule, State, inquiry_of
@@ -18,9 +19,14 @@ from pmca_sdp.models.kinds import model_of
 from pmca_sdp.models.layout import Layout
 from pmca_sdp.models.surface import Surface
 from pmca_sdp.numerics.selection import pivots
+from pmca_sdp.online.answers import answer_of, one_run, several_runs
+from pmca_sdp.online.pending import Pending
 from pmca_sdp.problem.arrays import LARGEST, Array, as_count, as_number
+from pmca_sdp.problem.errors import PmcaError
 from pmca_sdp.problem.options import TIME_LIMIT, TOL, Options
-from pmca_sdp.problem.problem import check_asks_for_the_best, without_response
+from pmca_sdp.problem.problem import responses_of, without_response
+from pmca_sdp.questions.kinds import asked_by
+from pmca_sdp.results.regions import Within
 from pmca_sdp.rules.registry import PolicySource, policy_of, sampler_of, stopping_of
 from pmca_sdp.rules.stopping import StoppingRule, as_delta
 
@@ -31,7 +37,7 @@ def random_streams(seed: int | None) -> list[np.random.Generator]:
 
 
 class Learner:
-    """Chooses runs one at a time, to find a setting within ε of the best.
+    """Chooses the runs that answer a problem's question, such as which setting is best.
 
     `policy` is "pmca", "pmca-theory", "track", "greedy", "mvr", "uniform", "g-optimal", "lingape",
     "rage", "top-two", a configured `PMCA`, a function of the state, or an object with
@@ -65,7 +71,6 @@ class Learner:
     ) -> None:
         Options.start(tol, time_limit, solver)
         loaded, policy = without_response(load_problem(problem)), policy_of(policy)
-        check_asks_for_the_best(loaded, "a learner finds")
         options = partial(Options.start, tol, time_limit, solver)
         self._surface = surface = Surface(loaded, options)
         check_learnable(loaded, surface.space)
@@ -76,35 +81,74 @@ class Learner:
         self._stopping, rng = stopping_of(stopping, loaded), random_streams(seed)[0]
         self._sampler = sampler_of(policy, loaded, rng) if surface.space.rank else None
         self._opening: list[Array] = []
+        self._pending, self._alone = Pending(), len(responses_of(loaded)) == 1
 
     @property
     def state(self) -> State:
         """A read-only view: the round, the posterior, ζ and the worst challenger."""
         return self._state
 
-    def ask(self) -> Array:
-        """The setting to run next. It may be asked again before the result is told."""
-        if self._sampler is None or not self._state.whitened.posterior.estimable:
-            return self._factors.decode(self._opening_run())
-        return self._sampler.ask(self._state)
+    def ask(self, n: int | None = None) -> Array:
+        """The setting to run next, or a row for each of `n` runs.
 
-    def tell(self, x: ArrayLike, response: float) -> None:
-        """Record the response at the setting `x`, whether or not it was asked for.
-
-        Bad input raises `InputError` and leaves the learner as it was.
+        Runs that were asked for and not yet told are planned around, as if each will give its
+        predicted mean.
         """
-        setting = self._factors.encode(self._setting(x, "x"))
-        self._state._inquiry = self._state.whitened.after(setting, as_number(response, "response"))
+        if n is not None:
+            count = as_count(n, "n")
+            return np.array([self.ask() for _ in range(count)])
+        state, known = self._state, self._state.whitened
+        if self._pending:
+            state = State(self._pending.expected(known))
+        if self._sampler is None or not state.whitened.posterior.estimable:
+            setting = self._opening_run()
+        elif known.posterior.estimable:
+            setting = self._sampler.propose(state)
+        else:
+            # Nothing is known of the response yet, so the runs go where the fit would be worst.
+            root = state.whitened.posterior.root
+            setting = state.whitened.argmax_quadratic(root.T @ root)[0]
+        self._pending.add(setting.copy())
+        return self._factors.decode(setting)
+
+    def tell(self, x: ArrayLike, response: Any) -> None:
+        """Record the response at the setting `x`, whether or not it was asked for; or at each row.
+
+        With limits, a run's responses are given by name. Bad input raises `InputError` and leaves
+        the learner as it was.
+        """
+        problem, known = self._surface.problem, self._state.whitened
+        if self._alone and isinstance(response, float):
+            runs = [(self._setting(x, "x"), [as_number(response, "response")])]
+        elif _is_table(x):
+            settings = values.settings(x, "x", self._factors)
+            responses = several_runs(_aligned(response, x), problem, len(settings), "response")
+            runs = list(zip(settings, responses.tolist(), strict=True))
+        else:
+            runs = [(self._setting(x, "x"), one_run(response, problem, "response"))]
+        encoded = [self._factors.encode(setting) for setting, _ in runs]
+        for setting, (_, each) in zip(encoded, runs, strict=True):
+            known = known.after(setting, each)
+        self._state._inquiry = known
+        for setting in encoded:
+            self._pending.settle(setting)
+
+    def answer(self) -> Array | Within:
+        """The answer, if the experiment ended now: a setting, the top few, or a region.
+
+        While no setting seems to keep the limits, it is the one most likely to.
+        """
+        return answer_of(self._state.whitened)
 
     def recommend(self) -> Array:
         """The setting to use, if the experiment ended now."""
-        point = self._state.whitened.certified
-        return self._factors.decode(
-            self._surface.space.targets.geometry.to_user(point[None])[0].copy()
-        )
+        problem = self._surface.problem
+        if not asked_by(problem).names_a_setting:
+            raise PmcaError(f'the answer to "{problem.question}" is not one setting; use `answer`')
+        return cast(Array, self.answer())
 
     def error_probability(self) -> ErrorProbability:
-        """The posterior chance that the recommendation is not ε-optimal: bounds and an estimate."""
+        """The posterior chance that the answer is wrong: bounds and an estimate."""
         return self._state.error_probability()
 
     def shortfall(self, delta: float = 0.05) -> float:
@@ -143,3 +187,26 @@ class Learner:
 
     def __repr__(self) -> str:
         return f"Learner({self._surface.problem!r}, runs={self._state.runs})"
+
+
+def _is_table(x: Any) -> bool:
+    """Whether `x` holds several settings: as rows, as named columns, or as a data frame."""
+    if isinstance(x, Mapping):
+        return any(map(labels.is_sequence, x.values()))
+    if hasattr(x, "ndim"):
+        return bool(x.ndim > 1 or (x.ndim == 1 and getattr(x.dtype, "names", None)))
+    return labels.is_sequence(x) and all(
+        labels.is_sequence(row) or isinstance(row, Mapping) for row in x
+    )
+
+
+def _aligned(response: Any, x: Any) -> Any:
+    """Responses from pandas go with a data frame's rows by their index."""
+    rows = getattr(x, "index", None)
+    if (
+        labels.is_sequence(rows)
+        and hasattr(response, "reindex")
+        and not response.index.equals(rows)
+    ):
+        return response.reindex(rows)
+    return response

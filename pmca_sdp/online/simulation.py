@@ -11,33 +11,25 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pmca_sdp.designs.checking import Checker
-from pmca_sdp.designs.solve import solve_with
 from pmca_sdp.formats.problem.loading import ProblemSource, load_problem
-from pmca_sdp.inference.evidence import log_one_challenger
-from pmca_sdp.inference.inquiry import Inquiry
 from pmca_sdp.inference.state import RecommendationRule
-from pmca_sdp.numerics.decomposition import factor, inverse_root
-from pmca_sdp.numerics.dense import eigen
 from pmca_sdp.numerics.threads import one_thread_if_small
+from pmca_sdp.online.answers import one_run
 from pmca_sdp.online.learner import Learner, random_streams
-from pmca_sdp.oracles import quick
-from pmca_sdp.oracles.pools import Pool
-from pmca_sdp.problem.arrays import Array, Indices, as_count, as_number, frozen, show_point
+from pmca_sdp.online.trace import Trace
+from pmca_sdp.problem.arrays import Array, Indices, as_count, frozen, show_point
 from pmca_sdp.problem.errors import InputError
 from pmca_sdp.problem.factors import Factors
 from pmca_sdp.problem.options import TIME_LIMIT, TOL, Options
 from pmca_sdp.problem.printing import prints_anywhere
 from pmca_sdp.problem.problem import (
-    Problem,
-    check_asks_for_the_best,
     costs,
+    measures_the_goal,
     noise_scales,
-    recommends,
-    true_reward,
+    responses_of,
+    true_rewards,
 )
-from pmca_sdp.questions.alternatives import HalfSpaces
-from pmca_sdp.questions.rivals import Rivals
+from pmca_sdp.results.regions import Within
 from pmca_sdp.results.showing import Drawn, Row, setting_rows
 from pmca_sdp.rules.registry import PolicySource, policy_of
 from pmca_sdp.rules.stopping import StoppingRule, as_delta
@@ -45,6 +37,9 @@ from pmca_sdp.rules.stopping import StoppingRule, as_delta
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
+
+#: (rng, setting, mean) to the response observed there.
+Noise = Callable[[np.random.Generator, Array, Any], Any]
 
 
 @prints_anywhere
@@ -59,14 +54,18 @@ class Simulation(Drawn):
     - `gamma_played` is the same for the runs that were made, in place of their distributions;
     - `log_error` is the logarithm of the paper's pₜ, a lower bound on the error probability,
       and 0 while the posterior says nothing;
-    - `recommendations` has the learner's ζₜ, and `regret` how far that is from the best response.
+    - `recommendations` has the learner's ζₜ, and `regret` how far that is from the best response
+      that keeps any limits. Both are NaN where the question has no such thing.
+
+    `answer` is the learner's last, and `correct` says whether it is right. `responses` has a column
+    for each measured response, of which `rewards` is the first.
 
     These are measurements: exact on balls, caps and lists, and by local search elsewhere.
     """
 
     points: Array
     rewards: Array
-    recommendation: Array
+    recommendation: Array | None
     stopped_at: int | None
     checkpoints: Indices
     gamma: Array
@@ -76,6 +75,9 @@ class Simulation(Drawn):
     noise_sd: float
     regret: Array
     gamma_played: Array
+    answer: Array | Within
+    correct: bool
+    responses: dict[str, Array]
     _factors: Factors
 
     def to_rows(self) -> list[Row]:
@@ -83,6 +85,10 @@ class Simulation(Drawn):
         names = ("gamma", "gamma_played", "log_error", "regret")
         series = {"round": self.checkpoints} | {name: getattr(self, name) for name in names}
         columns = {name: values.tolist() for name, values in series.items()}
+        if self.recommendation is None:
+            return [
+                dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)
+            ]
         return setting_rows(self._factors, self.recommendations, **columns)
 
     def _figure(self, ax: Axes | None) -> Figure:
@@ -92,9 +98,12 @@ class Simulation(Drawn):
 
     def __repr__(self) -> str:
         ending = "stopped at" if self.stopped_at is not None else "ran to"
+        answer = f"correct={self.correct}"
+        if self.recommendation is not None:
+            answer = f"recommendation={show_point(self.recommendation)}"
         return (
             f"Simulation({ending} round {len(self.rewards)}, noise_sd={self.noise_sd:g}, "
-            f"recommendation={show_point(self.recommendation)}, Γ*={self.gamma[-1]:.6g})"
+            f"{answer}, Γ*={self.gamma[-1]:.6g})"
         )
 
 
@@ -107,7 +116,7 @@ def simulate(
     delta: float | None = None,
     stopping: str | StoppingRule | None = None,
     recommendation: str | ArrayLike | RecommendationRule | None = None,
-    noise: Callable[[np.random.Generator, Array, float], float] | None = None,
+    noise: Noise | None = None,
     checkpoints: ArrayLike | None = None,
     tol: float = TOL,
     time_limit: float | None = TIME_LIMIT,
@@ -121,16 +130,20 @@ def simulate(
     has its own random stream, so one seed gives every policy the same noise.
 
     `noise(rng, x, mean)` returns the response observed at the setting x, in place of Gaussian
-    noise. The learner then estimates σ, unless the problem gives `noise_sd`.
+    noise. The learner then estimates σ, unless the problem gives `noise_sd`. With limits, `mean`
+    and what it returns are dicts, by the responses' names.
 
     >>> simulate("arc", rounds=100, seed=0).points.shape
     (100, 2)
     """
     loaded, rounds = load_problem(problem), as_count(rounds, "rounds")
-    check_asks_for_the_best(loaded, "a simulation finds")
-    reward, noise_sd = true_reward(loaded), loaded.noise_sd or 1.0
+    names, rewards = responses_of(loaded), true_rewards(loaded)
+    noises = [loaded.noise_sd or 1.0] * measures_the_goal(loaded)
+    noises += [limit.noise_sd or 1.0 for limit in loaded.limits.values()]
     if noise is None:
-        loaded = loaded.replace(noise_sd=noise_sd)
+        stated = loaded._table.get("limits", {}).items()
+        limits = {name: {"noise_sd": 1.0} | keys for name, keys in stated}
+        loaded = loaded.replace(noise_sd=loaded.noise_sd or 1.0, limits=limits or None)
     elif not callable(noise):
         raise InputError("noise: expected a function (rng, x, mean); for a size, give `noise_sd`")
     delta = None if delta is None else as_delta(delta)
@@ -141,24 +154,30 @@ def simulate(
         learner = Learner(loaded, **rules, tol=tol, time_limit=time_limit, solver=solver)
         state, sampler, factors = learner.state, learner._sampler, loaded.arms.factors
         surface = state.whitened.surface
-        truth = _truth(loaded, recommendation, Options.start(tol, time_limit, solver))
-        trace = _Trace(surface.targets, *truth)
+        trace = Trace(
+            surface.targets, loaded, recommendation, Options.start(tol, time_limit, solver)
+        )
         rng, weighted = random_streams(seed)[1], surface.space.effort.varies
-        points, rewards, stopped_at = array("d"), array("d"), None
+        points, told, stopped_at = array("d"), array("d"), None
         for t in range(1, rounds + 1):
             setting = learner.ask()
             drawn = sampler.moment() if sampler and state.whitened.posterior.estimable else None
             points.frombytes(setting.tobytes())
-            encoded, spread, cost = factors.encode(setting), noise_sd, 1.0
+            encoded, spread, cost = factors.encode(setting), 1.0, 1.0
             if weighted:
-                spread *= float(noise_scales(loaded, encoded))
+                spread = float(noise_scales(loaded, encoded))
                 cost = float(costs(loaded, encoded))
-            mean = float(reward(encoded))
+            seen = [float(reward(encoded)) for reward in rewards]
             if noise is None:
-                rewards.append(mean + spread * rng.standard_normal())
+                seen = [
+                    y + sd * spread * rng.standard_normal()
+                    for y, sd in zip(seen, noises, strict=True)
+                ]
             else:
-                rewards.append(as_number(noise(rng, setting.copy(), mean), "noise: its response"))
-            learner.tell(setting, rewards[-1])
+                means = dict(zip(names, seen, strict=True)) if loaded.limits else seen[0]
+                seen = one_run(noise(rng, setting.copy(), means), loaded, "noise: its response")
+            told.extend(seen)
+            learner.tell(setting, dict(zip(names, seen, strict=True)) if loaded.limits else seen[0])
             row = state.whitened.posterior.latest
             trace.add(row, cost * drawn if weighted and drawn is not None else drawn)
             trace.spent += cost
@@ -168,20 +187,27 @@ def simulate(
                 trace.measure(t, state.whitened)
             if stopped_at:
                 break
-        recommended = learner.recommend()
+        answer, correct = learner.answer(), trace.is_right(state.whitened)
     times, gamma, played, log_error, zetas, regret = zip(*trace.rows, strict=True)
+    columns = np.array(told).reshape(-1, len(names)).T.copy()
+    responses = {name: frozen(column) for name, column in zip(names, columns, strict=True)}
     return Simulation(
-        points=frozen(np.array(points).reshape(len(rewards), -1)),
-        rewards=frozen(np.array(rewards)),
-        recommendation=frozen(recommended),
+        points=frozen(np.array(points).reshape(columns.shape[1], -1)),
+        rewards=responses[names[0]],
+        recommendation=frozen(answer)
+        if isinstance(answer, np.ndarray) and answer.ndim == 1
+        else None,
         stopped_at=stopped_at,
         checkpoints=np.array(times),
         gamma=frozen(np.array(gamma)),
         log_error=frozen(np.array(log_error)),
-        recommendations=frozen(factors.decode(np.array(zetas))),
-        noise_sd=loaded.noise_sd or learner.state.noise_sd,
+        recommendations=frozen(np.array(zetas)),
+        noise_sd=learner.state.noise_sd,
         regret=frozen(np.array(regret)),
         gamma_played=frozen(np.array(played)),
+        answer=answer,
+        correct=correct,
+        responses=responses,
         _factors=factors,
     )
 
@@ -193,77 +219,3 @@ def _checkpoints(given: Any, rounds: int) -> set[int]:
     elif np.ndim(given) != 1:
         raise InputError("checkpoints: expected a list of rounds")
     return {as_count(t, "checkpoints") for t in given} | {rounds}
-
-
-def _truth(problem: Problem, recommendation: Any, options: Options) -> tuple[HalfSpaces, float]:
-    """The true alternatives and best response. ζ is where the rule tends, or else greedy."""
-    if recommendation is not None:
-        named = "greedy" if hasattr(recommendation, "recommend") else recommendation
-        problem = problem.replace(recommendation=named)
-    checker = Checker.of(problem, options)
-    if recommends(problem, "best"):
-        zeta = problem.arms.factors.encode(solve_with(problem, "auto", options)._settings)
-    else:
-        zeta = checker.question.setting()
-    return checker.gamma(zeta).half_spaces, checker.question.top.value
-
-
-class _Trace:
-    """The measurements at the checkpoints. `spent` sums the costs."""
-
-    def __init__(self, pool: Pool, truth: HalfSpaces, best: float) -> None:
-        self.pool, self.truth, self.spent = pool, truth, 0.0
-        #: The true θ and ζ in ψ, and how far that ζ is from the best.
-        matrix, self._zeta = truth.targets.matrix, truth.targets(truth.answer)
-        self._theta = np.linalg.lstsq(matrix[:, 1:].T, truth.response.slope[1:])[0].astype(float)
-        self._best = best - float(truth.response(truth.answer))
-        #: The sums of V(πₜ) and of the runs' own V, but for the latest rounds, which wait in lists.
-        self._totals = np.zeros((2, len(matrix), len(matrix)))
-        self._drawn: list[Array] = []
-        self._chosen: list[Array] = []
-        self.rows: list[tuple[int, float, float, float, Array, float]] = []
-
-    def add(self, row: Array, moment: Array | None) -> None:
-        """Count a run, and the V of the distribution that it was drawn from, if any."""
-        if moment is None:
-            self._chosen.append(row)
-        else:
-            self._drawn.append(row)
-            self._totals[0] += moment
-        if len(self._drawn) + len(self._chosen) >= 1000:
-            self._sum_up()
-
-    def measure(self, t: int, known: Inquiry) -> None:
-        belief = known.belief
-        log_error = log_one_challenger(belief, known.found_gamma) if belief.decisive else 0.0
-        self._sum_up()
-        gamma = self._gamma(self._totals[0])
-        played = gamma if np.array_equal(*self._totals) else self._gamma(self._totals[1])
-        setting, features = known.found_pick
-        regret = max(0.0, self._best - float(self._theta @ (features - self._zeta)))
-        self.rows.append((t, gamma, played, log_error, setting, regret))
-
-    def _sum_up(self) -> None:
-        for rows, totals in ((self._chosen, self._totals), (self._drawn, self._totals[1])):
-            if rows:
-                totals += np.transpose(rows) @ np.array(rows)
-                rows.clear()
-
-    def _gamma(self, total: Array) -> float:
-        if self.truth.empty:
-            return 0.0
-        pool = self.pool
-        quickly = pool.is_ball and isinstance(self.truth, Rivals) and self.truth.floor > 0
-        if quickly and len(rows := _root(total / self.spent)):
-            known = rows, self._zeta, self._theta, self.truth.response.epsilon
-            return quick.score_of(*known, quick.argmax_score(pool.side, *known)[1])
-        rows, null, top = *inverse_root(factor(total / self.spent)), pool.top
-        if self.truth.floor <= 0 or (len(null) and top(self.truth.score(null)).value > 1e-12):
-            return math.inf
-        return top(self.truth.score(rows)).value
-
-
-def _root(matrix: Array) -> Array:
-    """Rows B with BᵀB the inverse; none unless the matrix is clearly regular."""
-    values, vectors = eigen(matrix)
-    return vectors / np.sqrt(values)[:, None] if values[0] > 1e-8 * values[-1] else vectors[:0]

@@ -178,6 +178,16 @@ def asks_for_the_best(problem: Problem) -> bool:
     return problem.question == "best" and not problem.limits
 
 
+def measures_the_goal(problem: Problem) -> bool:
+    """Whether the answer depends on a goal that the runs must measure."""
+    return problem.question in ("best", "top") and problem._objective is None
+
+
+def responses_of(problem: Problem) -> list[str]:
+    """The name of each response that a run measures: the goal's, if it has one, and the limits'."""
+    return [problem.response] * measures_the_goal(problem) + list(problem.limits)
+
+
 def check_asks_for_the_best(problem: Problem, who: str) -> None:
     """Refuse any other question, for a part that would otherwise ignore it."""
     if problem.question != "best":
@@ -220,6 +230,12 @@ def limit_reward(limit: Limit) -> Formula:
             f"limits.{limit.name}.theta: this needs the true response; give `theta` or `reward`"
         )
     return limit._reward
+
+
+def true_rewards(problem: Problem) -> list[Formula]:
+    """The mean of each response that a run measures."""
+    goal = [true_reward(problem)] if measures_the_goal(problem) else []
+    return goal + [limit_reward(limit) for limit in problem.limits.values()]
 
 
 def costs(problem: Problem, points: Array) -> Array:

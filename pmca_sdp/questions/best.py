@@ -11,7 +11,7 @@ from pmca_sdp.questions.rivals import Rivals
 class Best(Question):
     """The answer is the problem's `recommendation` if that is a setting, and else the greedy one.
 
-    `designs/recommendation.py` and `inference/furthest.py` search for a better one from there.
+    `designs/answers/` and `inference/furthest.py` search for a better one from there.
     """
 
     compares = True

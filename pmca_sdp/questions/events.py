@@ -19,19 +19,40 @@ from pmca_sdp.oracles.distances.descent import descended
 from pmca_sdp.oracles.distances.distance import HUGE, Distance, Polynomials, Ratios
 from pmca_sdp.oracles.optimum import Goal, Interval
 from pmca_sdp.oracles.whitening import Embedding
-from pmca_sdp.problem.arrays import Array, Mask
+from pmca_sdp.problem.arrays import Array, Indices, Mask
 from pmca_sdp.problem.options import Options
 from pmca_sdp.problem.tolerances import CLEAR, PLAINLY, ROUNDINGS
 from pmca_sdp.questions.alternatives import Alternatives, Scoring, Unseen
 from pmca_sdp.sets.monomials import monomials
 
 
-class Part(NamedTuple):
-    """Gaps with the direction φ(ζ) − φ(ξ). A ζ of None, or a ξ that `stays` out, counts as zero."""
+class Move(NamedTuple):
+    """Gaps with the direction d = φ(ζ) − φ(ξ). A ζ of None, or a ξ that `stays`, is left out.
+
+    Each gap belongs to one of the measured `responses`, and grows by its sign times that θ·d.
+    """
 
     gaps: Polynomials
     zeta: Array | None = None
     stays: bool = False
+    responses: tuple[int, ...] = (0,)
+    signs: tuple[int, ...] = (1,)
+
+
+class Conditions(NamedTuple):
+    """For each challenger and gap: the gap in standard deviations, and its error's direction.
+
+    The event happens if gap + normal·e ≤ 0 for all its gaps, where e is the whitened error of that
+    gap's response.
+    """
+
+    gaps: Array
+    normals: Array
+    responses: Indices
+
+    def by_response(self, count: int) -> Array:
+        """For each challenger, the squared distance that each of `count` responses must move."""
+        return np.asarray(np.maximum(self.gaps, 0.0) ** 2 @ np.eye(count)[self.responses])
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +60,7 @@ class Event(Alternatives):
     """Its challengers are `points` if those are given, and else the targets within the `sides`."""
 
     embedding: Embedding
-    moves: tuple[Part, ...]
+    moves: tuple[Move, ...]
     sides: Polynomials | None = None
     points: Array | None = None
     #: How far ζ may be from the setting that it stands for.
@@ -56,21 +77,59 @@ class Event(Alternatives):
 
     @property
     def empty(self) -> bool:
-        return self._listed is not None and not len(self._listed)
+        return self.listed is not None and not len(self.listed)
 
     @property
     def anchors(self) -> Array:
-        return self.points if self.points is not None and self._is_fixed else super().anchors
+        return self.points if self.points is not None and self.is_fixed else super().anchors
 
     @property
-    def _is_fixed(self) -> bool:
+    def is_fixed(self) -> bool:
+        """Whether it happens at ζ, and so has that one challenger."""
         return all(part.stays for part in self.moves)
 
     @property
-    def _listed(self) -> Array | None:
+    def listed(self) -> Array | None:
+        """Every challenger, if they are finitely many."""
         return self.targets.geometry.listed if self.points is None else self.points
 
-    def _differences(self, part: Part, points: Array) -> Array:
+    @property
+    def responses(self) -> list[int]:
+        """Those that may have to move."""
+        return sorted({response for part in self.moves for response in part.responses})
+
+    def among(self, points: Array) -> "Event":
+        """The event at some targets alone, unless it has a list already."""
+        if self.listed is not None:
+            return self
+        inside = np.all(self.sides(points) >= 0, axis=1) if self.sides else slice(None)
+        return replace(self, points=points[inside], sides=None)
+
+    def weighted(self, shares: Array) -> "Event":
+        """The event whose squared distance counts only a share of each response's."""
+
+        def scaled(part: Move) -> Move:
+            roots, gaps = np.sqrt(shares[list(part.responses)]), part.gaps
+            vectors, errors = gaps.vectors * roots[:, None], gaps.errors * roots
+            errors = (
+                errors + rounding_bound(0) * np.linalg.norm(vectors, axis=1) * self.targets.size
+            )
+            return part._replace(gaps=replace(gaps, vectors=vectors, errors=errors))
+
+        return replace(self, moves=tuple(map(scaled, self.moves)))
+
+    def conditions(self, rows: Array, challengers: Array) -> Conditions:
+        """What each challenger needs of the responses, if V⁻¹ = rowsᵀ·rows."""
+        gaps, normals = [], []
+        for part in self.moves:
+            images = self._differences(part, challengers) @ rows.T
+            lengths = np.maximum(np.linalg.norm(images, axis=1, keepdims=True), 1e-100)
+            gaps.append(part.gaps(challengers) / lengths)
+            normals += [sign * images / lengths for sign in part.signs]
+        responses = np.array([response for part in self.moves for response in part.responses])
+        return Conditions(np.hstack(gaps), np.stack(normals, axis=1), responses)
+
+    def _differences(self, part: Move, points: Array) -> Array:
         degree = self.targets.degree
         m = monomials(points, degree) * (not part.stays)
         return self.targets.of_monomials(
@@ -91,6 +150,7 @@ class Event(Alternatives):
 
     def directions(self, challengers: Array) -> Array:
         geometry, ys, out_of_reach = self.targets.geometry, [], np.zeros(len(challengers), bool)
+        met = ~out_of_reach
         for part in self.moves:
             # A gap that rounding may hide must count, or a witness could not prove its distance.
             room = CLEAR * part.gaps.blurred(geometry, geometry.tolerance).errors
@@ -98,13 +158,17 @@ class Event(Alternatives):
             d = self._differences(part, challengers)
             ys.append(d / np.where(gaps > 0, gaps, math.inf)[:, None])
             out_of_reach |= (gaps > 0) & ~d.any(axis=1)
+            met &= gaps == 0
+        if met.any():
+            # A wrong answer has an alternative at no distance. A search still needs its direction.
+            ys[0][met] = 1e30 * self._differences(self.moves[0], challengers[met])
         return np.hstack(ys) * ~out_of_reach[:, None]
 
     def under(self, rows: Array) -> Scoring:
         distance, geometry = self._distance(rows), self.targets.geometry
 
         def peaks(starts: Array, options: Options) -> Array:
-            if (points := self._listed) is not None:
+            if (points := self.listed) is not None:
                 return points[np.argsort(-distance(points))[: 20 + 2 * geometry.dim]]
             return oracle.peaks(geometry, distance, self._cloud, starts, options)
 
@@ -112,13 +176,13 @@ class Event(Alternatives):
 
     def at(self, rows: Array, points: Array) -> Array:
         distance = self._distance(rows)
-        if self._is_fixed:
+        if self.is_fixed:
             there = np.linalg.norm(points - self.anchors, axis=1) < 1e-9
             return np.asarray(distance(points) * there)
         return np.asarray(distance(points) * (distance.admits(points, 1.0) & self._among(points)))
 
     def followed(self, rows: Array, challengers: Array, options: Options) -> Array:
-        if not self.sides or self._listed is not None:
+        if not self.sides or self.listed is not None:
             return challengers
         geometry, distance = self.targets.geometry, self._distance(rows)
         moved = (descended(geometry, distance, point[None], options) for point in challengers)
@@ -128,7 +192,7 @@ class Event(Alternatives):
         )
 
     def spread(self) -> Array:
-        points = self._cloud if self._listed is None else self._listed
+        points = self._cloud if self.listed is None else self.listed
         if len(points) <= 200:
             return points
         some = points[np.linspace(0, len(points) - 1, 200).astype(np.intp)]
@@ -145,7 +209,7 @@ class Event(Alternatives):
 
     def _among(self, points: Array) -> Mask:
         """Which of these points of a list are among this event's own."""
-        if self.points is None or self._is_fixed:
+        if self.points is None or self.is_fixed:
             return np.ones(len(points), dtype=bool)
         own = {point.tobytes() for point in self.points}
         listed = self.targets.geometry.project(points)
@@ -160,9 +224,9 @@ class Event(Alternatives):
         self, distance: Distance, goal: Goal, options: Options, hints: Array | None
     ) -> Interval:
         geometry = self.targets.geometry
-        if self._listed is not None:
+        if self.listed is not None:
             options.trail.took("scan")
-            bound, best = bound_among(distance, self._listed)
+            bound, best = bound_among(distance, self.listed)
         else:
             starts = np.empty((0, geometry.dim)) if hints is None else hints
             known = oracle.peaks(geometry, distance, self._cloud, starts, options.share(0.2))

@@ -3,23 +3,21 @@
 It is wrong only if ζ itself breaks a limit j, at the squared distance Bⱼ(ζ)²/φ(ζ)ᵀV⁻¹φ(ζ).
 """
 
+import math
 from functools import cached_property
 
 import numpy as np
 
-from pmca_sdp.oracles.forms import check_predictable
-from pmca_sdp.oracles.whitening import Space
+from pmca_sdp.numerics.decomposition import squared_lengths
 from pmca_sdp.problem.arrays import Array
 from pmca_sdp.problem.errors import InputError
-from pmca_sdp.problem.problem import Problem
+from pmca_sdp.problem.problem import Problem, measures_the_goal
+from pmca_sdp.questions.limited import Limited
 from pmca_sdp.questions.pooled import Pooled
-from pmca_sdp.questions.question import Question
-from pmca_sdp.questions.response import Response
-from pmca_sdp.questions.specification import Specification
 from pmca_sdp.sets.monomials import slopes
 
 
-class Feasible(Question):
+class Feasible(Limited):
     """The greedy answer is the setting furthest inside its nearest limit, in units of noise."""
 
     @staticmethod
@@ -28,17 +26,7 @@ class Feasible(Question):
 
     @staticmethod
     def spans(problem: Problem) -> bool:
-        return problem.question == "best" and problem._objective is None
-
-    @staticmethod
-    def true_response(problem: Problem, space: Space) -> Response:
-        check_predictable(problem, space)
-        return Response.flat(space, problem.epsilon)
-
-    @cached_property
-    def specification(self) -> Specification:
-        """The limits."""
-        return Specification.of(self.problem, self.response.targets)
+        return measures_the_goal(problem)
 
     def answer(self) -> Array:
         if isinstance(given := self.problem.recommendation, str):
@@ -50,6 +38,9 @@ class Feasible(Question):
 
     def is_right(self, answer: Array, distance: float = 0.0) -> bool:
         return self._fault(answer, distance, clearly=False) is None
+
+    def regret(self, answer: Array) -> float:
+        return math.nan
 
     def setting(self) -> Array:
         setting = self._as_given(self.answer())
@@ -65,7 +56,36 @@ class Feasible(Question):
     def promising(self) -> Array:
         """Points u from which to search, the likeliest first. Not all need be right."""
         origin = self.specification.origin
-        return self._clearest if origin is None else np.vstack([origin, self._clearest])
+        return self.clearest if origin is None else np.vstack([origin, self.clearest])
+
+    def furthest(self, points: Array, rows: Array) -> Array:
+        """Of some targets, the answer furthest from its alternatives there, if V⁻¹ = rowsᵀ·rows.
+
+        If none keeps the limits, it is the one that is nearest to keeping them.
+        """
+        breaches = self.specification.breaches(points)
+        images = self.response.targets(points) @ rows.T
+        variances = np.maximum(squared_lengths(images), 1e-200)
+        to_keep = np.sum(np.maximum(breaches, 0.0) ** 2, axis=1) / variances
+        if to_keep.min() > 0:
+            return np.asarray(points[np.argmin(to_keep)])
+        to_break = np.where(to_keep > 0, -1.0, breaches.max(axis=1) ** 2 / variances)
+        return np.asarray(points[self._furthest(points, images, to_keep, to_break)])
+
+    def greedy_among(self, points: Array, rows: Array) -> Array:
+        """Of some targets, the greedy answer; or `furthest`, if none keeps the limits."""
+        clearances = self.specification.clearance(points)
+        if clearances.max() < 0:
+            return self.furthest(points, rows)
+        kept = points[clearances >= 0]
+        return np.asarray(kept[np.argmax(self._merits(kept))])
+
+    def _merits(self, points: Array) -> Array:
+        return self.specification.clearance(points)
+
+    def _furthest(self, points: Array, images: Array, to_keep: Array, to_break: Array) -> int:
+        """Its row, given each point's squared distances from keeping and from breaking a limit."""
+        return int(np.argmax(to_break))
 
     def slack(self, points: Array) -> Array:
         """How far each point is from being a wrong answer, in units of noise."""
@@ -78,14 +98,15 @@ class Feasible(Question):
         return np.asarray(-worst @ slopes(point, breaches.degree))
 
     @cached_property
-    def _clearest(self) -> Array:
-        """Points furthest inside the limits. Raises if none is inside."""
+    def clearest(self) -> Array:
+        """Points furthest inside the limits, the best first. Raises if no true one is in."""
         points = self.specification.clearest(self.options)
-        self.specification.check_keepable(points[0], self.options)
+        if self.specification.true:
+            self.specification.check_keepable(points[0], self.options)
         return points
 
     def _greedy(self) -> Array:
-        return np.asarray(self._clearest[0])
+        return np.asarray(self.clearest[0])
 
     def _fault(self, answer: Array, distance: float, clearly: bool) -> str | None:
         """Why an answer is wrong; or with `clearly`, why no runs could confirm it."""

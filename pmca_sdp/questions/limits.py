@@ -16,9 +16,9 @@ from functools import cached_property
 import numpy as np
 
 from pmca_sdp.formats.problem import formulas
+from pmca_sdp.numerics.decomposition import squared_lengths
 from pmca_sdp.oracles.distances import oracle
 from pmca_sdp.oracles.distances.distance import Polynomials
-from pmca_sdp.oracles.forms import check_predictable
 from pmca_sdp.oracles.optimum import Goal
 from pmca_sdp.oracles.whitening import Space
 from pmca_sdp.problem.algebra import polynomials
@@ -27,12 +27,14 @@ from pmca_sdp.problem.arrays import Array
 from pmca_sdp.problem.errors import InputError
 from pmca_sdp.problem.problem import Problem, goal_sign
 from pmca_sdp.problem.tolerances import CLEAR
-from pmca_sdp.questions.events import Event, Part
+from pmca_sdp.questions.events import Event, Move
 from pmca_sdp.questions.feasible import Feasible
 from pmca_sdp.questions.pooled import Pooled
-from pmca_sdp.questions.response import Response
 from pmca_sdp.questions.specification import on_the_set, shortfall_of, signs
 from pmca_sdp.sets.monomials import reach, slopes
+
+# The shares of ε that a learner tries giving up.
+_SHARES = np.linspace(0.0, 0.9, 10)
 
 
 class BestWithinLimits(Feasible):
@@ -42,34 +44,37 @@ class BestWithinLimits(Feasible):
     def applies(problem: Problem) -> bool:
         return problem.question == "best" and bool(problem.limits)
 
-    @staticmethod
-    def true_response(problem: Problem, space: Space) -> Response:
-        check_predictable(problem, space)
+    @classmethod
+    def check(cls, problem: Problem, space: Space) -> None:
+        super().check(problem, space)
         if problem.epsilon == 0 and space.targets.geometry.listed is None:
             raise InputError(
                 "epsilon: at 0, τ* is infinite or beyond proof, because points of this set come "
                 "arbitrarily close to the best one; use a positive epsilon, or a finite set"
             )
-        known = problem._objective is not None
-        return Response.flat(space, problem.epsilon) if known else Response.of(problem, space)
 
     def alternatives(self, answer: Array, distance: float = 0.0) -> Pooled:
         targets, limits = self.response.targets, self.specification
         lead, listed = self._lead(answer, distance), targets.geometry.listed
         if self.problem._objective is None:
             others = None if listed is None else listed[np.any(listed != answer, axis=1)]
-            parts = Part(lead, answer), Part(limits.breaches)
+            parts = Move(lead, answer), limits.to_keep()
             rival = Event(targets, parts, points=others, distance=distance)
         elif listed is None:
-            rival = Event(targets, (Part(limits.breaches),), sides=-lead)
+            rival = Event(targets, (limits.to_keep(),), sides=-lead)
         else:
             winners = signs(lead, targets.geometry, lambda: self._exact_lead(answer)) < 0
-            rival = Event(targets, (Part(limits.breaches),), points=listed[winners])
+            rival = Event(targets, (limits.to_keep(),), points=listed[winners])
         return Pooled.of(targets, {**limits.broken_at(answer, distance), "rival": rival})
+
+    def regret(self, answer: Array) -> float:
+        return max(0.0, self._best - float(self._goal(answer[None])[0, 0]))
 
     def promising(self) -> Array:
         """Near each good peak, the clearest points that give up some of ε."""
         limits, epsilon = self.specification, self.response.epsilon
+        if limits.clearance(self.clearest[:1])[0] <= 0:
+            return self.clearest[:20]
         if self.response.targets.geometry.listed is not None:
             return self._peaks[self.slack(self._peaks) > 0]
         starts = self._peaks[self._goal(self._peaks)[:, 0] > self._best - epsilon][:20]
@@ -79,13 +84,42 @@ class BestWithinLimits(Feasible):
         ]
         return np.vstack([*found, starts])
 
+    def _merits(self, points: Array) -> Array:
+        return self._goal(points)[:, 0]
+
+    def _furthest(self, points: Array, images: Array, to_keep: Array, to_break: Array) -> int:
+        """A few points are tried, which trade the goal for room at the limits at several rates."""
+        values, epsilon = self._goal(points)[:, 0], self.response.epsilon
+        short = values[to_keep == 0].max() - values
+        within = (short <= epsilon * _SHARES[:, None]) & (to_keep == 0)
+        tried = np.unique(np.argmax(np.where(within, to_break, -2.0), axis=1))
+        leads = epsilon + values[tried, None] - values
+        if self.problem._objective is None:
+            lengths = squared_lengths(images)
+            apart = lengths[tried, None] + lengths - 2 * images[tried] @ images.T
+            rivals = (
+                np.maximum(leads, 0.0) ** 2 / np.maximum(apart, 1e-12 * lengths.max()) + to_keep
+            )
+            rivals[np.arange(len(tried)), tried] = math.inf
+        else:
+            rivals = np.where(leads < 0, to_keep, math.inf)
+        return int(tried[np.argmax(np.minimum(to_break[tried], rivals.min(axis=1)))])
+
     def slack(self, points: Array) -> Array:
-        return np.minimum(super().slack(points), self._margins(points))
+        return np.minimum(super().slack(points), self._rate * self._margins(points))
 
     def slack_gradient(self, point: Array) -> Array:
-        if self._margins(point[None])[0] > super().slack(point[None])[0]:
+        if self._rate * self._margins(point[None])[0] > super().slack(point[None])[0]:
             return super().slack_gradient(point)
-        return np.asarray(self._goal.vectors[0] @ slopes(point, self._goal.degree))
+        return np.asarray(self._rate * self._goal.vectors[0] @ slopes(point, self._goal.degree))
+
+    @cached_property
+    def _rate(self) -> float:
+        """Units of noise for a unit of the goal. For a known one, it is the slopes' ratio."""
+        if self.problem._objective is None:
+            return 1.0
+        steepness = float(np.linalg.norm(self.specification.breaches.vectors[:, 1:])) or 1.0
+        return steepness / (float(np.linalg.norm(self._goal.vectors[:, 1:])) or 1.0)
 
     @cached_property
     def _goal(self) -> Polynomials:
@@ -117,7 +151,7 @@ class BestWithinLimits(Feasible):
     def _peaks(self) -> Array:
         """Local maxima of the goal within the limits, the best first. Raises if none keeps them."""
         geometry, limits, goal = self.response.targets.geometry, self.specification, self._goal
-        inside = self._clearest[limits.clearance(self._clearest) > 0]
+        inside = self.clearest[limits.clearance(self.clearest) > 0]
         if geometry.listed is not None:
             points = geometry.listed[limits.kept]
         else:

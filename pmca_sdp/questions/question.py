@@ -44,9 +44,15 @@ class Question(ABC):
         """Whether a design must measure all that tells the targets apart."""
         return True
 
-    @staticmethod
-    def true_response(problem: Problem, space: Space) -> Response:
-        """The goal's response, or a flat one if none is measured. Raises on an unfit set."""
+    @classmethod
+    def check(cls, problem: Problem, space: Space) -> None:
+        """Refuse sets on which the question makes no sense, whatever θ is."""
+        return
+
+    @classmethod
+    def true_response(cls, problem: Problem, space: Space) -> Response:
+        """The goal's response on such sets, or a flat one if none is measured."""
+        cls.check(problem, space)
         return Response.of(problem, space)
 
     @abstractmethod
@@ -65,6 +71,10 @@ class Question(ABC):
     def top(self) -> Optimum:
         """The best target, with a proved bound on the response."""
         return self.response.best(self.options, self._hints)
+
+    def regret(self, answer: Array) -> float:
+        """How far a point falls short of the best that is allowed; NaN if there is no goal."""
+        return max(0.0, self.top.value - float(self.response(answer)))
 
     def setting(self) -> Array:
         """The answer as an encoded setting. Raises if no number of runs could confirm it."""

@@ -8,24 +8,20 @@ of noise, and Q(x) = φ(x)ᵀV⁻¹φ(x). The answer is wrong at these squared d
     x is out of it, and keeps each with ε to spare      Σⱼ (Bⱼ(x) + eⱼ)₊² / Q(x)
 """
 
-from functools import cached_property
-
 import numpy as np
 
+from pmca_sdp.oracles.distances.distance import HUGE
 from pmca_sdp.oracles.distances.oracle import cloud_of
-from pmca_sdp.oracles.forms import check_predictable
-from pmca_sdp.oracles.whitening import Space
 from pmca_sdp.problem.arrays import Array
 from pmca_sdp.problem.errors import InputError
 from pmca_sdp.problem.problem import Problem
-from pmca_sdp.questions.events import Event, Part
+from pmca_sdp.questions.events import Event
+from pmca_sdp.questions.limited import Limited
 from pmca_sdp.questions.pooled import Pooled
-from pmca_sdp.questions.question import Question
-from pmca_sdp.questions.response import Response
 from pmca_sdp.questions.specification import Specification
 
 
-class Region(Question):
+class WhereKept(Limited):
     """The limits' responses fix the answer, so it is passed as a list of no points."""
 
     names_a_setting = False
@@ -34,16 +30,6 @@ class Region(Question):
     def applies(problem: Problem) -> bool:
         return problem.question == "region"
 
-    @staticmethod
-    def true_response(problem: Problem, space: Space) -> Response:
-        check_predictable(problem, space)
-        return Response.flat(space, problem.epsilon)
-
-    @cached_property
-    def specification(self) -> Specification:
-        """The limits."""
-        return Specification.of(self.problem, self.response.targets)
-
     def answer(self) -> Array:
         return np.empty((0, self.response.targets.geometry.dim))
 
@@ -51,20 +37,30 @@ class Region(Question):
         return True
 
     def alternatives(self, answer: Array, distance: float = 0.0) -> Pooled:
+        return self._against(self.specification)
+
+    def accepts(self, drawn: Specification) -> bool:
+        """Whether the region of some other responses is a right answer, as far as a search sees."""
+        rows = np.eye(len(self.response.targets.matrix))
+        score, search = (wrong := self._against(drawn)).under(rows)
+        return bool(score(search(wrong.spanning(), self.options)).max(initial=0.0) < HUGE / 2)
+
+    def _against(self, drawn: Specification) -> Pooled:
+        """The ways for the region that is `drawn` by some responses to be wrong under these."""
         targets, limits = self.response.targets, self.specification
-        breaches, listed, events = limits.breaches, targets.geometry.listed, {}
+        listed, events = targets.geometry.listed, {}
         room = np.array([end.limit.epsilon / end.scale for end in limits.ends])
-        breaks, keeps = (-breaches).plus(room), (Part(breaches.plus(room)),)
+        keeps = (limits.to_keep(room),)
         for k, end in enumerate(limits.ends):
             inside, outside = f"inside, but {end.name}", f"outside for {end.name}, but within"
-            parts = (Part(breaks.only(k)),)
+            breaks = (limits.to_break(k, room[k]),)
             if listed is None:
-                events[inside] = Event(targets, parts, sides=-breaches)
-                events[outside] = Event(targets, keeps, sides=breaches.only(k))
+                events[inside] = Event(targets, breaks, sides=-drawn.breaches)
+                events[outside] = Event(targets, keeps, sides=drawn.breaches.only(k))
             else:
-                events[inside] = Event(targets, parts, points=listed[limits.kept])
+                events[inside] = Event(targets, breaks, points=listed[drawn.kept])
         if listed is not None:
-            events["outside, but within"] = Event(targets, keeps, points=listed[~limits.kept])
+            events["outside, but within"] = Event(targets, keeps, points=listed[~drawn.kept])
         return Pooled.of(targets, events)
 
     def setting(self) -> Array:
@@ -77,9 +73,7 @@ class Region(Question):
                 continue
             if geometry.listed is None:
                 # The points that a search takes onto both sides of the limit lie on it.
-                beyond = Event(
-                    self.response.targets, (Part(limits.breaches),), limits.breaches.only(k)
-                )
+                beyond = Event(self.response.targets, (limits.to_keep(),), limits.breaches.only(k))
                 points = beyond.spread()
             values = limits.breaches(points)
             on = (np.abs(values[:, k]) <= 4 * doubt) & (values.max(axis=1) <= 4 * doubt)

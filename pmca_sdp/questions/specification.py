@@ -8,7 +8,7 @@ import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -27,9 +27,9 @@ from pmca_sdp.problem.algebra.quadratic import Polynomial, Quadratic, as_typed
 from pmca_sdp.problem.arrays import Array, Mask
 from pmca_sdp.problem.errors import InputError
 from pmca_sdp.problem.options import Options
-from pmca_sdp.problem.problem import Limit, Problem, limit_reward
+from pmca_sdp.problem.problem import Limit, Problem, limit_reward, measures_the_goal
 from pmca_sdp.problem.tolerances import CLEAR
-from pmca_sdp.questions.events import Event, Part
+from pmca_sdp.questions.events import Event, Move
 from pmca_sdp.sets.geometry import Geometry
 from pmca_sdp.sets.monomials import pulled, reach
 
@@ -44,6 +44,8 @@ class End(NamedTuple):
     sign: int
     value: float
     scale: float
+    #: The limit's place among the measured responses.
+    response: int
 
     @property
     def name(self) -> str:
@@ -58,29 +60,66 @@ class End(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Specification:
-    """A problem's limits under their true responses."""
+    """A problem's limits under some responses: the `true` ones, or a learner's estimates."""
 
     problem: Problem
     targets: Embedding
     ends: tuple[End, ...]
     breaches: Polynomials
+    true: bool
 
     @staticmethod
     def of(problem: Problem, targets: Embedding) -> "Specification":
         """Raises if a limit has no response. A noise that is not given is 1."""
-        ends, breaches, geometry = [], [], targets.geometry
-        for limit in problem.limits.values():
-            own = on_the_set(limit_reward(limit), geometry).of_degree(targets.degree, geometry.dim)
-            scale = (limit.noise_sd or 1.0) / (problem.noise_sd or 1.0)
-            for sign, value in ((-1, limit.lower), (1, limit.upper)):
-                if math.isfinite(value):
-                    ends.append(End(limit, sign, value, scale))
-                    breaches.append((own.plus(-value), sign / scale))
-        vectors = np.vstack([each.vectors * factor for each, factor in breaches])
-        errors = np.concatenate([each.errors * abs(factor) for each, factor in breaches])
-        errors += 4 * EPS * np.linalg.norm(vectors, axis=1) * targets.size
-        return Specification(
-            problem, targets, tuple(ends), Polynomials(vectors, errors, targets.degree)
+        limits, geometry = problem.limits.values(), targets.geometry
+        own = [on_the_set(limit_reward(limit), geometry) for limit in limits]
+        vectors = np.vstack([each.of_degree(targets.degree, geometry.dim).vectors for each in own])
+        means = Polynomials(vectors, np.concatenate([each.errors for each in own]), targets.degree)
+        scales = [(limit.noise_sd or 1.0) / (problem.noise_sd or 1.0) for limit in limits]
+        return Specification._built(problem, targets, means, scales, True)
+
+    @staticmethod
+    def estimated(
+        problem: Problem, targets: Embedding, means: Array, scales: Array
+    ) -> "Specification":
+        """The limits whose responses have these rows of coefficients of ψ, and these scales s."""
+        errors = np.linalg.norm(means, axis=1) * 2 * targets.unit_error(0.0)
+        responses = Polynomials(means @ targets.matrix, errors, targets.degree)
+        return Specification._built(problem, targets, responses, scales.tolist(), False)
+
+    @staticmethod
+    def _built(
+        problem: Problem, targets: Embedding, means: Polynomials, scales: list[float], true: bool
+    ) -> "Specification":
+        first = int(measures_the_goal(problem))
+        ends = tuple(
+            End(limit, sign, value, scale, first + k)
+            for k, (limit, scale) in enumerate(zip(problem.limits.values(), scales, strict=True))
+            for sign, value in ((-1, limit.lower), (1, limit.upper))
+            if math.isfinite(value)
+        )
+        rows, factors = (
+            [end.response - first for end in ends],
+            np.array([e.sign / e.scale for e in ends]),
+        )
+        own = Polynomials(means.vectors[rows], means.errors[rows], means.degree)
+        own = own.plus(np.array([-end.value for end in ends]))
+        vectors = own.vectors * factors[:, None]
+        errors = (
+            own.errors * np.abs(factors) + 4 * EPS * np.linalg.norm(vectors, axis=1) * targets.size
+        )
+        return Specification(problem, targets, ends, Polynomials(vectors, errors, own.degree), true)
+
+    def to_keep(self, room: Array | float = 0.0) -> Move:
+        """What it takes for a challenger to keep every limit, with some room to spare."""
+        responses, signs = zip(*((end.response, -end.sign) for end in self.ends), strict=True)
+        return Move(self.breaches.plus(room), responses=responses, signs=signs)
+
+    def to_break(self, k: int, room: float) -> Move:
+        """What it takes for a challenger to break one end, by some room."""
+        end = self.ends[k]
+        return Move(
+            (-self.breaches.only(k)).plus(room), responses=(end.response,), signs=(end.sign,)
         )
 
     def clearance(self, points: Array) -> Array:
@@ -94,6 +133,9 @@ class Specification:
     @cached_property
     def kept(self) -> Mask:
         """Which of a list of targets keep every limit. Exact arithmetic decides near a limit."""
+        assert self.targets.geometry.listed is not None
+        if not self.true:
+            return self.clearance(self.targets.geometry.listed) >= 0
         keep = []
         for k, end in enumerate(self.ends):
             keys = self.problem._table["limits"][end.limit.name]
@@ -121,7 +163,7 @@ class Specification:
             gap = Polynomials.constant(-value, len(zeta), error).of_degree(
                 targets.degree, len(zeta)
             )
-            part = Part(gap, zeta, stays=True)
+            part = Move(gap, zeta, True, (end.response,), (-end.sign,))
             events[f"{end.name} at ζ"] = Event(
                 targets, (part,), points=zeta[None], distance=distance
             )
@@ -207,6 +249,7 @@ def shortfall_of(gaps: Polynomials, sides: Polynomials) -> Distance:
     return Distance((Ratios(np.eye(1, gaps.vectors.shape[1]), 0.0, gaps),), sides)
 
 
+@lru_cache(maxsize=32)
 def on_the_set(function: Formula, geometry: Geometry) -> Polynomials:
     """A formula in a set's coordinates, level and all."""
     frame, radius = geometry.frame, geometry.radius

@@ -12,10 +12,9 @@ from pmca_sdp.problem.arrays import Array
 from pmca_sdp.problem.errors import InputError
 from pmca_sdp.problem.problem import Problem
 from pmca_sdp.problem.tolerances import CLEAR
-from pmca_sdp.questions.events import Event, Part
+from pmca_sdp.questions.events import Event, Move
 from pmca_sdp.questions.pooled import Pooled
 from pmca_sdp.questions.question import Question
-from pmca_sdp.questions.response import Response
 
 
 class Top(Question):
@@ -28,8 +27,8 @@ class Top(Question):
     def applies(problem: Problem) -> bool:
         return problem.question == "top"
 
-    @staticmethod
-    def true_response(problem: Problem, space: Space) -> Response:
+    @classmethod
+    def check(cls, problem: Problem, space: Space) -> None:
         assert problem.top is not None
         if (listed := space.targets.geometry.listed) is None:
             raise InputError(
@@ -41,7 +40,6 @@ class Top(Question):
             raise InputError(
                 f"top: {problem.top:,} is more than the {len(listed):,} distinct targets"
             )
-        return Response.of(problem, space)
 
     def answer(self) -> Array:
         return self._listed[
@@ -53,7 +51,7 @@ class Top(Question):
         error = np.array([response.response_error(distance)])
         falling = Polynomials(-response.slope[None], error, response.targets.degree)
         for place, zeta in enumerate(answer, 1):
-            part = Part(falling.plus(response.epsilon + float(response(zeta))), zeta)
+            part = Move(falling.plus(response.epsilon + float(response(zeta))), zeta)
             events[f"rival of {place}"] = Event(response.targets, (part,), None, others, distance)
         return Pooled.of(response.targets, events)
 
@@ -81,8 +79,10 @@ class Top(Question):
         return self.response.targets.geometry.listed
 
     def _others(self, answer: Array) -> Array:
-        chosen = {point.tobytes() for point in answer}
-        return self._listed[[point.tobytes() not in chosen for point in self._listed]]
+        others = np.ones(len(self._listed), dtype=bool)
+        for point in answer:
+            others &= np.any(self._listed != point, axis=1)
+        return self._listed[others]
 
     def _margin(self, answer: Array) -> float:
         best = self.response(self._others(answer)).max(initial=-np.inf)

@@ -8,7 +8,7 @@ import numpy as np
 
 from pmca_sdp.formats import values
 from pmca_sdp.formats.keys import Vector
-from pmca_sdp.problem.arrays import Array, frozen
+from pmca_sdp.problem.arrays import Array
 from pmca_sdp.problem.errors import InputError
 from pmca_sdp.problem.plain import plain
 from pmca_sdp.problem.printing import prints_anywhere
@@ -45,12 +45,8 @@ class PlainResult(stored.Solved):
     @property
     def answer(self) -> Array | Within:
         """ζ; or the top settings, the best first; or the region, which on a list is a list."""
-        problem = self.problem
-        if problem.question != "region":
-            return self._settings
-        if (points := problem.targets.points) is None:
-            return Within(problem)
-        return frozen(points[regions.keeps(problem, problem.arms.factors.encode(points))])
+        is_region = self.problem.question == "region"
+        return regions.region_of(self.problem) if is_region else self._settings
 
     @property
     def _settings(self) -> Array:

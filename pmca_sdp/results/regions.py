@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from pmca_sdp.formats import values
-from pmca_sdp.problem.arrays import Array, Mask
+from pmca_sdp.problem.arrays import Array, Mask, frozen
 from pmca_sdp.problem.printing import prints_anywhere
 from pmca_sdp.problem.problem import Limit, Problem, limit_reward
 
@@ -25,6 +25,13 @@ class Within:
 
     def __repr__(self) -> str:
         return f"Within({in_words(*self.problem.limits.values())})"
+
+
+def region_of(problem: Problem) -> Array | Within:
+    """The region of a problem's own responses. On a list, it is the settings that lie in it."""
+    if (points := problem.targets.points) is None:
+        return Within(problem)
+    return frozen(points[keeps(problem, problem.arms.factors.encode(points))])
 
 
 def keeps(problem: Problem, settings: Array) -> Mask:

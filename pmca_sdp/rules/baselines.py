@@ -43,8 +43,8 @@ class Greedy(Sampler):
 
     def propose(self, state: State) -> Array:
         known, root = state.whitened, state.whitened.posterior.root
-        direction = root.T @ (root @ known.nearest(root))
-        return known.argmax_quadratic(np.outer(direction, direction))[0]
+        directions = np.atleast_2d(known.nearest(root)) @ root.T @ root
+        return known.argmax_quadratic(directions.T @ directions)[0]
 
 
 class Track(Sampler):

@@ -37,7 +37,7 @@ from pmca_sdp.oracles.whitening import Space
 from pmca_sdp.problem.arrays import Array, as_choice, as_number
 from pmca_sdp.problem.errors import InputError
 from pmca_sdp.problem.options import SOLVERS
-from pmca_sdp.problem.problem import Problem
+from pmca_sdp.problem.problem import Problem, check_asks_for_the_best
 from pmca_sdp.problem.tolerances import TYPED_SETTING
 from pmca_sdp.rules.projection import (
     Atoms,
@@ -173,6 +173,7 @@ class _Descent(Sampler):
         if config.method == "sdp":
             if space.arms.degree > 1:
                 raise InputError('method: PMCA\'s "sdp" route needs linear or affine features')
+            check_asks_for_the_best(problem, 'PMCA\'s "sdp" route finds')
             if space.effort.varies:
                 raise InputError('method: PMCA\'s "sdp" route takes no `cost` or `noise_scale`')
             self._routes = [SdpRoute(side, config.solver) for side in (space.arms, space.targets)]
@@ -222,7 +223,14 @@ class _Descent(Sampler):
         root, rows = inverse_roots(mixed, self._change)
         direction = self._nearest(known, rows)
         # Line 10.
-        gradient = subgradient(mixed, root, rows, direction, float(config.regularization))
+        if direction.ndim == 1:
+            gradient = subgradient(mixed, root, rows, direction, float(config.regularization))
+        else:
+            # Under limits, the score is a sum over the parts that must move together.
+            each = float(config.regularization) / len(direction)
+            gradient = np.sum(
+                [subgradient(mixed, root, rows, y.copy(), each) for y in direction], 0
+            )
         # Line 12.
         normalized, least_norm = config.normalize is not None, float(config.normalize or 0)
         target = step_down(self._current, gradient, step, share, normalized, least_norm)

@@ -20,7 +20,7 @@ from pmca_sdp.rules.stopping import Stopping
 
 
 class ProvedRule(Stopping):
-    """Stop when ζ is ε-optimal on the whole of one ellipsoid of a confidence sequence."""
+    """Stop when the answer is right on the whole of one ellipsoid of a confidence sequence."""
 
     def __init__(self, sequence: ConfidenceSequence | None = None) -> None:
         self.sequence = sequence
@@ -72,10 +72,11 @@ class ProvedRule(Stopping):
         if self.sequence is None or not belief.decisive:
             return None
         pool, flat = known.surface.targets, known.posterior.least_squares
-        root = flat.root
+        # Each response has its own ellipsoids, which are alike in units of its noise.
+        root, delta = flat.root, delta / known.responses
 
         def quickly(rows: Array) -> Array:
-            return known.nearest(rows, flat) / math.sqrt(known.allowance)
+            return known.decisive_direction(rows, flat) / math.sqrt(known.allowance)
 
         first = quickly(root)
         # An r² below log(1/δ) is plainly too small, and seeing that costs no decomposition.

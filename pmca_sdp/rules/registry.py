@@ -11,7 +11,7 @@ from pmca_sdp.formats import values
 from pmca_sdp.inference.state import State
 from pmca_sdp.problem.arrays import Array, as_choice
 from pmca_sdp.problem.errors import InputError
-from pmca_sdp.problem.problem import Problem
+from pmca_sdp.problem.problem import Problem, check_asks_for_the_best
 from pmca_sdp.problem.tolerances import TYPED_SETTING
 from pmca_sdp.rules import baselines, literature, stopping
 from pmca_sdp.rules.pmca import PMCA, theory_schedule
@@ -60,6 +60,9 @@ def policy_of(given: PolicySource, truth: Problem | None = None) -> Policy:
 
 def sampler_of(policy: Policy, problem: Problem, rng: np.random.Generator) -> Sampler:
     """A policy at work on a problem."""
+    for name in ("lingape", "rage", "top-two"):
+        if policy is POLICIES[name]:
+            check_asks_for_the_best(problem, f'the policy "{name}" finds')
     started = policy.start(problem, rng)
     return started if isinstance(started, Sampler) else _UsersSampler(problem, rng, started)
 

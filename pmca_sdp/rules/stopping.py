@@ -165,9 +165,7 @@ class Sharp(Guarded):
         if guard.promising(state, delta):
             return True
         limit = math.exp(self.log_limit(delta, known.belief.runs, known.belief.parameters))
-        if (chance := known.found_chance).score.floor <= 0 or chance.at_least > limit:
-            return False
-        return chance.estimate[0] + 2 * chance.estimate[1] < limit
+        return known.found_chance.is_below(limit)
 
     def foresee(self, prospect: Prospect, delta: float, near: int) -> Callable[[int], bool]:
         """The rays of one n serve for the others, with their radii in proportion to r."""

@@ -17,7 +17,7 @@ from pmca_sdp.problem.problem import Problem
 from pmca_sdp.rules.registry import stopping_of
 from pmca_sdp.rules.stopping import Anytime, Sharp, Stopping, StoppingRule
 from pmca_sdp.study import diagnostics
-from pmca_sdp.study.analysis.optimum import Limit, binding_limits
+from pmca_sdp.study.analysis.optimum import Binding, binding_limits
 from pmca_sdp.study.batches import Planner
 from pmca_sdp.study.budget import Budget, wasted
 from pmca_sdp.study.checking.adequacy import Adequacy
@@ -141,7 +141,7 @@ def assess(
     earlier = earlier_problems(history)
     decision = decide(fit, rule, delta, runs, earlier)
     verdict, stop = decision.verdict, decision.met and decision.reason is None
-    half, limits, estimate, shortfall = math.nan, list[Limit](), None, None
+    half, limits, estimate, shortfall = math.nan, list[Binding](), None, None
     if belief.estimable:
         setting = fit.setting_of(known.certified)
         shown = factors.shown(factors.decode(setting) + 0.0)

@@ -3,20 +3,24 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack
 from pathlib import Path
 
 from pmca_sdp.formats.files import PathLike
+from pmca_sdp.online.simulation import Noise
 from pmca_sdp.problem.arrays import as_count
 from pmca_sdp.problem.errors import InputError
+from pmca_sdp.rules.stopping import StoppingRule
 from pmca_sdp.sweeps.cluster import cluster_workers
 from pmca_sdp.sweeps.comparison import Comparison
 from pmca_sdp.sweeps.plan import Agenda, Policies, Problems, make_plan
+from pmca_sdp.sweeps.policies import check_portable
 from pmca_sdp.sweeps.store import PLOTS, open_store
 from pmca_sdp.sweeps.sweep import sweep
 from pmca_sdp.sweeps.workers import local_workers
 
+Rule = str | StoppingRule
 POLICIES = ("pmca", "mvr", "uniform")
 
 
@@ -26,8 +30,9 @@ def compare(
     seeds: int = 10,
     rounds: int = 1000,
     *,
-    delta: float | None = None,
-    stopping: str | None = None,
+    delta: float | Iterable[float] | None = None,
+    stopping: Rule | Iterable[Rule] | Mapping[str, Rule] | None = None,
+    noise: Noise | Iterable[Noise | None] | Mapping[str, Noise | None] | None = None,
     jobs: int | None = None,
     scheduler: str | None = None,
     out: PathLike | None = None,
@@ -35,14 +40,19 @@ def compare(
     """Simulate each policy on each problem, once for each seed from 0 to `seeds` − 1.
 
     `problems` and `policies` are each one, a list, or a dict that names them. With `delta`, a run
-    ends when its stopping rule is met. `jobs` is a number of local processes, and `scheduler` the
-    address of a Dask cluster; the results do not depend on either. `out` is a folder for the runs,
-    a table and plots, from which the same call resumes.
+    ends when its stopping rule is met. `stopping`, `delta` and `noise` are as for `simulate`, and
+    may be several too; every combination is then run.
+
+    `jobs` is a number of local processes, and `scheduler` the address of a Dask cluster; the
+    results do not depend on either. `out` is a folder for the runs, a table and plots, from which
+    the same call resumes.
 
     >>> [row["policy"] for row in compare("arc", ["pmca", "mvr"], seeds=2, rounds=50).summary]
     ['pmca', 'mvr']
     """
-    plan = make_plan(problems, policies, rounds=rounds, seeds=seeds, delta=delta, stopping=stopping)
+    plan = make_plan(
+        problems, policies, rounds=rounds, seeds=seeds, delta=delta, stopping=stopping, noise=noise
+    )
     return carry_out(plan, jobs, scheduler, out)
 
 
@@ -60,8 +70,8 @@ def carry_out(
     if not isinstance(out, str | os.PathLike | None):
         raise InputError(f"out: expected the name of a folder, got {type(out).__name__}")
     jobs, notes, plots = 1 if jobs is None else as_count(jobs, "jobs"), [], {}
-    for policy in plan.policies.values() if jobs > 1 or scheduler is not None else ():
-        policy.check_portable()
+    for entry in plan.entries.values() if jobs > 1 or scheduler is not None else ():
+        check_portable(entry, entry.label)
 
     def noted(text: str) -> None:
         notes.append(text)

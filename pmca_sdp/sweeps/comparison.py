@@ -36,7 +36,7 @@ class Comparison(Drawn):
 
     @property
     def summary(self) -> list[Row]:
-        """A dict for each problem and policy, at the last round of its runs."""
+        """A dict for each problem and entry, at the last round of its runs."""
         return list(map(asdict, self._results.summaries()))
 
     def to_rows(self) -> list[Row]:
@@ -71,19 +71,20 @@ class Comparison(Drawn):
     def _tables(self) -> list[tuple[str, list[str], list[list[str]]]]:
         """For each problem: a heading, a header, and the summary's cells."""
         plan, summaries = self._results.plan, self._results.summaries()
-        stops, tables = plan.protocol.delta is not None, []
+        stops, tables = plan.stops, []
         length = "up to " * stops + counted(plan.protocol.rounds, "round")
         header = ["policy", "median Γ*/τ*", "worst Γ*/τ*", "mean log error", "wrong"]
         header += ["stopped", "median rounds"] * stops
         for label, truth in self._results.truths.items():
             rows = [
                 [
-                    *(row.policy, _shown(row.median_ratio, 3), _shown(row.worst_ratio, 3)),
+                    *(name, _shown(row.median_ratio, 3), _shown(row.worst_ratio, 3)),
                     *(_shown(row.mean_log_error, 1), f"{row.wrong:,}"),
                     *[f"{row.stopped:,}", _shown(row.median_rounds, 0)] * stops,
                 ]
-                for row in summaries
-                if row.problem == label
+                for name, row in zip(
+                    plan.entries, (s for s in summaries if s.problem == label), strict=True
+                )
             ]
             tau, seeds = interval(truth.lower, truth.tau), counted(plan.seeds, "seed")
             tables.append((f"{label}: τ* in {tau}; {seeds} of {length}", header, rows))

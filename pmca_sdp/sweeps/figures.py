@@ -40,7 +40,7 @@ def of_comparison(results: Results, ax: Axes | None = None) -> Figure:
 def of_problems(results: Results, labels: list[str]) -> Figure:
     """Every policy on some problems. With a stopping rule, a third panel shows when runs ended."""
     plan = results.plan
-    stops, several = plan.protocol.delta is not None, len(labels) > 1
+    stops, several = plan.stops, len(labels) > 1
     spread = f"means of {plan.seeds} seeds, with 95% bands" if plan.seeds > 1 else "one seed"
     title = spread.capitalize() if several else f"{shorten(labels[0])}: {spread}"
     figure = style.new_figure(13 if stops else 10, 1.0 + 3.2 * len(labels), title)
@@ -57,29 +57,37 @@ def of_problems(results: Results, labels: list[str]) -> Figure:
 def _draw_problem(panels: list[Axes], results: Results, label: str) -> None:
     plan, tau = results.plan, results.truths[label].tau
     rule = plan.protocol.stopping or plan.problems[label].stopping
+    entry = next(iter(plan.entries.values()))
+    stopped = "Each rule" if entry.stopping.listed else f"The rule {rule}"
+    stopped += "" if entry.delta.listed else f" at δ = {plan.protocol.delta or 0:g}"
     labels = [
         ("Γ*/τ*", "Distance from the best design"),
-        ("log error probability", "Evidence for the recommendation"),
-        ("runs stopped, %", f"The rule {rule} at δ = {plan.protocol.delta or 0:g}"),
+        ("log error probability", "Evidence for the answer"),
+        ("runs stopped, %", stopped),
     ]
     for axes, texts in zip(panels, labels, strict=False):
         style.dress(axes, "round", *texts)
     ratios, last = [], 1.0
-    for index, name in enumerate(plan.policies):
+    for index, name in enumerate(plan.entries):
         look: dict[str, Any] = {
             "color": COLOURS[index % len(COLOURS)],
             "linestyle": _DASHES[index // len(COLOURS) % len(_DASHES)],
         }
         logs, errors = results.bands(label, name)
         ratios.append(exponential(logs))
-        draw_band(panels[0], ratios[-1], label=shorten(name, 30).lstrip("_"), **look)
+        draw_band(
+            panels[0],
+            ratios[-1],
+            label=shorten(name, 30 + 20 * bool(entry.listed)).lstrip("_"),
+            **look,
+        )
         last = max(last, errors.rounds.max(initial=1.0))
         if len(panels) > 1:
             draw_band(panels[1], errors, **look)
         if len(panels) > 2:
             ends = [(run.rounds[-1], run.stopped) for run in results.of(label, name)]
-            times, stopped = np.array([(0, False), *sorted(ends)]).T
-            panels[2].step(times, 100 * np.cumsum(stopped) / plan.seeds, where="post", **look)
+            times, ended = np.array([(0, False), *sorted(ends)]).T
+            panels[2].step(times, 100 * np.cumsum(ended) / plan.seeds, where="post", **look)
             panels[2].set_ylim(-2, 102)
     panels[0].axhline(1.0, **THEORY)
     _scale_ratios(panels[0], ratios)

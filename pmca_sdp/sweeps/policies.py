@@ -51,20 +51,21 @@ class NamedPolicy:
         """Whether this is one of the package's own."""
         return self.given is None and self.name in POLICY_NAMES
 
-    def check_portable(self) -> None:
-        """Refuse a policy that cannot be sent to another process."""
-        try:
-            cloudpickle.dumps(self.given)
-        except Exception as error:
-            raise InputError(
-                f"policy {shorten(self.name)}: cannot be sent to a worker: {describe(error)}"
-            ) from error
+
+def check_portable(entry: Any, label: str) -> None:
+    """Refuse a policy, or a rule or a noise that goes with it, that no other process can take."""
+    try:
+        cloudpickle.dumps(entry)
+    except Exception as error:
+        raise InputError(
+            f"policy {shorten(label)}: cannot be sent to a worker: {describe(error)}"
+        ) from error
 
 
 def find_policy(name: Any, label: str) -> NamedPolicy:
     """A policy or its name, checked. A module is looked for in the working folder too."""
     if not isinstance(name, str):
-        policy = NamedPolicy(label, _fingerprint(name), False if name is None else name)
+        policy = NamedPolicy(label, fingerprint_of(name), False if name is None else name)
         policy.build()
         return policy
     if name != label:
@@ -112,7 +113,7 @@ def _members(module: str) -> dict[str, Any]:
         raise InputError(f"cannot import `{module}`: {describe(error)}") from error
 
 
-def _fingerprint(policy: Any) -> str:
+def fingerprint_of(policy: Any) -> str:
     """A digest of a policy's own text and data. Where they cannot be read, no other is the same."""
     code = policy if inspect.isfunction(policy) or isinstance(policy, type) else type(policy)
     try:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.special import stdtrit
@@ -15,6 +16,7 @@ _COLUMNS = (
     *("problem", "policy", "seed", "round"),
     *("gamma", "tau", "ratio", "log_error", "regret", "stopped"),
 )
+_CHOICES = ("stopping", "delta", "noise")
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +42,7 @@ def band(rounds: Array, samples: Array) -> Band:
 
 @dataclass(frozen=True)
 class Summary:
-    """One policy on one problem, at the last round of each run."""
+    """One entry on one problem, at the last round of each run."""
 
     problem: str
     policy: str
@@ -48,10 +50,13 @@ class Summary:
     median_ratio: float
     worst_ratio: float
     mean_log_error: float
-    #: The runs whose recommendation falls short of the best by more than ε.
+    #: The runs whose last answer is wrong.
     wrong: int
     stopped: int
     median_rounds: float
+    stopping: str | None
+    delta: float | None
+    noise: str | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,24 +73,33 @@ class Results:
         return sorted({run.version for run in self.runs.values()})
 
     def columns(self) -> tuple[str, ...]:
-        """The table's header. Where releases are mixed, each row ends in its own."""
-        return _COLUMNS + ("version",) * (len(self.versions()) > 1)
+        """The table's header. It ends in whatever the entries list, and in the release if mixed."""
+        entry = next(iter(self.plan.entries.values()))
+        listed = [name for name in _CHOICES if getattr(entry, name).listed]
+        return (*_COLUMNS, *listed, *["version"] * (len(self.versions()) > 1))
 
     def rows(self) -> Iterator[tuple[object, ...]]:
         """One row for each run and checkpoint, in an order that the plan fixes."""
-        width = len(self.columns())
+        more = self.columns()[len(_COLUMNS) :]
         for key in self.plan.runs():
             run, tau = self.runs[key], self.truths[key.problem].tau
             ratios, regrets = self._ratios(run), self._regrets(run)
+            names = key.problem, self.plan.entries[key.policy].name, key.seed
+            own = self._choices(key.problem, key.policy) | {"version": run.version}
             for k, t in enumerate(run.rounds):
                 stopped = int(run.stopped and t == run.rounds[-1])
                 measured = run.gamma[k], tau, ratios[k], run.log_error[k], regrets[k]
-                yield (*key, t, *measured, stopped, run.version)[:width]
+                yield (*names, t, *measured, stopped, *(own[name] for name in more))
 
     def summaries(self) -> list[Summary]:
-        """A summary for each problem and policy."""
+        """A summary for each problem and entry."""
         plan = self.plan
-        return [self._summary(label, name) for label in plan.problems for name in plan.policies]
+        return [self._summary(label, name) for label in plan.problems for name in plan.entries]
+
+    def _choices(self, problem: str, label: str) -> dict[str, Any]:
+        entry, own = self.plan.entries[label], self.plan.problems[problem].stopping
+        stopping = (entry.stopping.name or own) if self.plan.stops else None
+        return {"stopping": stopping, "delta": entry.delta.given, "noise": entry.noise.name}
 
     def of(self, problem: str, policy: str) -> list[Trial]:
         """The runs of one policy on one problem, by seed."""
@@ -110,7 +124,7 @@ class Results:
 
     def _regrets(self, run: Trial) -> list[float]:
         best = self.truths[run.key.problem].best
-        return [max(0.0, best - response) for response in run.response]
+        return list(np.maximum(0.0, best - np.array(run.response)).tolist())
 
     def _summary(self, problem: str, policy: str) -> Summary:
         runs = self.of(problem, policy)
@@ -118,12 +132,16 @@ class Results:
         allowed = self.plan.problems[problem].epsilon + 1e-12 * abs(self.truths[problem].best)
         return Summary(
             problem,
-            policy,
+            self.plan.entries[policy].name,
             runs=len(runs),
             median_ratio=float(np.median(ratios)),
             worst_ratio=float(np.max(ratios)),
             mean_log_error=float(np.mean([run.log_error[-1] for run in runs])),
-            wrong=sum(self._regrets(run)[-1] > allowed for run in runs),
+            wrong=sum(
+                self._regrets(run)[-1] > allowed if run.correct is None else not run.correct
+                for run in runs
+            ),
             stopped=sum(run.stopped for run in runs),
             median_rounds=float(np.median([run.rounds[-1] for run in runs])),
+            **self._choices(problem, policy),
         )

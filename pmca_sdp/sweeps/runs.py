@@ -7,10 +7,11 @@ from dataclasses import dataclass
 from pmca_sdp.formats.problem.loading import load_problem
 from pmca_sdp.online.simulation import simulate
 from pmca_sdp.problem.errors import InputError, InternalError, PmcaError
-from pmca_sdp.problem.problem import goal_sign, true_reward
+from pmca_sdp.problem.problem import asks_for_the_best, goal_sign, true_reward
 from pmca_sdp.problem.release import VERSION
+from pmca_sdp.sweeps.entries import Entry
 from pmca_sdp.sweeps.plan import Key, Protocol
-from pmca_sdp.sweeps.policies import NamedPolicy, describe
+from pmca_sdp.sweeps.policies import describe
 
 
 @dataclass(frozen=True)
@@ -19,7 +20,7 @@ class Task:
 
     key: Key
     problem: str
-    policy: NamedPolicy
+    entry: Entry
     protocol: Protocol
 
 
@@ -32,16 +33,18 @@ class Trial:
     #: Γ* of the runs that were made, which is all that can be known of a user's policy.
     gamma: tuple[float, ...]
     log_error: tuple[float, ...]
-    #: The true response at the recommendation, in the sign that is maximised.
+    #: The true response at the recommendation, as `Truth.best` counts it; NaN if there is none.
     response: tuple[float, ...]
     stopped: bool
     #: The release that made it.
     version: str
+    #: Whether its last answer is right. A run of format 1 or 2 leaves that to `response`.
+    correct: bool | None = None
 
 
 def perform(task: Task) -> Trial:
     """Simulate one run. Any failure is a `PmcaError` that names the run."""
-    protocol = task.protocol
+    protocol, entry = task.protocol, task.entry
     if protocol.version != VERSION:
         raise InputError(
             f"a worker has pmca-sdp {VERSION}, but the sweep has {protocol.version}; "
@@ -52,21 +55,27 @@ def perform(task: Task) -> Trial:
         problem = load_problem(json.loads(task.problem))
         run = simulate(
             problem,
-            policy=task.policy.build(),
+            policy=entry.policy.build(),
             rounds=protocol.rounds,
             seed=task.key.seed,
-            delta=protocol.delta,
-            stopping=protocol.stopping,
+            delta=entry.delta.given,
+            stopping=entry.stopping.build(),
+            noise=entry.noise.build(),
         )
     except InputError as error:
         raise InputError(f"{task.key}: {error}") from error
     except (Exception, SystemExit) as error:
         place = traceback.extract_tb(error.__traceback__)[-1]
-        ours = task.policy.is_built_in and not isinstance(error, MemoryError)
+        named = all(isinstance(each.given, str | float | None) for each in entry.listed)
+        ours = entry.policy.is_built_in and named and not isinstance(error, MemoryError)
         raise (InternalError if ours else PmcaError)(
             f"{task.key}: {describe(error)} ({place.filename}, line {place.lineno})"
         ) from error
-    responses = true_reward(problem)(problem.arms.factors.encode(run.recommendations))
-    series = run.checkpoints, run.gamma_played, run.log_error, goal_sign(problem) * responses
+    responses = -run.regret
+    if asks_for_the_best(problem):
+        encoded = problem.arms.factors.encode(run.recommendations)
+        responses = goal_sign(problem) * true_reward(problem)(encoded)
+    series = run.checkpoints, run.gamma_played, run.log_error, responses
     rounds, gamma, log_error, response = (tuple(each.tolist()) for each in series)
-    return Trial(task.key, rounds, gamma, log_error, response, run.stopped_at is not None, VERSION)
+    stopped = run.stopped_at is not None
+    return Trial(task.key, rounds, gamma, log_error, response, stopped, VERSION, run.correct)

@@ -28,7 +28,7 @@ from pmca_sdp.sweeps.plan import Agenda, Key, Truth, as_text
 from pmca_sdp.sweeps.policies import digest
 from pmca_sdp.sweeps.runs import Trial
 
-FORMAT = 2
+FORMAT = 3
 MANIFEST, RUNS, TABLE, PLOTS = "sweep.json", "runs", "results.csv", "plots"
 
 _TRIAL, _TRUTH = TypeAdapter(Trial), TypeAdapter(Truth)
@@ -73,7 +73,7 @@ class Folder:
             label: {"problem": json.loads(as_text(problem)), **asdict(truths[label])}
             for label, problem in plan.problems.items()
         }
-        policies = self._policies | {k: policy.fingerprint for k, policy in plan.policies.items()}
+        policies = self._policies | {k: policy.fingerprint for k, policy in plan.entries.items()}
         protocol = asdict(plan.protocol) | {"version": self._version}
         manifest = {"format": FORMAT, **protocol, "problems": problems, "policies": policies}
         # A folder that has nothing new to record stays as it is, whatever its format.
@@ -129,7 +129,7 @@ class Folder:
             ]
             if changed := sorted({key for key, _ in texts[0].items() ^ texts[1].items()}):
                 raise self._another(f"the problem {label} has changed in {', '.join(changed)}")
-            if name in plan.policies and plan.policies[name].fingerprint != policies[name]:
+            if name in plan.entries and plan.entries[name].fingerprint != policies[name]:
                 raise self._another(f"the code of the policy {name} has been edited")
             tau = math.inf if entry["tau"] is None else entry["tau"]
             self.truths[label] = _TRUTH.validate_python(entry | {"tau": tau})
@@ -141,7 +141,7 @@ class Folder:
                 f"scored by pmca-sdp {self._version}, which took a built-in policy's sampling "
                 "distributions in place of its runs"
             )
-        elif self._version != plan.protocol.version and plan.protocol.delta is not None:
+        elif self._version != plan.protocol.version and plan.stops:
             self._refuse_new_runs(
                 f"stopped by pmca-sdp {self._version}, whose rules may differ from those of "
                 f"{plan.protocol.version}"
@@ -220,8 +220,12 @@ def _read(path: Path) -> dict[str, Any]:
 def _load(path: Path, key: Key, version: str) -> Trial:
     try:
         table = {"version": version} | _read(path)
-        for name, infinity in (("gamma", math.inf), ("log_error", -math.inf)):
-            table[name] = [infinity if value is None else value for value in table[name]]
+        for name, lacking in (
+            ("gamma", math.inf),
+            ("log_error", -math.inf),
+            ("response", math.nan),
+        ):
+            table[name] = [lacking if value is None else value for value in table[name]]
         run = _TRIAL.validate_python(table | {"key": [table[name] for name in Key._fields]})
         lengths = {len(part) for part in (run.rounds, run.gamma, run.log_error, run.response)}
         if run.key != key or len(lengths) > 1 or not run.rounds:

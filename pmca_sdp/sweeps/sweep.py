@@ -6,6 +6,7 @@ from collections.abc import Callable
 from pmca_sdp.formats.problem.loading import notes_of
 from pmca_sdp.formats.tables.table import write_csv
 from pmca_sdp.formats.wording import within
+from pmca_sdp.problem.problem import measures_the_goal
 from pmca_sdp.sweeps.plan import Agenda, Key, Truth, as_text, find_truth
 from pmca_sdp.sweeps.results import Results
 from pmca_sdp.sweeps.runs import Task, Trial, perform
@@ -49,8 +50,11 @@ def sweep(
     for label, problem in plan.problems.items():
         for text in notes_of(problem):
             note(f"{label}: {text}")
-        if problem.noise_sd is None:
-            note(f"{label}: gives no noise_sd, so noise_sd = 1 is assumed.")
+        if any(entry.noise.given is None for entry in plan.entries.values()):
+            if problem.noise_sd is None and measures_the_goal(problem):
+                note(f"{label}: gives no noise_sd, so noise_sd = 1 is assumed.")
+            for name in (name for name, limit in problem.limits.items() if limit.noise_sd is None):
+                note(f"{label}: gives no noise_sd for {name}, so noise_sd = 1 is assumed.")
         if (truth := truths[label]).status != "optimal":
             note(
                 f"{label}: τ* is only known to lie between {truth.lower:.6g} and {truth.tau:.6g}; "
@@ -68,7 +72,7 @@ def sweep(
     # Seed by seed, so that a policy or a problem that cannot run is found at once.
     missing = sorted((key for key in plan.runs() if key not in runs), key=lambda key: key.seed)
     tasks = (
-        Task(key, texts[key.problem], plan.policies[key.policy], plan.protocol) for key in missing
+        Task(key, texts[key.problem], plan.entries[key.policy], plan.protocol) for key in missing
     )
     workers.run(perform, tasks, keep, lambda: progress(len(runs)))
     results = Results(plan, {label: truths[label] for label in plan.problems}, runs, reused)

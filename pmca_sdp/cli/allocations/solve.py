@@ -110,10 +110,12 @@ def _estimates(result: "pm.Result", uniform: float) -> list[tuple[str, str]]:
 
 def _characteristic(result: "pm.Result") -> list[tuple[str, str]]:
     """The characteristic time 2σ²τ*, and the noises that it assumes."""
+    from pmca_sdp.problem.problem import measures_the_goal
+
     problem = result.problem
     time = about(2 * (problem.noise_sd or 1.0) ** 2 * result.upper)
     unknown = [name for name, limit in problem.limits.items() if limit.noise_sd is None]
-    if problem.noise_sd is None and problem.theta is not None:
+    if problem.noise_sd is None and measures_the_goal(problem):
         unknown.insert(0, problem.response)
     each = f"{time} runs" if problem._cost is None else f"cost of {time}"
     assumed = f", assuming noise_sd = 1 for {listing(unknown)}" * bool(unknown)

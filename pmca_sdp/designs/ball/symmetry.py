@@ -20,7 +20,7 @@ from pmca_sdp.oracles.distances.distance import Polynomials
 from pmca_sdp.oracles.whitening import Embedding
 from pmca_sdp.problem.arrays import Array, Indices
 from pmca_sdp.questions.alternatives import Alternatives
-from pmca_sdp.questions.events import Event, Part
+from pmca_sdp.questions.events import Event
 from pmca_sdp.questions.pooled import Pooled
 from pmca_sdp.questions.rivals import Rivals
 from pmca_sdp.sets.ball import Ball
@@ -195,7 +195,9 @@ def _reduced(
         return replace(full, embedding=targets, events=events)
     assert isinstance(full, Event)
     moves = tuple(
-        Part(functions(part.gaps), None if part.zeta is None else down(part.zeta), part.stays)
+        part._replace(
+            gaps=functions(part.gaps), zeta=None if part.zeta is None else down(part.zeta)
+        )
         for part in full.moves
     )
     points = None if full.points is None else np.array([down(point) for point in full.points])

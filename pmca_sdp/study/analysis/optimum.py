@@ -19,7 +19,7 @@ _ON = 1e-6
 
 
 @dataclass(frozen=True, eq=False)
-class Limit:
+class Binding:
     """A side of the region that the best setting lies on."""
 
     sentence: str
@@ -31,7 +31,7 @@ class Limit:
     bound: tuple[str, str] | None = None
 
 
-def binding_limits(fit: Fit, best: Array) -> list[Limit]:
+def binding_limits(fit: Fit, best: Array) -> list[Binding]:
     """The factors' bounds and the other constraints that a setting just meets."""
     surface, problem = fit.surface, fit.surface.problem
     targets, ranges = problem.targets, surface.ranges
@@ -64,7 +64,7 @@ def binding_limits(fit: Fit, best: Array) -> list[Limit]:
                     way = "higher" if sign > 0 else "lower"
                     sentence += f", and {improves} towards a {way} {factor.name}"
                 beyond = _beyond(itemgetter((..., i)), sign, end, _ON * ranges[i])
-                limits.append(Limit(sentence, held, beyond, (factor.name, side)))
+                limits.append(Binding(sentence, held, beyond, (factor.name, side)))
         if slopes[i] and not at_bound:
             ways[i] = f"a {'higher' if slopes[i] > 0 else 'lower'} {factor.name}"
     for constraint in targets.constraints:
@@ -79,7 +79,7 @@ def binding_limits(fit: Fit, best: Array) -> list[Limit]:
             sign = 1 if constraint.upper - value < value - constraint.lower else -1
             room = _ON * float(np.abs(_gradient(constraint, best)) @ ranges)
             beyond = _beyond(constraint.function, sign, value, room)
-            limits.append(Limit(sentence, bool(towards), beyond))
+            limits.append(Binding(sentence, bool(towards), beyond))
     return limits
 
 

@@ -9,11 +9,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from pmca_sdp.designs.answers import AnswerSearch
+from pmca_sdp.designs.answers.search import AnswerSearch
+from pmca_sdp.designs.answers.sensitivity import log_slope
 from pmca_sdp.designs.checking import Checker
 from pmca_sdp.designs.criteria.gamma import Gamma
 from pmca_sdp.designs.criteria.information import Information
-from pmca_sdp.designs.sensitivity import log_slope
 from pmca_sdp.designs.weights.restricted import Draft
 from pmca_sdp.numerics.selection import distinct
 from pmca_sdp.problem.arrays import Array
@@ -25,34 +25,57 @@ from pmca_sdp.sets.pieces.lattice import Lattice
 
 # The relative accuracy of τ* while comparing starts, and in the descent.
 _ROUGH, _FINE = 2e-2, 1e-3
+# An earlier answer may be this much worse than a new start, since a descent will follow.
+_ABOUT = 0.3
 # The most starts to compare: on a list, and elsewhere.
 _MOST_LISTED, _MOST_STARTS = 200, 8
 
 
 def clear_answer(checker: Checker, options: Options) -> Array:
     """The encoded setting with the least τ* that a search finds."""
-    question, geometry = checker.question, checker.space.targets.geometry
+    question = checker.question
     assert isinstance(question, Feasible)
-    starts = question.promising()
-    starts = starts[question.slack(starts) > question.specification.doubt(geometry.tolerance)]
-    if not len(starts):
+    if (point := clear_point(checker, options)) is None:
         # The greedy answer's own check says why none will do.
         return question.setting()
-    gamma = Gamma(
-        Information.on(checker.space), question.alternatives(starts[0], geometry.tolerance)
-    )
-    if gamma.alternatives.empty:
+    if (origin := question.specification.origin) is not None and np.array_equal(point, origin):
         return np.zeros(checker.problem.arms.terms.dim)
+    return question.member(point)
+
+
+def clear_point(checker: Checker, options: Options, earlier: Array | None = None) -> Array | None:
+    """The same as a point u, or None if the search finds no answer that is clearly right.
+
+    Many answers may tie. So it goes on from an `earlier` one, if that is about as good as any.
+    """
+    question, geometry = checker.question, checker.space.targets.geometry
+    assert isinstance(question, Feasible)
+    starts, limits = question.promising(), question.specification
+    starts = starts[limits.clearance(starts) > limits.doubt(geometry.tolerance)]
+    if not len(starts) or not len(starts := starts[question.slack(starts) > limits.doubt(0.0)]):
+        return None
+    if question.alternatives(starts[0], geometry.tolerance).empty:
+        return np.asarray(starts[0])
     starts = starts[np.argsort(-question.slack(starts), kind="stable")]
+    gamma = Gamma(Information.on(checker.space), question.alternatives(starts[0]))
     search = _Clearing(checker, gamma, starts[0], replace(options.aside(), sdp=False))
-    if geometry.listed is not None:
-        search.compare(starts[:_MOST_LISTED], options.tol * 10)
+    listed = geometry.listed is not None
+    if listed:
+        search.compare(starts[:_MOST_LISTED], max(options.tol * 10, _FINE / 100))
     else:
         search.compare(distinct(starts, search.step / 2)[:_MOST_STARTS], _ROUGH)
-        if isinstance(geometry, Lattice) and any(dial.ordered for dial in geometry.levels.dials):
-            search.descend(search.best, search.step, _FINE, geometry.relaxed)
+    held = None if earlier is None else search.tried(earlier, _FINE)
+    if (
+        earlier is not None
+        and held
+        and held[2] < search.value * (1 + (_ROUGH if listed else _ABOUT))
+    ):
+        search.best, search.value = earlier, held[2]
+    if isinstance(geometry, Lattice) and any(dial.ordered for dial in geometry.levels.dials):
+        search.descend(search.best, search.step, _FINE, geometry.relaxed)
+    if not listed:
         search.descend(search.best, search.step, _FINE)
-    return question.member(search.best)
+    return search.best
 
 
 class _Clearing(AnswerSearch):

@@ -17,7 +17,7 @@ from pmca_sdp.numerics.threads import one_thread_if_small
 from pmca_sdp.problem.arrays import Array, frozen
 from pmca_sdp.problem.errors import PmcaError
 from pmca_sdp.problem.options import Options
-from pmca_sdp.problem.problem import goal_sign, recommends
+from pmca_sdp.problem.problem import goal_sign, measures_the_goal, recommends
 from pmca_sdp.questions.alternatives import Alternatives
 from pmca_sdp.questions.question import Question
 from pmca_sdp.results.allocations import PlainResult, encoded
@@ -48,7 +48,7 @@ def gradient_of(result: PlainResult, options: Options) -> dict[str, Any]:
     problem, inner = result.problem, encoded(result)
     if math.isinf(result.upper) or not (result.lower or result.upper == 0):
         raise PmcaError("gradient: the result has no design or no witness; solve for longer")
-    measured = problem.theta is not None and problem.question in ("best", "top")
+    measured = measures_the_goal(problem)
     if result.upper == 0:
         return {
             "epsilon": 0.0,

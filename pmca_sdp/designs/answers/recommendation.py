@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from pmca_sdp.designs.answers import AnswerSearch
+from pmca_sdp.designs.answers.search import AnswerSearch
 from pmca_sdp.designs.certify import Certified, certify
 from pmca_sdp.designs.checking import Checker
 from pmca_sdp.designs.criteria.criterion import Request

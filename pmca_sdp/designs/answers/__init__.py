@@ -1,0 +1,1 @@
+"""The search for the answer with the least τ*, and how τ* changes with the problem."""
