@@ -82,6 +82,7 @@ class EventsInquiry(Inquiry):
             posterior = replace(posterior, given_noise=noise)
         super().__init__(posterior, answering, options)
         self.readings, self._stock = readings, stock or Stock()
+        self._known: dict[bytes, list[Event]] = {}
 
     def after(self, setting: Array, responses: Sequence[float]) -> EventsInquiry:
         inquiry = self._told(setting, responses)
@@ -180,11 +181,12 @@ class EventsInquiry(Inquiry):
         return [own for event in events if not (own := event.among(pool)).empty]
 
     def _whole(self, answer: Array, under: Posterior | None = None) -> list[Event]:
-        same = under is None or under is self.posterior
-        question = self.question if same else self._posed(under or self.posterior, None)
-        pooled = question.alternatives(answer, self.answering.distance)
-        assert isinstance(pooled, Pooled)
-        return [event for event in pooled.events if isinstance(event, Event)]
+        """An answer's events, on the whole set."""
+        if under is not None and under is not self.posterior:
+            return _events_of(self._posed(under, None), answer, self.answering.distance)
+        if (key := answer.tobytes()) not in self._known:
+            self._known[key] = _events_of(self.question, answer, self.answering.distance)
+        return self._known[key]
 
     def _pooled(self, events: list[Event]) -> Pooled:
         return Pooled.of(
@@ -426,3 +428,9 @@ class EventsInquiry(Inquiry):
             lengths = np.sqrt(event.under(self.posterior.root).scores(event.listed))
             lengths += max(highest - lengths.max(), 0.0)
         return np.asarray(1 / np.maximum(self.belief.noise_sd * lengths, 1e-100))
+
+
+def _events_of(question: Question, answer: Array, distance: float) -> list[Event]:
+    pooled = question.alternatives(answer, distance)
+    assert isinstance(pooled, Pooled)
+    return [event for event in pooled.events if isinstance(event, Event)]

@@ -28,6 +28,10 @@ from pmca_sdp.sets.typed.rational import Span
 from pmca_sdp.sets.typed.relations import Relations
 
 
+class DoubtfulRankError(InputError):
+    """Rounding could decide how many directions the features span."""
+
+
 def principal_directions(
     geometry: Geometry,
     terms: Terms,
@@ -73,7 +77,7 @@ def principal_directions(
         raise InputError(
             f"{key}: time ran out before the features' rank was known; raise time_limit"
         )
-    raise InputError(
+    raise DoubtfulRankError(
         f"{key}: the rank of the features is in doubt: the set is so thin in some direction that "
         "rounding could decide τ*; state that direction as an equality, or widen it"
     )

@@ -1,11 +1,14 @@
 """The model's space: whitened features ψ, of full rank on the arms, and the way back to φ."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from pmca_sdp.formats.problem.kernels import clear_rank
 from pmca_sdp.numerics.rounding import (
     EPS,
     norm2,
@@ -19,7 +22,7 @@ from pmca_sdp.oracles.effort import EVEN, Effort, UnevenEffort
 from pmca_sdp.oracles.kinds import oracle_of
 from pmca_sdp.oracles.oracle import Oracle
 from pmca_sdp.oracles.prepare.preparation import LEAST_SECONDS, prepare
-from pmca_sdp.oracles.rank import principal_directions
+from pmca_sdp.oracles.rank import DoubtfulRankError, principal_directions
 from pmca_sdp.problem.algebra.terms import Terms
 from pmca_sdp.problem.arrays import Array, frozen
 from pmca_sdp.problem.errors import InputError
@@ -216,7 +219,8 @@ def space_of(problem: Problem, options: Options | None = None) -> Space:
     geometry, space = prepare(problem.arms, options), _spaces.get(problem.arms)
     patient = (options or Options.start()).at_least(LEAST_SECONDS)
     if space is None or space.arms.geometry is not geometry:
-        space = _spaces[problem.arms] = _arms_space(geometry, problem.arms.terms, patient)
+        with _explained(problem.arms):
+            space = _spaces[problem.arms] = _arms_space(geometry, problem.arms.terms, patient)
     if problem.targets is not problem.arms:
         space = _with_targets(space, prepare(problem.targets, options), patient)
     if problem._cost is None and problem._noise_scale is None:
@@ -225,6 +229,22 @@ def space_of(problem: Problem, options: Options | None = None) -> Space:
     if effort is None or effort.cost.geometry is not geometry:
         effort = _efforts[problem] = UnevenEffort.of(problem, geometry, patient)
     return replace(space, effort=effort)
+
+
+@contextmanager
+def _explained(arms: ArmSet) -> Iterator[None]:
+    """Where a function's features are in doubt, the set's width is not what a user can change."""
+    try:
+        yield
+    except DoubtfulRankError:
+        if arms.features != "tabulated" or arms.points is None:
+            raise
+        rank = clear_rank(arms.factors.encode(arms.points))
+        raise InputError(
+            f"arms.features: their rank is in doubt: these {len(arms.terms)} are dependent to "
+            f"rounding, which would then decide τ*. {rank} directions are clear; keep those with "
+            f"rank = {rank} in [arms], or give a `prior` that bounds θ"
+        ) from None
 
 
 def _arms_space(geometry: Geometry, terms: Terms, options: Options) -> Space:

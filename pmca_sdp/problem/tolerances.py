@@ -36,6 +36,10 @@ SAME_VERTEX = 1e-11
 WEIGHT_SUM = 1e-11
 #: A direction of the features this much thinner than their widest leaves their rank in doubt.
 DOUBTFUL_RANK = 1e-10
+#: Listed features show a direction clearly above the first share, and not below the second.
+CLEAR_DIRECTION, LOST_DIRECTION = 1e-8, 1e-13
+#: Under a prior, directions that move no response by this share of ε or σ may be left out.
+NO_EFFECT = 1e-4
 #: A form that is proved below this share of its size on a set vanishes there.
 VANISHING = 1e-9
 #: Runs do not measure a direction that they see this much less than all others together.

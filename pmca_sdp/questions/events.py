@@ -136,9 +136,9 @@ class Event(Alternatives):
             (0 if part.zeta is None else monomials(part.zeta, degree)) - m
         )
 
-    def _distance(self, rows: Array) -> Distance:
+    def _distance(self, rows: Array, certified: bool = False) -> Distance:
         targets, ratios = self.targets, []
-        forms, error = targets.forms(rows), targets.error(rows, self.distance)
+        forms, error = targets.forms(rows), targets.error(rows, self.distance) if certified else 0.0
         for part in self.moves:
             own = np.ascontiguousarray(-forms * (not part.stays))
             if part.zeta is not None:
@@ -218,7 +218,7 @@ class Event(Alternatives):
     # Certified
 
     def bound(self, rows: Array, goal: Goal, options: Options, hints: Array | None) -> Interval:
-        return self._bound(self._distance(rows), goal, options, hints)
+        return self._bound(self._distance(rows, certified=True), goal, options, hints)
 
     def _bound(
         self, distance: Distance, goal: Goal, options: Options, hints: Array | None
@@ -240,7 +240,7 @@ class Event(Alternatives):
     def unseen(self, null: Array, options: Options) -> Unseen | None:
         if not len(null):
             return None
-        distance, targets = self._distance(null), self.targets
+        distance, targets = self._distance(null, certified=True), self.targets
         error, dim = targets.unit_error(self.distance), targets.geometry.dim
         one = Polynomials.constant(1.0, dim).of_degree(targets.degree, dim)
         tiny = (ROUNDINGS * error) ** 2

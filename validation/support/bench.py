@@ -17,7 +17,7 @@ from pmca_sdp.cli.progress import Bar
 from pmca_sdp.cli.status import ExitStatus
 from pmca_sdp.drawing import style
 from pmca_sdp.numerics.threads import one_thread
-from pmca_sdp.problem.problem import Problem, true_reward
+from pmca_sdp.problem.problem import Problem, check_asks_for_the_best, true_rewards
 from pmca_sdp.sweeps.store import make_folder
 from pmca_sdp.sweeps.workers import IN_PROCESS, Workers, local_workers
 from validation.support.checks import Check
@@ -68,7 +68,9 @@ def main(scripts: dict[str, Script], arguments: Sequence[str] | None = None) -> 
     try:
         problem = None if options.problem is None else pm.load_problem(options.problem)
         if problem is not None:
-            true_reward(problem)
+            if list(scripts) != ["questions"]:
+                check_asks_for_the_best(problem, "every script but questions.py takes")
+            true_rewards(problem)
             if problem.noise_sd is None:
                 output.note("The problem gives no noise_sd, so noise_sd = 1 is assumed.")
         make_folder(options.out)

@@ -131,6 +131,10 @@ def _piece(arms: ArmSet) -> Json:
     if arms.points is None:
         return {"constraints": list(map(_constraint, arms.constraints))}
     points = arms.factors.encode(arms.points).tolist()
+    if "rank" in arms._table:
+        raise ProofError(
+            "unsupported", "`rank` changes the features in floating point; use `verify`"
+        )
     if arms.features == "tabulated":
         # These were worked out and not typed, and their last bit can matter.
         points = [[exact(Fraction(x)) for x in point] for point in points]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 import reprlib
 from collections.abc import Mapping, Sequence, Sized
@@ -14,7 +15,7 @@ import numpy as np
 
 from pmca_sdp.formats import files, labels, values
 from pmca_sdp.formats.keys import validate
-from pmca_sdp.formats.problem import catalogue, features, formulas, questions, schema
+from pmca_sdp.formats.problem import catalogue, features, formulas, kernels, questions, schema
 from pmca_sdp.formats.problem.sets import build_sets
 from pmca_sdp.formats.wording import shorten, suggest
 from pmca_sdp.problem.arrays import Array, frozen
@@ -113,6 +114,20 @@ def build_problem(
         for key in ("cost", "noise_scale")
     )
     _check_columns(table, arms)
+    prior = _prior(stated.get("prior", "flat"), len(arms.terms))
+    if prior is not None and arms.features == "tabulated" and "rank" not in arms._table:
+        tables = [arms.factors.encode(x.points) for x in (arms, targets) if x.points is not None]
+        scale = min(table.epsilon or math.inf, table.noise_sd or math.inf)
+        if (
+            rank := kernels.rank_under(prior, tables, scale if scale < math.inf else 0.0)
+        ) is not None:
+            sets = {"arms": arms.to_dict() | {"rank": rank}, "targets": None}
+            sets |= {} if targets is given else {"targets": targets.to_dict()}
+            note = (
+                f"The {len(arms.terms)} features are dependent to rounding. Under the prior only "
+                f"{rank} directions of them can matter, so the model keeps those, as rank = {rank}."
+            )
+            return build_problem({**source, **sets}, None, [*arms.notes, note])
     if table.budget is not None and cost is None and table.budget % 1:
         raise InputError(f"budget: counts runs unless there is a `cost`, but is {table.budget:g}")
     return Problem(
@@ -120,7 +135,7 @@ def build_problem(
         theta=theta,
         goal=str(table.goal),
         noise_sd=table.noise_sd,
-        prior=_prior(stated.get("prior", "flat"), len(arms.terms)),
+        prior=prior,
         recommendation=recommendation,
         response=table.response,
         block=table.block,

@@ -30,9 +30,13 @@ from pmca_sdp.problem.errors import InputError
 
 
 def _dimension(value: Any, key: str) -> int:
-    dim = as_count(values.number(value, key), key)
+    dim = _count(value, key)
     limits.check(dim, limits.DIMENSION, key, "variables")
     return dim
+
+
+def _count(value: Any, key: str) -> int:
+    return as_count(values.number(value, key), key)
 
 
 def _side(value: Any, key: str, absent: float) -> float | None:
@@ -191,6 +195,7 @@ class FiniteTable(SetTable):
     worksheet: Name | None = None
     encoding: Name | None = None
     percent: Name | None = None
+    rank: Annotated[int | None, checked(_count)] = None
 
 
 KINDS: dict[str, type[SetTable]] = {
@@ -223,10 +228,6 @@ class LimitTable(Keys):
         if name in ProblemTable.model_fields:
             return "it belongs at the top of the problem, above [limits]"
         return super().advice(table, name)
-
-
-def _count(value: Any, key: str) -> int:
-    return as_count(values.number(value, key), key)
 
 
 class ProblemTable(Keys):

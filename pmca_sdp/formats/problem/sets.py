@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from pmca_sdp.formats import labels, limits, values
-from pmca_sdp.formats.problem import features, formulas, kinds, lists, schema
+from pmca_sdp.formats.problem import features, formulas, kernels, kinds, lists, schema
 from pmca_sdp.formats.problem.factors import build_factors, mixed, ranges, with_components
 from pmca_sdp.problem.algebra.quadratic import Constraint, Quadratic, Typed
 from pmca_sdp.problem.algebra.terms import Terms
@@ -37,7 +37,11 @@ def build_sets(
     else:
         first = _build(arms, folder, "arms")
     sets = [first] if targets is None else [first, _build(targets, folder, "targets", first)]
-    if features.is_tabulated(first._table.get("features")):
+    tabulated = features.is_tabulated(first._table.get("features"))
+    for each in (each for each in sets if "rank" in each._table):
+        if each is not first or not tabulated:
+            raise InputError(f"{each._key}.rank: is for arms whose features come from a function")
+    if tabulated:
         sets = _tabulated(sets)
     elif counts := _level_counts(sets):
         given, key = first._table.get("features", "linear"), "arms.features"
@@ -206,6 +210,8 @@ def _tabulated(sets: list[ArmSet]) -> list[ArmSet]:
         tables.append({**each._table, "features": listed})
         settings.append(each.points)
         rows.append(listed if each._rows is None else listed[each._rows])
+    if (rank := sets[0]._table.get("rank")) is not None:
+        rows = kernels.projected(rows, rank)
     factors = Tabulated.of(sets[0].factors, np.vstack(settings), np.vstack(rows))
     for each, listed in zip(sets, rows, strict=True):
         assert each.points is not None
