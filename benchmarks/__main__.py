@@ -49,6 +49,16 @@ def allocation_pairs() -> Iterator[Pair]:
     yield Pair("τ*, quadratic, 3 factors", "CVXPY on 21³ points", ours, jobs.surface_by_grid, 10)
 
 
+def question_pairs() -> Iterator[Pair]:
+    for dim in (2, 3, 4):
+        ours, theirs = (
+            partial(jobs.solve, instances.limited, dim, limit, tol=1e-4) for limit in (True, False)
+        )
+        yield Pair(f"τ* with a limit, quadratic, {dim} factors", "no limit", ours, theirs, 1 / 20)
+    ours, theirs = partial(jobs.solve, instances.threshold, 10_000, 10), jobs.threshold_by_cvxpy
+    yield Pair("a threshold, 10,000 arms, d = 10", "one CVXPY solve", ours, theirs, 50)
+
+
 def design_pairs() -> Iterator[Pair]:
     for name in "DI":
         ours, theirs = (
@@ -83,6 +93,7 @@ def level_pairs() -> Iterator[Pair]:
 PAIRS = {
     "oracles": oracle_pairs,
     "allocations": allocation_pairs,
+    "questions": question_pairs,
     "designs": design_pairs,
     "rounds": round_pairs,
     "commands": command_pairs,

@@ -70,11 +70,15 @@ def directions(features: Array, theta: Array, epsilon: float) -> Array:
 
 
 def tau_by_cvxpy(features: Array, theta: Array, epsilon: float) -> float:
-    """τ* by one SDP, whose matrix inequality does not grow with the number of arms."""
+    """τ* of the best arm, by one SDP."""
+    return least_worst_variance(features, directions(features, theta, epsilon))
+
+
+def least_worst_variance(features: Array, y: Array) -> float:
+    """The least, over designs, of the largest yᵀV⁻¹y. Its matrix does not grow with the arms."""
     import cvxpy as cp
 
     count, rank = features.shape
-    y = directions(features, theta, epsilon)
     scale = np.linalg.norm(y, axis=1).max()
 
     def squares(rows: Array) -> Array:

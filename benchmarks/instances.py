@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from itertools import combinations
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -40,6 +41,38 @@ def cloud(count: int, dim: int) -> dict[str, Any]:
     """A problem on random arms of about unit length."""
     points = np.random.default_rng(count).standard_normal((count, dim)) / math.sqrt(dim)
     return with_response({"kind": "finite", "points": points}, dim)
+
+
+def threshold(count: int, dim: int) -> dict[str, Any]:
+    """Which arms of that cloud have a response of at most 0.2."""
+    best = cloud(count, dim)
+    limits = {"y": {"theta": best["theta"], "upper": 0.2}}
+    return {
+        "question": "region",
+        "epsilon": best["epsilon"],
+        "limits": limits,
+        "arms": best["arms"],
+    }
+
+
+def limited(dim: int, with_limit: bool) -> dict[str, Any]:
+    """A yield with its peak inside a cube, and an impurity whose limit cuts that peak off."""
+    rng, names = np.random.default_rng(0), [f"x{k + 1}" for k in range(dim)]
+
+    def quadratic(level: float, slopes: Any, squares: Any, products: Any) -> str:
+        terms = [
+            f"{rng.uniform(*slopes):.2f}*{x} + {rng.uniform(*squares):.2f}*{x}^2" for x in names
+        ]
+        terms += [f"{rng.uniform(*products):.2f}*{x}*{z}" for x, z in combinations(names, 2)]
+        return " + ".join([str(level), *terms])
+
+    table = {
+        "epsilon": 0.5,
+        "reward": quadratic(80, (2, 4), (-3, -2), (-0.5, 0.5)),
+        "arms": cube(dim),
+    }
+    impurity = {"reward": quadratic(1.5, (0.5, 1), (0.1, 0.3), (-0.1, 0.2)), "upper": 2}
+    return table | ({"limits": {"impurity": impurity | {"noise_sd": 0.15}}} if with_limit else {})
 
 
 SURFACE = {

@@ -54,14 +54,15 @@ def eigh(dim: int) -> Timing:
     return Timing(timed(lambda: np.linalg.eigh(square), 2))
 
 
-def solve(make: Any, *arguments: Any) -> Timing:
+def solve(make: Any, *arguments: Any, tol: float = 1e-6) -> Timing:
     """τ* with its design and certificate, from the problem's dict, with nothing prepared."""
     problem = make(*arguments)
     pm.solve("lens")
-    best = pm.solve(problem)
+    best = pm.solve(problem, tol=tol)
     if best.status != "optimal":
         raise RuntimeError(f"the interval did not close: {best}")
-    return Timing(timed(lambda: pm.solve(problem), 3, False), best.tau, best.upper / best.lower - 1)
+    seconds = timed(lambda: pm.solve(problem, tol=tol), 3, False)
+    return Timing(seconds, best.tau, best.upper / best.lower - 1)
 
 
 def proof(make: Any, *arguments: Any) -> tuple[float, float, float, int, float]:
@@ -98,6 +99,15 @@ def tau_by(name: str, count: int, dim: int) -> Timing:
     problem, method = instances.cloud(count, dim), getattr(alternatives, name)
     method(problem["arms"]["points"][: 5 * dim], problem["theta"], problem["epsilon"])
     return _once(method, problem["arms"]["points"], problem["theta"], problem["epsilon"])
+
+
+def threshold_by_cvxpy() -> Timing:
+    """τ* of a threshold on 10,000 arms. An arm at the distance b from it has y = φ/(ε + b)."""
+    problem = instances.threshold(10_000, 10)
+    points, limit = problem["arms"]["points"], problem["limits"]["y"]
+    y = points / (problem["epsilon"] + np.abs(points @ limit["theta"] - limit["upper"]))[:, None]
+    alternatives.least_worst_variance(points[:50], y[:50])
+    return _once(alternatives.least_worst_variance, points, y)
 
 
 def surface_by_grid() -> Timing:

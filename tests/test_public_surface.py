@@ -12,6 +12,7 @@ from pmca_sdp.cli.app import app, run
 
 CALLS = (
     "arm_set load_problem load_result solve verify prove check reference evaluate design "
+    "robust RobustPlan "
     "maximize minimize maximize_quadratic maximize_ratio "
     "simulate PMCA Anytime Learner Study compare"
 )
@@ -28,6 +29,7 @@ COMMANDS = {
     "solve": f"problem --method --out --runs --sheet --seed --plot {LIMITS}",
     "design": "problem --criterion --c --method --out --runs --sheet --seed --existing --worksheet "
     f"--encoding --percent --plot {LIMITS}",
+    "robust": f"problem --method --out --runs --sheet --seed --plot {LIMITS}",
     "reference": f"problem --size --seed --out {LIMITS}",
     "maximize": f"arms formula --method --multipliers --out {LIMITS}",
     "minimize": f"arms formula --method --multipliers --out {LIMITS}",
@@ -61,9 +63,11 @@ JSON_KEYS = {
     "verify r.json": "verdict reason lower upper",
     "prove r.json --out p.json": "format problem claim evidence",
     "check p.json": "verdict reason statement",
-    "evaluate arc d.csv": "lower upper status zeta challenger efficiency criterion sampled "
+    "evaluate arc d.csv": "event lower upper status zeta challenger efficiency "
+    "criterion sampled "
     "route reason",
-    "evaluate arc d.csv --criterion G": "lower upper status zeta challenger efficiency criterion "
+    "evaluate arc d.csv --criterion G": "event lower upper status zeta challenger efficiency "
+    "criterion "
     "sampled route reason",
     "design arc --runs 4": "format problem criterion c existing status value lower upper tol "
     "route reason sampled points weights moments witness runs",

@@ -11,7 +11,7 @@ import numpy as np
 from pmca_sdp.numerics.decomposition import squared_lengths
 from pmca_sdp.problem.arrays import Array
 from pmca_sdp.problem.errors import InputError
-from pmca_sdp.problem.problem import Problem, measures_the_goal
+from pmca_sdp.problem.problem import Problem, measures_the_goal, recommends
 from pmca_sdp.questions.limited import Limited
 from pmca_sdp.questions.pooled import Pooled
 from pmca_sdp.sets.monomials import slopes
@@ -115,8 +115,11 @@ class Feasible(Limited):
         if clearance < -doubt:
             return f"breaks the limit {limits.breach_in_words(answer)}"
         if clearly and clearance <= doubt and limits.broken_at(answer, distance):
+            advice = 'recommendation = "best" finds a setting that stands clear'
+            if recommends(self.problem, "best"):
+                advice = "no other right answer was found, so raise epsilon or move the limit"
             return (
                 f"lies on the limit {limits.breach_in_words(answer)}, so no number of runs can "
-                'confirm it; recommendation = "best" finds a setting that stands clear'
+                f"confirm it; {advice}"
             )
         return None

@@ -106,7 +106,14 @@ class BestWithinLimits(Feasible):
         return int(tried[np.argmax(np.minimum(to_break[tried], rivals.min(axis=1)))])
 
     def slack(self, points: Array) -> Array:
-        return np.minimum(super().slack(points), self._rate * self._margins(points))
+        clearances, margins = super().slack(points), self._rate * self._margins(points)
+        if (
+            self.problem._objective is not None
+            and self.response.targets.geometry.listed is not None
+        ):
+            # No run is needed to compare known values, so on a list any margin will do.
+            margins[margins >= -CLEAR * self._rate * self._goal.errors[0]] = math.inf
+        return np.minimum(clearances, margins)
 
     def slack_gradient(self, point: Array) -> Array:
         if self._rate * self._margins(point[None])[0] > super().slack(point[None])[0]:

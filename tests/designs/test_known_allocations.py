@@ -47,7 +47,8 @@ def test_published_weights():
 
 @pytest.mark.parametrize("name", catalogue.names())
 def test_the_catalogue_is_solved(name):
-    assert 0 < solved(name).tau < math.inf
+    problem = pm.load_problem(name)
+    assert 0 < (pm.robust(problem) if problem.scenarios else solved(name)).upper < math.inf
 
 
 @pytest.mark.parametrize("case", ARCS, ids=lambda case: case.name)

@@ -28,8 +28,9 @@ def numbers(problem):
 def test_the_catalogue_round_trips(name):
     problem = load_problem(name)
     assert catalogue.summary(name).endswith(".")
-    assert problem.noise_sd > 0
-    assert not problem.theta.flags.writeable
+    responses = [*problem.limits.values(), *[problem] * (problem.theta is not None)]
+    assert responses or problem.scenarios
+    assert all(each.noise_sd > 0 and not each.theta.flags.writeable for each in responses)
     again = load_problem(json.loads(json.dumps(problem.to_dict(), allow_nan=False)))
     np.testing.assert_equal(numbers(again), numbers(problem))
     np.testing.assert_equal(numbers(pickle.loads(pickle.dumps(problem))), numbers(problem))

@@ -25,7 +25,7 @@ def test_a_false_claim_round_trips(tmp_path):
     load_result(SAVED).save(tmp_path / "result.json")
     result = load_result(tmp_path / "result.json")
     account = {"tol": 1e-6, "route": "not recorded", "reason": "not recorded"}
-    assert result.to_dict() == {**SAVED, "format": 2, **account}
+    assert result.to_dict() == {**SAVED, "format": 3, **account}
     assert (result.upper, result.witnesses[0].h.shape) == (math.inf, (0, 2))
     assert "τ* in [0.333333333, inf], ζ=(1, 0)" in repr(result)
 
@@ -33,7 +33,7 @@ def test_a_false_claim_round_trips(tmp_path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"format": 3}, "newer"),
+        ({"format": 4}, "newer"),
         ({"weights": [1, 2]}, "weights"),
         ({"lower": math.nan}, "lower: nan is not finite"),
         (

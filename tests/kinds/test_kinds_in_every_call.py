@@ -24,7 +24,7 @@ def test_a_result_is_saved_confirmed_and_proved(case, tmp_path):
     assert exist(best.points)
     best.save(tmp_path / "result.json")
     assert pm.load_result(tmp_path / "result.json").to_dict() == best.to_dict()
-    assert best.to_dict()["format"] == 2
+    assert best.to_dict()["format"] == 3
     assert pm.verify(tmp_path / "result.json").verdict == "confirmed"
     for key, factor in (("upper", 0.99), ("lower", 1.01)):
         false = best.to_dict() | {"status": "bounded", "lower": 0.0, "upper": None}

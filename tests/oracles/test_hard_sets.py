@@ -72,10 +72,11 @@ def test_a_cut_that_the_best_design_never_meets_changes_nothing():
 
 def test_a_lifted_design_keeps_its_moments_however_its_shares_round():
     rng, dim = np.random.default_rng(0), 200
-    reduction = Reduction(None, None, None, np.eye(dim), None)
+    reduction = Reduction(None, None, np.eye(dim), None)
     for _ in range(100):
         points, masses = rng.uniform(0.1, 1, (7, 4)), rng.dirichlet(np.ones(7))
-        lifted, weights = reduction._dealt(points, masses)
+        lifted, shares, owners = reduction._dealt(points, masses * points[:, -1] ** 2)
+        weights = masses[owners] * shares
         small = points.T * masses @ points
         wanted = block_diag(small[:3, :3], small[3, 3] / (dim - 3) * np.eye(dim - 3))
         assert np.allclose(lifted.T * weights @ lifted, wanted, rtol=0, atol=1e-13)

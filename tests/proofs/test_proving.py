@@ -28,6 +28,11 @@ def assert_tight(proof, value=None, rtol=1e-9):
 
 @pytest.mark.parametrize("name", catalogue.names())
 def test_the_catalogue(name):
+    problem = pm.load_problem(name)
+    if problem.limits or problem.top or problem.scenarios:
+        with pytest.raises(pm.ProofError, match="the proof format has no"):
+            pm.prove(name)
+        return
     best = pm.solve(name)
     assert_tight(pm.prove(best), best.tau, 1e-6)
 

@@ -50,7 +50,7 @@ def test_a_program_finds_what_it_found_then(tmp_path, name):
 )
 def test_a_result_of_format_2_opens_whole(name):
     path = HERE / "results-2" / f"{name}.json"
-    added = {"route": "not recorded", "reason": None}
+    added = {"format": 3, "route": "not recorded", "reason": None}
     assert pm.load_result(path).to_dict() == json.loads(path.read_text("utf-8")) | added
     assert pm.verify(path).verdict == "confirmed"
 

@@ -66,7 +66,7 @@ def test_fewer_seeds_keep_the_other_runs_and_say_so(simulate, contents, first):
         (FIRST.replace("p.toml", "arc"), None, "runs of the problem p, which this one lacks"),
         (FIRST, ("p.toml", "epsilon = 0.01", "epsilon = 0.02"), "p has changed in epsilon"),
         (FIRST, ("mine.py", "1.8", "1.7"), "mine:Angles has been edited"),
-        (FIRST, ("a/sweep.json", '"format": 2', '"format": 3'), "format: 3 is newer"),
+        (FIRST, ("a/sweep.json", '"format": 3', '"format": 4'), "format: 4 is newer"),
         (FIRST, ("a/sweep.json", '"policies"', '"other"'), "is damaged"),
     ],
 )
@@ -112,7 +112,7 @@ def test_stored_files_are_strict_json_with_a_format(first):
         raise AssertionError(constant)
 
     stored = [json.loads(v, parse_constant=refuse) for k, v in first.items() if k.endswith(".json")]
-    assert [table["format"] for table in stored] == [2, 2, 2]
+    assert [table["format"] for table in stored] == [3, 3, 3]
 
 
 def test_two_sweeps_cannot_share_a_folder(folder):
