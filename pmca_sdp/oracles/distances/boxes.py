@@ -211,7 +211,7 @@ class _Expansion:
             curved = least_when_curved(below[near], [term.of(near) for term in terms], dim)
             least[near] = np.fmax(least[near], curved)
 
-        spent = (np.abs(below[:, 1:]).sum(axis=1) < lost) & ~crossing.any(axis=1)
+        spent = (np.abs(below[:, 1:]).sum(axis=1) < lost) & (least > 0)
         spent |= halves.max(axis=1) < _SMALLEST
         return _Bounds(
             least, spent, _axes(np.abs(below), halves, self.degree), centres + halves * worst

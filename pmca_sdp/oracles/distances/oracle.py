@@ -24,6 +24,7 @@ from pmca_sdp.oracles.pieces.over_levels import Choices
 from pmca_sdp.problem.arrays import Array
 from pmca_sdp.problem.errors import InputError
 from pmca_sdp.problem.options import Options
+from pmca_sdp.problem.tolerances import CLEAR
 from pmca_sdp.problem.trail import TOO_LARGE
 from pmca_sdp.sets.geometry import Geometry
 from pmca_sdp.sets.pieces.hull import Hull
@@ -86,13 +87,29 @@ def maximize(
         near = reached(geometry.project(points))
         return highest_of(distance, descended(geometry, distance, near, options))
 
+    best = highest_of(distance, known)
+    if math.isinf(goal.above) and 0 < best.value < HUGE / 2:
+        goal = replace(
+            goal, relative=goal.relative + _rounding_gap(geometry, distance, best, options)
+        )
     goal = replace(goal, above=min(goal.above, HUGE / 2), nodes=min(goal.nodes, _MOST_NODES))
     root = _Set(distance=distance, find=find, geometry=geometry)
-    search = search_of(root, highest_of(distance, known), goal, options)
+    search = search_of(root, best, goal, options)
     found = search.run()
     if search.solved >= _MOST_NODES:
         options.trail.obstacle = TOO_LARGE
     return found
+
+
+def _rounding_gap(geometry: Geometry, distance: Distance, best: Peak, options: Options) -> float:
+    """About the relative gap that rounding alone leaves at a peak. No search can close it."""
+    points = best.point[None]
+    if len(distance.sides):
+        # A point must be surely within the sides, but a bound must cover all that may be.
+        room = (CLEAR + 1) * distance.sides.blurred(geometry, geometry.tolerance).errors
+        loose = replace(distance, sides=distance.sides.plus(room))
+        points = np.vstack([points, descended(geometry, loose, points, options)])
+    return min(1.0, 3 * (float(distance(points, 1.0).max()) / best.value - 1))
 
 
 def _of_system(system: System, radius: float, distance: Distance, find: Finder) -> Piece:
