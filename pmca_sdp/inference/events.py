@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -22,6 +22,7 @@ from pmca_sdp.inference import risks
 from pmca_sdp.inference.draws import Draws
 from pmca_sdp.inference.evidence import ErrorProbability, Evidence, gamma_of
 from pmca_sdp.inference.inquiry import Answering, Inquiry
+from pmca_sdp.inference.stock import Stock, hardest, in_pool, nearest_of, stocked
 from pmca_sdp.models.belief import difference_rank
 from pmca_sdp.models.posterior import Posterior
 from pmca_sdp.models.readings import Readings
@@ -29,7 +30,6 @@ from pmca_sdp.numerics.decomposition import inverse_root
 from pmca_sdp.numerics.selection import distinct
 from pmca_sdp.numerics.tails import log_beyond_ball
 from pmca_sdp.oracles.distances.distance import HUGE
-from pmca_sdp.oracles.distances.oracle import cloud_of
 from pmca_sdp.oracles.optimum import Goal
 from pmca_sdp.oracles.quick import Pick
 from pmca_sdp.problem.arrays import Array
@@ -44,24 +44,13 @@ from pmca_sdp.questions.pooled import Pooled
 from pmca_sdp.questions.question import Question
 from pmca_sdp.questions.response import Response
 from pmca_sdp.questions.specification import Specification
+from pmca_sdp.sets.geometry import Geometry
 
 # The pool is renewed each time the runs have grown by the first factor. The answer with the least
 # τ* is sought at the second, once the nearest alternative is so many variances away.
 _RENEWED, _SOUGHT, _SETTLED = 1.25, 1.7, 25.0
-_CLOUD, _AROUND = 500, 300
 # A certificate of the distance is this accurate, unless it decides a stop.
 _FINE = 1e-3
-
-
-@dataclass(frozen=True, eq=False)
-class Stock:
-    """What the latest searches found, and the runs at which the next are due."""
-
-    points: Array | None = None
-    due: float = 0.0
-    #: The answer with the least τ*, as a point u.
-    held: Array | None = None
-    sought: float = 0.0
 
 
 class EventsInquiry(Inquiry):
@@ -118,6 +107,10 @@ class EventsInquiry(Inquiry):
         )
 
     @property
+    def _geometry(self) -> Geometry:
+        return self.surface.space.targets.geometry
+
+    @property
     def _signs(self) -> Array:
         problem, signs = self.surface.problem, np.ones(self.responses)
         signs[0] = goal_sign(problem) if measures_the_goal(problem) else 1.0
@@ -139,7 +132,7 @@ class EventsInquiry(Inquiry):
         problem, space = self.surface.problem, self.surface.space
         measured = measures_the_goal(problem)
         response = posterior.belief.response if measured else Response.flat(space, problem.epsilon)
-        question = asked_by(problem)(problem, response, self._searching)
+        question = asked_by(problem)(problem, response, self.options())
         if not isinstance(question, Limited):
             return question
         assert self.readings is not None
@@ -150,10 +143,14 @@ class EventsInquiry(Inquiry):
     @cached_property
     def pool(self) -> Array:
         """The targets that a round sees."""
-        geometry = self.surface.space.targets.geometry
+        geometry = self._geometry
         if geometry.listed is not None:
             return geometry.listed
-        return cloud_of(geometry)[:_CLOUD] if self._stock.points is None else self._stock.points
+        return (
+            stocked(geometry, np.empty((0, geometry.dim)), 0)
+            if self._stock.points is None
+            else self._stock.points
+        )
 
     def _own_answer(self) -> Array:
         if not isinstance(question := self.question, Feasible):
@@ -168,17 +165,13 @@ class EventsInquiry(Inquiry):
     def aimed(self) -> Array:
         """The answer to sample for. One with the least τ* is kept while it is right in the pool."""
         held, root = self._stock.held, self.posterior.root
-        if held is not None and self._nearest(self._events(held), root)[0] < HUGE / 2:
+        if held is not None and nearest_of(self._events(held), root)[0] < HUGE / 2:
             return held
         return self.answer
 
     def _events(self, answer: Array, under: Posterior | None = None) -> list[Event]:
         """An answer's events, in the pool."""
-        return self._in_pool(self._whole(answer, under), self.pool)
-
-    @staticmethod
-    def _in_pool(events: list[Event], pool: Array) -> list[Event]:
-        return [own for event in events if not (own := event.among(pool)).empty]
+        return in_pool(self._whole(answer, under), self.pool)
 
     def _whole(self, answer: Array, under: Posterior | None = None) -> list[Event]:
         """An answer's events, on the whole set."""
@@ -193,17 +186,6 @@ class EventsInquiry(Inquiry):
             self.surface.space.targets, dict(zip(map(str, range(len(events))), events, strict=True))
         )
 
-    def _nearest(self, events: list[Event], rows: Array) -> tuple[float, Event | None, Array]:
-        """The highest score in some lists, with its event and its challenger."""
-        worst: tuple[float, Event | None, Array] = 0.0, None, self.pool[0]
-        for event in events:
-            points = event.listed
-            assert points is not None
-            scores = event.under(rows).scores(points)
-            if scores[k := int(np.argmax(scores))] > worst[0]:
-                worst = float(scores[k]), event, points[k]
-        return worst
-
     def _renewed(self) -> Stock:
         """Search under this posterior, for the rounds to come."""
         surface, question, runs = self.surface, self.question, self.posterior.runs
@@ -213,43 +195,26 @@ class EventsInquiry(Inquiry):
         searches = searches and runs >= stock.sought and self.decisive
         if searches and self._radius(self._quick_gamma()) ** 2 > _SETTLED:
             checker = Checker(surface.problem, surface.space, question)
-            held = clear_point(checker, self._searching.within(_FINE), stock.held)
+            held = clear_point(checker, self.options().within(_FINE), stock.held)
             stock = replace(stock, held=held, sought=_SOUGHT * runs)
         if geometry.listed is None:
             found = [self.pool[:0] if stock.held is None else stock.held[None]]
             if isinstance(question, Feasible):
                 found.append(distinct(question.promising(), 1e-3)[:30])
-            stock = replace(stock, points=self._stocked(np.vstack(found)))
+            stock = replace(
+                stock, points=stocked(self._geometry, np.vstack(found), self.posterior.runs)
+            )
             aim = self._with(self.posterior, self.readings, stock).aimed
-            found.append(self._peaks(self._whole(aim), root))
-            stock = replace(stock, points=self._stocked(np.vstack(found)))
+            found.append(hardest(self._geometry, self._whole(aim), root, self._searching))
+            stock = replace(
+                stock, points=stocked(self._geometry, np.vstack(found), self.posterior.runs)
+            )
         if not surface.arms.exact:
             later = self._with(self.posterior, self.readings, stock)
             prices = later.nearest(root).reshape(-1, len(root)) @ root.T @ root
             price = Information.on(surface.space).price(prices)
             surface.arms.admit(surface.arms.polished(price, 8))
         return stock
-
-    def _peaks(self, events: list[Event], rows: Array) -> Array:
-        """The hardest few challengers of each event, by local search."""
-        found, options = [self.pool[:0]], replace(self._searching, rough=1e-4)
-        for event in (each for each in events if each.listed is None):
-            score, search = event.under(rows)
-            peaks = search(self.pool[:0], options)
-            found.append(peaks[np.argsort(-score(peaks))[:12]])
-        return np.vstack(found)
-
-    def _stocked(self, found: Array) -> Array:
-        """A pool with these points, and with others around them at every scale."""
-        geometry, rng = (
-            self.surface.space.targets.geometry,
-            np.random.default_rng(self.posterior.runs),
-        )
-        parts = [found, cloud_of(geometry)[:_CLOUD]]
-        if len(found):
-            centres = found[np.arange(_AROUND) % len(found)]
-            parts.append(geometry.around(centres, 2, _AROUND, rng))
-        return np.vstack(parts)
 
     # Quick
 
@@ -263,10 +228,11 @@ class EventsInquiry(Inquiry):
         return super()._pick(point)
 
     def challenger(self) -> Pick:
-        return self._pick(self._nearest(self._events(self.aimed), self.posterior.root)[2])
+        _, event, point = nearest_of(self._events(self.aimed), self.posterior.root)
+        return self._pick(self.pool[0] if event is None else point)
 
     def nearest(self, rows: Array, under: Posterior | None = None) -> Array:
-        _, event, point = self._nearest(self._events(self.aimed, under), rows)
+        _, event, point = nearest_of(self._events(self.aimed, under), rows)
         if event is None:
             # With nothing to rule out, the runs may as well measure what is least known.
             return np.asarray(np.linalg.svd(rows)[2][0])
@@ -274,9 +240,7 @@ class EventsInquiry(Inquiry):
         return np.asarray(shared(parts, rows.T @ rows)[0])
 
     def decisive_direction(self, rows: Array, under: Posterior) -> Array:
-        _, event, point = self._nearest(
-            self._separated(self._events(self.answer, under), rows), rows
-        )
+        _, event, point = nearest_of(self._separated(self._events(self.answer, under), rows), rows)
         if event is None:
             return np.zeros(rows.shape[1])
         parts = event.directions(point[None]).reshape(event.parts, -1)
@@ -287,7 +251,7 @@ class EventsInquiry(Inquiry):
         return self._events(self.answer)
 
     def _quick_gamma(self) -> float:
-        return self._nearest(self._own_events, self.posterior.root)[0]
+        return nearest_of(self._own_events, self.posterior.root)[0]
 
     def could_stop(self, passes: Callable[[Evidence], bool], singly: bool = False) -> bool:
         if not self.decisive or self._searching.expired:
@@ -307,12 +271,12 @@ class EventsInquiry(Inquiry):
         squares = [each.by_response(self.responses).max(axis=1) for each in self._conditions]
         if not hoped(*self._log_any(self._own_events, [np.sqrt(each) for each in squares])):
             return False
-        if self.surface.space.targets.geometry.listed is not None:
+        if self._geometry.listed is not None:
             return True
         # On a continuum the certificate has one set of shares for each event, which proves less.
         root = self.posterior.root
-        events = self._in_pool(self._separated(self._whole(self.answer), root), self.pool)
-        radii = [np.array([self._radius(self._nearest([event], root)[0])]) for event in events]
+        events = in_pool(self._separated(self._whole(self.answer), root), self.pool)
+        radii = [np.array([self._radius(nearest_of([event], root)[0])]) for event in events]
         return hoped(*self._log_any(events, radii))
 
     def _radius(self, gamma: float) -> float:
@@ -351,19 +315,23 @@ class EventsInquiry(Inquiry):
     @cached_property
     def _polished(self) -> list[Event]:
         """The answer's events, in the pool and around their peaks."""
-        if self.surface.space.targets.geometry.listed is not None:
+        if self._geometry.listed is not None:
             return self._own_events
         whole = self._whole(self.answer)
-        peaks = self._peaks(whole, self.posterior.root)
-        return self._in_pool(whole, np.vstack([self._stocked(peaks), self.pool]))
+        peaks = hardest(self._geometry, whole, self.posterior.root, self._searching)
+        return in_pool(
+            whole, np.vstack([stocked(self._geometry, peaks, self.posterior.runs), self.pool])
+        )
 
     def to_design_for(self) -> Pooled:
         events, root = self._whole(self.aimed), self.posterior.root
-        among = self._in_pool(events, np.vstack([self._peaks(events, root), self.pool]))
-        return replace(self._pooled(events), floor=float(self._nearest(among, root)[0] < HUGE / 2))
+        among = in_pool(
+            events, np.vstack([hardest(self._geometry, events, root, self._searching), self.pool])
+        )
+        return replace(self._pooled(events), floor=float(nearest_of(among, root)[0] < HUGE / 2))
 
     def _found_gamma(self) -> float:
-        gamma = self._nearest(self._polished, self.posterior.root)[0]
+        gamma = nearest_of(self._polished, self.posterior.root)[0]
         return gamma if gamma < HUGE / 2 else math.inf
 
     @property
@@ -401,7 +369,7 @@ class EventsInquiry(Inquiry):
     def holds_throughout(self, rows: Array, size: float) -> bool:
         root = inverse_root(rows)[0]
         events = self._separated(self._whole(self.answer, self.posterior.least_squares), root)
-        if self._nearest(self._in_pool(events, self.pool), root)[0] > 1 / size:
+        if nearest_of(in_pool(events, self.pool), root)[0] > 1 / size:
             return False
         return self._certified_gamma(events, rows, 1 / size) <= 1 / size
 
@@ -409,7 +377,7 @@ class EventsInquiry(Inquiry):
         belief, root = self.belief, self.posterior.root
         if not self.decisive:
             return Evidence(belief, ErrorProbability(-math.inf, 0.0))
-        if not self._polished and self.surface.space.targets.geometry.listed is not None:
+        if not self._polished and self._geometry.listed is not None:
             return Evidence(belief, ErrorProbability(-math.inf, -math.inf), math.inf, math.inf)
         log_lower, log_upper, radius = self.log_one_challenger, 0.0, 0.0
         if self.found_gamma < math.inf:

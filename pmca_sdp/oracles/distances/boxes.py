@@ -18,29 +18,33 @@ Guarantee
 
 import math
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
-from itertools import product
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from pmca_sdp.numerics.compiled import compiled_sum
 from pmca_sdp.numerics.rounding import EPS, rounding_bound
 from pmca_sdp.oracles.branching import BranchAndBound
 from pmca_sdp.oracles.distances.cells import Finder, Piece
 from pmca_sdp.oracles.distances.curved import Term, least_when_curved
 from pmca_sdp.oracles.distances.distance import Distance, Polynomials
+from pmca_sdp.oracles.distances.expansions import (
+    BATCH,
+    Shifted,
+    Shifter,
+    add_squares,
+    bernstein_rows,
+    corner_rows,
+    least_on_the_box,
+    powers,
+)
 from pmca_sdp.oracles.distances.saddle import saddles
-from pmca_sdp.oracles.region.tensors import bernstein_tensor
-from pmca_sdp.problem.algebra.terms import Terms, products
+from pmca_sdp.problem.algebra.terms import products
 from pmca_sdp.problem.arrays import Array, Indices, Mask
-from pmca_sdp.sets.frame import homogeneous
-from pmca_sdp.sets.monomials import coefficients, monomials, raised
+from pmca_sdp.sets.monomials import coefficients, raised
 from pmca_sdp.sets.system import System
 
 _SMALLEST = 2.0**-40
-# A batch of boxes has about this many numbers in each of its arrays, which then stay in the cache.
-_BATCH = 120_000
 # Beyond this many Bernstein coefficients on a box, the monomials' own are used.
 _MOST_BERNSTEIN = 20_000
 # A box whose bound is this share of what it needs gets the bound of third order too.
@@ -55,59 +59,6 @@ class _Bounds(NamedTuple):
     axes: Indices
     #: About its worst point.
     points: Array
-
-
-@dataclass(frozen=True, eq=False)
-class _Shifter:
-    """Takes polynomials of u to those of v, where u = centre + half·v is within the unit box."""
-
-    #: From the centre's monomials to every coefficient, as if each half were 1.
-    matrix: Array
-    degree: int
-    #: How far each polynomial may then be off, anywhere on the box.
-    rounding: Array
-
-    @staticmethod
-    def of(vectors: Array, dim: int, degree: int) -> "_Shifter":
-        """The shifter of these rows of coefficients."""
-        size, table = vectors.shape[1], products(dim, degree, degree)
-        binomials = Terms.complete(dim, degree).substitution(homogeneous(np.ones(dim), np.eye(dim)))
-        own, moved = np.nonzero(table < size)
-        both, matrix = table[own, moved], np.zeros((size, len(vectors), size))
-        matrix[own, :, moved] = (vectors[:, both] * binomials[both, moved]).T
-        rounding = 3 * rounding_bound(size) * np.abs(vectors).sum(axis=1)
-        return _Shifter(matrix.reshape(size, -1), degree, rounding)
-
-    def __call__(self, centres: Array, halves: Array) -> Array:
-        """For each box, a row of coefficients for each polynomial."""
-        shape = len(centres), len(self.rounding), len(self.matrix)
-        shifted: Array = (monomials(centres, self.degree) @ self.matrix).reshape(shape)
-        shifted *= monomials(halves, self.degree)[:, None, :]
-        return shifted
-
-
-class _Shifted(NamedTuple):
-    """Polynomials on each box, with their values at its centre, and how far those can move."""
-
-    vectors: Array
-    centre: Array
-    moves: Array
-
-    @staticmethod
-    def of(margins: Array, shifter: _Shifter, centres: Array, halves: Array) -> "_Shifted":
-        """Each is moved by its margin, and by its rounding in the same direction."""
-        vectors = shifter(centres, halves)
-        vectors[:, :, 0] += margins + np.copysign(shifter.rounding, margins)
-        return _Shifted(vectors, vectors[:, :, 0], np.abs(vectors[:, :, 1:]).sum(axis=2))
-
-    def linear(self, dim: int) -> Array:
-        """The constants and the slopes."""
-        return np.ascontiguousarray(self.vectors[:, :, : dim + 1])
-
-    def add_to(self, totals: Array, factors: Array) -> Array:
-        """Add a combination of them to each box's total, and return the size of its terms."""
-        totals[:, : self.vectors.shape[2]] += np.einsum("nj,njm->nm", factors, self.vectors)
-        return np.asarray(np.sum(np.abs(factors) * (np.abs(self.centre) + self.moves), axis=1))
 
 
 @dataclass(frozen=True, eq=False)
@@ -137,7 +88,7 @@ class _Expansion:
     def batch(self) -> int:
         """How many boxes to take at once."""
         numbers = max(self.distance.parts[0].rows.size, self.sides.vectors.size)
-        return max(2, min(2048, _BATCH // numbers))
+        return max(2, min(2048, BATCH // numbers))
 
     @property
     def _hull(self) -> Array | None:
@@ -145,25 +96,29 @@ class _Expansion:
         dim = self.system.dim
         if self.distance.degree == self.sides.degree == 1:
             # F is then concave.
-            return _corners(dim) if 2**dim <= _MOST_BERNSTEIN else None
-        return _bernstein(dim, self.degree) if (self.degree + 1) ** dim <= _MOST_BERNSTEIN else None
+            return corner_rows(dim) if 2**dim <= _MOST_BERNSTEIN else None
+        return (
+            bernstein_rows(dim, self.degree)
+            if (self.degree + 1) ** dim <= _MOST_BERNSTEIN
+            else None
+        )
 
     @cached_property
-    def _shifters(self) -> tuple[_Shifter, list[tuple[_Shifter, _Shifter]]]:
+    def _shifters(self) -> tuple[Shifter, list[tuple[Shifter, Shifter]]]:
         dim, degree = self.system.dim, self.distance.degree
         parts = [
-            (_Shifter.of(part.gaps.vectors, dim, degree), _Shifter.of(part.rows, dim, degree))
+            (Shifter.of(part.gaps.vectors, dim, degree), Shifter.of(part.rows, dim, degree))
             for part in self.distance.parts
         ]
-        return _Shifter.of(self.sides.vectors, dim, self.sides.degree), parts
+        return Shifter.of(self.sides.vectors, dim, self.sides.degree), parts
 
     def on(self, centres: Array, halves: Array, level: float) -> _Bounds:
         """Bounds on the boxes centre ± half, which need be no higher than `level`."""
         dim, count, (of_sides, shifters) = self.system.dim, len(centres), self._shifters
-        sides = _Shifted.of(self.sides.errors, of_sides, centres, halves)
+        sides = Shifted.of(self.sides.errors, of_sides, centres, halves)
         gaps, rows = [], []
         for part, (of_gaps, of_rows) in zip(self.distance.parts, shifters, strict=True):
-            gaps.append(_Shifted.of(-part.gaps.errors, of_gaps, centres, halves))
+            gaps.append(Shifted.of(-part.gaps.errors, of_gaps, centres, halves))
             rows.append(of_rows(centres, halves))
         errors = [
             part.error + np.linalg.norm(of_rows.rounding)
@@ -199,14 +154,14 @@ class _Expansion:
         for g, own, most, error in zip(gaps, rows, longest, errors, strict=True):
             mine, w = np.split(w, [g.centre.shape[1]], axis=1)
             variance, squares = np.zeros((count, size)), np.sum(mine**2, axis=1)
-            _add_squares(variance, own, squares > 0, places)
+            add_squares(variance, own, squares > 0, places)
             variance[:, 0] += error * (2 * most + error) + rounding * most**2
             below -= squares[:, None] * variance
             sizes += g.add_to(below, 2 * mine) + squares * (most + error) ** 2
             terms.append(Term(g.vectors, variance, (most + error) ** 2 * (1 + rounding), mine))
         lost = 4 * rounding * sizes
         below[:, 0] -= lost
-        least = np.fmax(_least(below, dim, self.degree, level, self._hull), crude)
+        least = np.fmax(least_on_the_box(below, dim, self.degree, level, self._hull), crude)
         if len(near := np.flatnonzero((least < level) & (least > _NEARLY * level))):
             curved = least_when_curved(below[near], [term.of(near) for term in terms], dim)
             least[near] = np.fmax(least[near], curved)
@@ -266,67 +221,10 @@ class Boxes(Piece):
         return replace(self, centres=centres, halves=halves, bound=bound, children=())
 
 
-def _least(polynomials: Array, dim: int, degree: int, wanted: float, change: Array | None) -> Array:
-    """A lower bound on each over the unit box, before rounding.
-
-    The first is exact for a sum of parabolas. That by `change` is dearer, so it is taken only where
-    it is needed, and may reach the bound `wanted`.
-    """
-    even = ~(_powers(dim, degree) % 2).any(axis=1)
-    squares = np.diagonal(products(dim, 1, 1))[1:]
-    slopes, bends = np.abs(polynomials[:, 1 : dim + 1]), polynomials[:, squares]
-    dips = np.where(slopes < 2 * bends, slopes - slopes**2 / (4 * bends), np.maximum(bends, 0.0))
-    least = polynomials[:, 0] - np.abs(polynomials[:, 1:]).sum(axis=1) + dips.sum(axis=1)
-    least += np.maximum(polynomials[:, even][:, 1:], 0.0).sum(axis=1)
-    if change is not None:
-        rows = np.flatnonzero((least < wanted) & (polynomials[:, 0] > wanted))
-        for first in range(0, len(rows), step := max(1, _BATCH // change.shape[1])):
-            some = rows[first : first + step]
-            least[some] = np.fmax(least[some], (polynomials[some] @ change).min(axis=1))
-    return np.asarray(least)
-
-
 def _axes(sizes: Array, halves: Array, degree: int) -> Indices:
     """The axis with the largest share in coefficients of these sizes, above all the higher ones."""
     dim = halves.shape[1]
-    blame = sizes[:, dim + 1 :] @ _powers(dim, degree)[dim + 1 :] + 0.3 * sizes[:, 1 : dim + 1]
+    blame = sizes[:, dim + 1 :] @ powers(dim, degree)[dim + 1 :] + 0.3 * sizes[:, 1 : dim + 1]
     shares = np.nan_to_num(blame / blame.sum(axis=1, keepdims=True))
     # A little of each axis's width makes every box shrink in the end.
     return np.asarray(np.argmax(shares + 0.03 * np.log2(halves), axis=1))
-
-
-@lru_cache(maxsize=16)
-def _powers(dim: int, degree: int) -> Array:
-    indices = Terms.complete(dim, degree).indices
-    return np.asarray((indices[:, :, None] == np.arange(1, dim + 1)).sum(axis=1), dtype=np.float64)
-
-
-@lru_cache(maxsize=4)
-def _bernstein(dim: int, degree: int) -> Array:
-    """The Bernstein coefficients of each monomial, as a row. None exceeds 1."""
-    units = np.eye(math.comb(dim + degree, dim))
-    return np.array([bernstein_tensor(unit, dim, degree).ravel() for unit in units])
-
-
-@lru_cache(maxsize=4)
-def _corners(dim: int) -> Array:
-    """The values of each monomial up to degree two at the unit box's corners, as a row."""
-    return monomials(np.array(list(product((-1.0, 1.0), repeat=dim))), 2).T.copy()
-
-
-@compiled_sum
-def _add_squares(totals: Array, rows: Array, wanted: Mask, places: Indices) -> None:
-    """To the polynomial of each box that is wanted, add the sum of its rows' squares."""
-    size = rows.shape[2]
-    columns = np.empty((size, rows.shape[1]))
-    for k in range(len(totals)):
-        if wanted[k]:
-            for r in range(rows.shape[1]):
-                for a in range(size):
-                    columns[a, r] = rows[k, r, a]
-            for a in range(size):
-                for b in range(a + 1):
-                    total = 0.0
-                    for r in range(rows.shape[1]):
-                        total += columns[a, r] * columns[b, r]
-                    totals[k, places[a, b]] += (1.0 if a == b else 2.0) * total
