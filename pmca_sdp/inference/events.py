@@ -26,7 +26,7 @@ from pmca_sdp.inference.stock import Stock, hardest, in_pool, nearest_of, stocke
 from pmca_sdp.models.belief import difference_rank
 from pmca_sdp.models.posterior import Posterior
 from pmca_sdp.models.readings import Readings
-from pmca_sdp.numerics.decomposition import inverse_root
+from pmca_sdp.numerics.decomposition import inverse_root, squared_lengths
 from pmca_sdp.numerics.selection import distinct
 from pmca_sdp.numerics.tails import log_beyond_ball
 from pmca_sdp.oracles.distances.distance import HUGE
@@ -49,6 +49,8 @@ from pmca_sdp.sets.geometry import Geometry
 # The pool is renewed each time the runs have grown by the first factor. The answer with the least
 # τ* is sought at the second, once the nearest alternative is so many variances away.
 _RENEWED, _SOUGHT, _SETTLED = 1.25, 1.7, 25.0
+# A ζ is clear of a limit once it is so many variances inside.
+_CLEAR = 9.0
 # A certificate of the distance is this accurate, unless it decides a stop.
 _FINE = 1e-3
 
@@ -157,9 +159,13 @@ class EventsInquiry(Inquiry):
             return question.answer()
         if not self.posterior.estimable:
             return np.asarray(self.pool[0])
-        if self.answering.furthest:
-            return question.furthest(self.pool, self.posterior.root)
-        return question.greedy_among(self.pool, self.posterior.root)
+        root, held = self.posterior.root, self._stock.held
+        if not self.answering.furthest:
+            return question.greedy_among(self.pool, root)
+        furthest = question.furthest(self.pool, root)
+        if held is None:
+            return furthest
+        return min(held, furthest, key=lambda zeta: nearest_of(self._events(zeta), root)[0])
 
     @cached_property
     def aimed(self) -> Array:
@@ -236,8 +242,24 @@ class EventsInquiry(Inquiry):
         if event is None:
             # With nothing to rule out, the runs may as well measure what is least known.
             return np.asarray(np.linalg.svd(rows)[2][0])
+        if event.is_fixed and (neglected := self._neglected(event)) is not None:
+            return neglected
         parts = event.directions(point[None]).reshape(1, event.parts, -1)
         return np.asarray(shared(parts, rows.T @ rows)[0])
+
+    def _neglected(self, event: Event) -> Array | None:
+        """ψ of the least known target, if the runs are stuck on a ζ that may lie on a limit.
+
+        Such a ζ would take every run for ever, while one unlucky run hides a setting that stands
+        clear. So until ζ is clear, no target's variance may exceed √t times its own.
+        """
+        root, targets = self.posterior.root, self.surface.space.targets
+        if self.decisive and self._radius(nearest_of([event], root)[0]) ** 2 > _CLEAR:
+            return None
+        features = targets(np.vstack([event.anchors, self.pool]))
+        variances = squared_lengths(features @ root.T)
+        stuck = variances.max() > math.sqrt(self.posterior.runs) * variances[0]
+        return features[np.argmax(variances)] if stuck else None
 
     def decisive_direction(self, rows: Array, under: Posterior) -> Array:
         _, event, point = nearest_of(self._separated(self._events(self.answer, under), rows), rows)
