@@ -125,14 +125,20 @@ def _curves(problem: Problem, rounds: int, policy: str, seed: int) -> np.ndarray
 
 
 def converges(bench: Bench, subjects: dict[str, Problem], policy: str = "pmca") -> list[Check]:
-    """Γ* tends to τ*, and the logarithm of the error falls by 1/(2σ²τ*) a round."""
+    """Γ* tends to τ*, and the logarithm of the error falls by 1/(2σ²τ*) a round.
+
+    Where two events tie, the fit's own error moves Γ* in proportion to √(σ²τ*/t). So σ is lowered
+    if need be, until the full run is 10,000 times σ²τ*.
+    """
     checks, rounds, seeds = [], bench.size(30_000, 500), range(bench.size(4, 1))
     figure, panels = drawing.panels(
         "PMCA on the other questions",
         [("round", "Γ*/τ*", "The design"), ("round", "rate over 1/(2σ²τ*)", "The evidence")],
     )
     for (name, problem), colour in zip(subjects.items(), drawing.COLOURS, strict=False):
-        tau = pm.solve(problem).tau
+        tau = problems.solved(problem).tau
+        problem, remarks = problems.within_reach(problem, tau, 3.0)
+        checks += remarks
         times, gamma, log_error = np.mean(
             bench.map(partial(_curves, problem, rounds, policy), seeds), axis=0
         )
@@ -174,8 +180,7 @@ def stops_rightly(bench: Bench) -> list[Check]:
 def validate(bench: Bench, problem: Problem | None = None) -> list[Check]:
     """The catalogue's examples and the near ties; or PMCA on a user's problem, of any question."""
     if problem is not None:
-        problem, checks = problems.within_reach(problem, problems.solved(problem).tau, 10.0)
-        return checks + converges(bench, {"the problem": problem})
+        return converges(bench, {"the problem": problem})
     subjects = {name: pm.load_problem(name) for name in EXAMPLES}
     return converges(bench, subjects) + stops_rightly(bench)
 

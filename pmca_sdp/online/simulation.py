@@ -16,7 +16,7 @@ from pmca_sdp.inference.state import RecommendationRule
 from pmca_sdp.numerics.threads import one_thread_if_small
 from pmca_sdp.online.answers import one_run
 from pmca_sdp.online.learner import Learner, random_streams
-from pmca_sdp.online.trace import Trace
+from pmca_sdp.online.trace import Logbook
 from pmca_sdp.problem.arrays import Array, Indices, as_count, frozen, show_point
 from pmca_sdp.problem.errors import InputError
 from pmca_sdp.problem.factors import Factors
@@ -154,7 +154,7 @@ def simulate(
         learner = Learner(loaded, **rules, tol=tol, time_limit=time_limit, solver=solver)
         state, sampler, factors = learner.state, learner._sampler, loaded.arms.factors
         surface = state.whitened.surface
-        trace = Trace(
+        trace = Logbook(
             surface.targets, loaded, recommendation, Options.start(tol, time_limit, solver)
         )
         rng, weighted = random_streams(seed)[1], surface.space.effort.varies

@@ -24,7 +24,7 @@ from pmca_sdp.questions.region import WhereKept
 from pmca_sdp.questions.rivals import Rivals
 
 
-class Trace:
+class Logbook:
     """Γ* is taken at the answer to which the recommendation rule tends. `spent` sums the costs.
 
     Under limits many answers may tie. The learner's own then counts, if it is right and better.

@@ -211,8 +211,9 @@ class Event(Alternatives):
         """Which of these points of a list are among this event's own."""
         if self.points is None or self.is_fixed:
             return np.ones(len(points), dtype=bool)
-        own = {point.tobytes() for point in self.points}
         listed = self.targets.geometry.project(points)
+        # Few points share a first coordinate with these, which spares hashing a long list.
+        own = {p.tobytes() for p in self.points[np.isin(self.points[:, :1], listed[:, :1]).all(1)]}
         return np.array([point.tobytes() in own for point in listed], dtype=bool)
 
     # Certified

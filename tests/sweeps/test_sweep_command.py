@@ -158,7 +158,7 @@ def test_the_plot_draws_each_policys_means_and_stops():
     results = sweep(plan, IN_PROCESS)
     ratios, errors, stops = of_problems(results, ["arc"]).axes
     tau = results.truths["arc"].tau
-    for k, policy in enumerate(plan.policies):
+    for k, policy in enumerate(plan.entries):
         runs = results.of("arc", policy)
         rounds, means = errors.lines[k].get_data()
         last = len(rounds) - 1

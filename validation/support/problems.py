@@ -67,12 +67,17 @@ def within_reach(problem: Problem, tau: float, scale: float) -> tuple[Problem, l
     """The problem with σ stated, and lowered if need be until σ²τ* is at most `scale`.
 
     The theory is about t ≫ σ²τ*, which a noisy problem would not reach in any affordable run.
+    The limits' noises fall in proportion, which keeps τ*.
     """
     given, highest = problem.noise_sd or 1.0, math.sqrt(scale / tau)
     if given <= highest:
         return varied(problem, noise_sd=given), []
     remark = reported("σ, lowered to keep the runs short", f"{highest:.3g}", f"was {given:g}")
-    return varied(problem, noise_sd=highest), [remark]
+    limits = {
+        name: keys | {"noise_sd": keys.get("noise_sd", 1.0) * highest / given}
+        for name, keys in problem.to_dict().get("limits", {}).items()
+    }
+    return varied(problem, noise_sd=highest, limits=limits or None), [remark]
 
 
 def best_setting(problem: Problem, reward: Quadratic) -> Array:

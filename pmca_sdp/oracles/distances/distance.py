@@ -14,6 +14,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from pmca_sdp.numerics.decomposition import squared_lengths
 from pmca_sdp.numerics.rounding import rounding_bound
 from pmca_sdp.oracles.objectives.score import Score
 from pmca_sdp.oracles.pieces.part import change_into
@@ -108,9 +109,9 @@ class Distance:
         m, total = monomials(points, self.degree), np.zeros(len(points))
         for part in self.parts:
             gaps = np.maximum(m @ part.gaps.vectors.T - doubt * part.gaps.errors, 0.0)
-            lengths = np.linalg.norm(m @ part.rows.T, axis=1) + doubt * part.error
+            lengths = np.sqrt(squared_lengths(m @ part.rows.T)) + doubt * part.error
             with np.errstate(over="ignore"):
-                total += (np.linalg.norm(gaps, axis=1) / np.maximum(lengths, 1e-300)) ** 2
+                total += (np.sqrt(squared_lengths(gaps)) / np.maximum(lengths, 1e-300)) ** 2
         rounding = 1 + doubt * 4 * rounding_bound(len(self.parts[0].rows))
         scores = rounding / np.maximum(total, 1 / HUGE)
         return np.where((doubt > 0) & (total <= 1 / HUGE), math.inf, scores)
