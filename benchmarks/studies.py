@@ -20,7 +20,7 @@ import numpy as np
 
 import pmca_sdp as pm
 from pmca_sdp.numerics.threads import one_thread
-from pmca_sdp.study.fit import Fit
+from pmca_sdp.study.joint import Joint
 from pmca_sdp.sweeps.workers import local_workers
 from validation.support import surfaces
 from validation.support.bench import Bench
@@ -51,9 +51,9 @@ def determinant_optimal(dim: int) -> np.ndarray:
     return runs
 
 
-def repeating(design: Callable[[int], np.ndarray]) -> Callable[[Fit], np.ndarray]:
-    def next_runs(fit: Fit) -> np.ndarray:
-        (made, dim), rank = fit.layout.settings.shape, fit.belief.space.rank
+def repeating(design: Callable[[int], np.ndarray]) -> Callable[[Joint], np.ndarray]:
+    def next_runs(fit: Joint) -> np.ndarray:
+        (made, dim), rank = fit.layout.settings.shape, fit.surface.space.rank
         count = max(3, math.ceil(rank / 2), made // 10) if made else len(composite(dim))
         return design(dim)[np.arange(made, made + count) % len(design(dim))]
 

@@ -19,7 +19,8 @@ CALLS = (
 
 #: Exported for annotations.
 TYPES = (
-    "ArmSet Batch ErrorProbability Evaluation Maximum Problem Receipt Result Simulation State "
+    "ArmSet Batch ErrorProbability Evaluation Maximum Problem Ranges Receipt Result Simulation "
+    "State "
     "StudyStatus Verification Witness Proof Check Runs Plan Amendment Estimates Comparison"
 )
 
@@ -46,7 +47,8 @@ COMMANDS = {
     "study withdraw": "study runs --json",
     "study status": f"study --delta --stopping --plot {LIMITS}",
     "study amend": "study problem --drop-outside --json --time-limit",
-    "study predict": "study where --worksheet --encoding --percent --json",
+    "study predict": "study where --worksheet --encoding --percent --delta --json",
+    "study ranges": "study --delta --stopping --plot --json --time-limit",
     "study report": f"study --out --delta --stopping {LIMITS}",
     "study export": "study",
 }
@@ -79,7 +81,8 @@ JSON_KEYS = {
     "study withdraw s.db 2": "withdrawn",
     "study status s.db": "runs estimable best predicted noise_sd error_lower error_upper stop "
     "warnings pending more_runs verdict stopping error_estimate shortfall predicted_lower "
-    "predicted_upper on_bounds region more_cost",
+    "predicted_upper on_bounds region more_cost constraints limits optima top nearest_miss "
+    "conflict",
     "study amend s.db reactor": "changed withdrawn warnings",
 }
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pmca_sdp.api.publishing import published
-from pmca_sdp.api.study_results import Batch, StudyStatus
+from pmca_sdp.api.study_results import Batch, Ranges, StudyStatus
 from pmca_sdp.formats.files import PathLike, parse_document, write_atomically
 from pmca_sdp.formats.folders import check_output
 from pmca_sdp.formats.problem.loading import ProblemSource, build_problem, load_problem
@@ -20,7 +20,7 @@ from pmca_sdp.formats.wording import counted, within
 from pmca_sdp.models.surface import Surface
 from pmca_sdp.numerics.threads import one_thread_if_small
 from pmca_sdp.oracles.whitening import space_of
-from pmca_sdp.problem.arrays import as_count
+from pmca_sdp.problem.arrays import as_choice, as_count
 from pmca_sdp.problem.errors import InputError
 from pmca_sdp.problem.options import TIME_LIMIT, TOL, UNLIMITED, Options
 from pmca_sdp.problem.printing import prints_anywhere
@@ -29,12 +29,14 @@ from pmca_sdp.rules.registry import stopping_of
 from pmca_sdp.rules.stopping import StoppingRule, as_delta
 from pmca_sdp.study import problems, sheets
 from pmca_sdp.study.analysis import estimates
+from pmca_sdp.study.analysis.bands import Bands
 from pmca_sdp.study.analysis.basis import Basis
 from pmca_sdp.study.analysis.estimates import Estimates
 from pmca_sdp.study.asking import next_runs
-from pmca_sdp.study.assessment import assess, fit_done
+from pmca_sdp.study.assessment import assess
+from pmca_sdp.study.design_space import certified_ranges
 from pmca_sdp.study.diagnostics import doubts
-from pmca_sdp.study.fit import Fit
+from pmca_sdp.study.joint import Joint
 from pmca_sdp.study.records import Run, name_runs
 from pmca_sdp.study.reports import Amendment, Receipt
 from pmca_sdp.study.storage import Database, Revision, Transaction
@@ -60,15 +62,16 @@ class _Snapshot(NamedTuple):
         """Prepare the sets within a call's own time limit. That work is kept for later calls."""
         space_of(self.surface.problem, options)
 
-    def fit(self, options: Options = UNLIMITED) -> Fit:
+    def joint(self, options: Options = UNLIMITED) -> Joint:
         self.prepare(options)
-        return fit_done(self.surface, self.runs, options)
+        return Joint.of(self.surface, self.runs, options)
 
     def assessed(
         self, stopping: str | StoppingRule | None, delta: float, options: Options
-    ) -> tuple[Fit, StudyStatus]:
-        fit = self.fit(options)
-        return fit, published(StudyStatus, assess(fit, self.runs, stopping, delta, self.history))
+    ) -> tuple[Joint, StudyStatus]:
+        joint = self.joint(options)
+        status = assess(joint, self.runs, stopping, delta, self.history)
+        return joint, published(StudyStatus, status)
 
 
 @prints_anywhere
@@ -146,7 +149,7 @@ class Study:
                 asked, batch = next_runs(surface, runs, count, rule, delta, options)
             with self._store.transaction(self._source, write=True) as study:
                 if study.change == change:
-                    study.record("ask", asked)
+                    study.record("ask", asked, surface.problem.response)
                     if sheet is not None:
                         sheets.check_sheet(sheet, surface, runs, percent)
                         write_sheet(sheet, batch._header, batch._cells)
@@ -171,7 +174,9 @@ class Study:
         is refused, unless `replace` says that it is that run, or `append` that all rows are new.
         So is a run over half a range outside the region, without `allow_outside`.
 
-        `replicates` names columns that each hold a response at their row's setting. `worksheet`
+        A row may lack some responses, and a later table may bring them.
+
+        `replicates` names columns that each hold the first response of a run. `worksheet`
         names a workbook's sheet, and `encoding` a text file's. `percent` says whether 68.4% is
         68.4 ("points") or 0.684 ("fraction"), and the study remembers that.
         """
@@ -193,7 +198,7 @@ class Study:
                     )
             told = Told(given.name, rows, replace, append, allow_outside)
             merge = Merge(now.surface, now.runs, told, study.change)
-            study.record("tell", merge.entries, file, rows.percent)
+            study.record("tell", merge.entries, now.surface.problem.response, file, rows.percent)
             return merge.receipt()
 
     def withdraw(self, *runs: int) -> tuple[int, ...]:
@@ -212,7 +217,7 @@ class Study:
                     f"{name_runs(known) if known else 'no runs'}; nothing was withdrawn"
                 )
             out = [changed(known[k], withdrawn=True) for k in numbers if not known[k].withdrawn]
-            study.record("withdraw", out)
+            study.record("withdraw", out, now.surface.problem.response)
         return tuple(run.number for run in out)
 
     def amend(
@@ -222,9 +227,10 @@ class Study:
         *,
         time_limit: float | None = TIME_LIMIT,
     ) -> Amendment:
-        """Change the region, the terms, the blocks, ε, the budget or the rule, and keep every run.
+        """Change the region, terms, limits, blocks, ε, budget or rule, and keep every run.
 
-        The factors and the response must stay, and a new `block` must be a column that was told.
+        The factors and the response must stay, and a new `block` must be a column that was told. A
+        new limit takes its results from the column of its name, where the runs have one.
         Runs outside the new region still count in the fit, unless `drop_outside` withdraws them. A
         model that is chosen after seeing results voids the promise of the rule "proved".
         """
@@ -232,14 +238,13 @@ class Study:
         while True:
             options, now = Options.start(time_limit=time_limit), self._read(write=True)
             with one_thread_if_small(wanted.arms):
-                new, entries, report = problems.amended(
-                    now.surface, wanted, now.runs, now.history, drop_outside, options
+                new, entries, percent, report = problems.amended(
+                    now.surface, wanted, now.runs, now.history, now.percent, drop_outside, options
                 )
             with self._store.transaction(self._source, write=True) as study:
                 if study.change == now.change:
-                    study.record(
-                        "amend", entries, problem=new.to_dict() if report.changed else None
-                    )
+                    table = new.to_dict() if report.changed else None
+                    study.record("amend", entries, new.response, percent=percent, problem=table)
                     return report
 
     def status(
@@ -252,7 +257,7 @@ class Study:
         time_limit: float | None = TIME_LIMIT,
         solver: str = "auto",
     ) -> StudyStatus:
-        """The verdict, the best setting, and the chance that it is not ε-optimal.
+        """The verdict, the best setting, and the chance that it is wrong.
 
         `stopping` overrides the problem's rule, and `delta` is its error level. `plot`
         names a .png, .svg or .pdf file for a figure of the fitted surface and the runs.
@@ -271,13 +276,33 @@ class Study:
                 draw(status, plot)
         return status
 
-    def coefficients(self) -> Estimates:
+    def ranges(
+        self,
+        *,
+        delta: float = DELTA,
+        stopping: str | StoppingRule | None = None,
+        time_limit: float | None = TIME_LIMIT,
+    ) -> Ranges:
+        """{factor: (lower, upper)}: a box around the best setting in which every limit holds.
+
+        That is certified on the whole box, for bands that hold with chance 1 − `delta`. They are
+        Scheffé's, or those of "proved" if that is the rule. Raises if there is no such box.
+        """
+        delta, options, now = as_delta(delta), Options.start(time_limit=time_limit), self._read()
+        with one_thread_if_small(now.surface.problem.arms):
+            joint, rule = now.joint(options), stopping_of(stopping, now.surface.problem)
+            return Ranges(certified_ranges(joint, now.runs, rule, delta))
+
+    def coefficients(self, response: str | None = None) -> Estimates:
         """A dict for each term: `term`, `estimate`, `se`, `lower` and `upper` at 95%, and `p`.
 
         They are in the user's units. A term that the others imply on the arms is left out, so a
-        mixture's are in Scheffé's form.
+        mixture's are in Scheffé's form. `response` names one of several; by default, the first.
         """
-        fit = self._read().fit()
+        fits = {fit.name: fit for fit in self._read().joint().fits}
+        fit = fits[
+            next(iter(fits)) if response is None else as_choice(response, "response", tuple(fits))
+        ]
         return estimates.coefficients(fit, Basis.of(fit.surface), doubts(fit))
 
     def predict(
@@ -287,17 +312,28 @@ class Study:
         worksheet: str | None = None,
         encoding: str | None = None,
         percent: str | None = None,
+        delta: float = DELTA,
     ) -> Estimates:
         """A dict for each row: `predicted`, and `lower` and `upper`, a 95% interval for the mean.
+
+        `single_lower` and `single_upper` are one for a single new run. With limits, `limits` has
+        the same for each, and the `chance_kept` by its mean; `single_chance` is the chance that one
+        run keeps them all; and `in_region` says if the setting is in the confident region.
 
         `table` has a column for each factor, and is read as for `tell`. With blocks, the
         prediction is for an average one.
         """
-        now, reading = self._read(), ReadOptions(worksheet, encoding, percent)
-        fit, problem = now.fit(), now.surface.problem
+        now, reading, delta = (
+            self._read(),
+            ReadOptions(worksheet, encoding, percent),
+            as_delta(delta),
+        )
+        joint, problem = now.joint(), now.surface.problem
         given = as_table(table, problem, reading).wanting(problem.arms.variables)
-        settings, notes = estimates.read_settings(fit, given, now.percent)
-        return estimates.predictions(fit, settings, [*notes, *doubts(fit)])
+        settings, notes = estimates.read_settings(joint.fits[0], given, now.percent)
+        bands = Bands(joint, stopping_of(None, problem), delta) if problem.limits else None
+        notes += [text for fit in joint.fits for text in doubts(fit)]
+        return estimates.predictions(joint, bands, settings, notes)
 
     def report(
         self,
@@ -318,8 +354,9 @@ class Study:
             raise InputError(f"{path}: a report's name must end in .html; print that for a PDF")
         now = self._read()
         with one_thread_if_small(now.surface.problem.arms):
-            fit, status = now.assessed(stopping, delta, options.share(0.7))
-            text = page(self._store.path.name, fit, now.runs, status, now.history, options)
+            joint, status = now.assessed(stopping, delta, options.share(0.7))
+            rule = stopping_of(stopping, now.surface.problem)
+            text = page(self._store.path.name, joint, status, rule, now.history, options)
             write_atomically(path, text)
         return status
 

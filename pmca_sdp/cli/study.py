@@ -9,7 +9,7 @@ import typer
 
 import pmca_sdp as pm
 from pmca_sdp.cli import options, output, paths, progress
-from pmca_sdp.formats.wording import counted, model_in_words, shorten, suggest
+from pmca_sdp.formats.wording import counted, listing, model_in_words, shorten, suggest
 from pmca_sdp.problem.errors import InputError
 
 app = typer.Typer(
@@ -35,6 +35,8 @@ def new(
     The problem must state its features, and needs no theta.
     """
     from pmca_sdp.formats.problem.loading import load_problem, notes_of
+    from pmca_sdp.problem.problem import responses_of
+    from pmca_sdp.study.narration import goal_in_words, limit_in_words
 
     loaded = load_problem(problem)
     stored = pm.Study.create(study, loaded, time_limit=options.left_of(time_limit)).problem
@@ -44,13 +46,20 @@ def new(
         return
     blocks = f", in blocks by `{stored.block}`" if stored.block else ""
     arms = stored.arms
-    noise = (
-        "to be estimated" if stored.noise_sd is None else f"standard deviation {stored.noise_sd:g}"
+    given = {name: (stored.limits.get(name) or stored).noise_sd for name in responses_of(stored)}
+    known = [
+        f"standard deviation {sd:g}{f' for `{name}`' * (len(given) > 1)}"
+        for name, sd in given.items()
+        if sd is not None
+    ]
+    noise = ", ".join(
+        known + ["otherwise " * bool(known) + "to be estimated"] * (None in given.values())
     )
     output.print_fields(
         [
             ("Created", str(study)),
-            ("Goal", f"{stored.goal} `{stored.response}` to within {stored.epsilon:g}"),
+            ("Goal", goal_in_words(stored, "`")),
+            *(("Limit", limit_in_words(limit)) for limit in stored.limits.values()),
             ("Model", f"{model_in_words(arms)}{blocks}"),
             ("Noise", noise),
             ("Next", "`pmca study ask` for runs to make, or `pmca study tell` for earlier ones"),
@@ -77,6 +86,7 @@ def ask(
 
     Without --sheet they are printed, as CSV if the output is redirected.
     """
+    from pmca_sdp.problem.problem import responses_of
     from pmca_sdp.study.records import name_runs
 
     opened = pm.Study.open(study)
@@ -93,7 +103,8 @@ def ask(
         output.print_json(batch.to_dict())
     elif sheet is not None:
         asked = f"{counted(len(batch), 'run')} ({name_runs(batch.runs)})"
-        advice = f"{sheet}: fill in `{opened.problem.response}`, then `pmca study tell` it"
+        columns = listing(f"`{name}`" for name in responses_of(opened.problem))
+        advice = f"{sheet}: fill in {columns}, then `pmca study tell` it"
         output.print_fields([("Asked", f"{asked}, {batch._purpose}"), ("Run sheet", advice)])
     else:
         _print_sheet(batch._labels, batch._header, batch._cells)
@@ -167,7 +178,7 @@ def amend(
     as_json: options.Json = False,
     time_limit: options.TimeLimit = options.TIME_LIMIT,
 ) -> None:
-    """Change the region, terms, blocks, epsilon or budget, and keep every run.
+    """Change the region, terms, limits, blocks, epsilon or budget, and keep every run.
 
     A model that is chosen after seeing results voids the promise of the rule `proved`.
     """
@@ -202,6 +213,29 @@ def status(
 
 
 @app.command()
+def ranges(
+    study: StudyFile,
+    delta: Delta = 0.05,
+    stopping: options.Stopping = None,
+    plot: options.Plot = None,
+    as_json: options.Json = False,
+    time_limit: options.TimeLimit = options.TIME_LIMIT,
+) -> None:
+    """Give a range for each factor, within which every limit holds."""
+    opened = pm.Study.open(study)
+    paths.check_outputs({"--plot": plot}, [study])
+    with progress.Bar("certifying"):
+        found = opened.ranges(
+            delta=delta, stopping=stopping, time_limit=options.left_of(time_limit)
+        )
+    if plot is not None:
+        from pmca_sdp.drawing import style
+
+        style.save(found._figure(None), plot)
+    _report(found, as_json)
+
+
+@app.command()
 def predict(
     study: StudyFile,
     where: Annotated[
@@ -213,9 +247,10 @@ def predict(
     worksheet: options.Worksheet = None,
     encoding: options.Encoding = None,
     percent: options.Percent = None,
+    delta: Delta = 0.05,
     as_json: options.Json = False,
 ) -> None:
-    """Predict the mean response, with a 95% interval.
+    """Predict each response, with 95% intervals for its mean and for a single run.
 
     The table is printed as CSV if the output is redirected.
     """
@@ -227,13 +262,12 @@ def predict(
         where[0] if len(where) == 1 and ("=" not in where[0] or Path(where[0]).is_file()) else None
     )
     reading = {"worksheet": worksheet, "encoding": encoding, "percent": percent}
-    found = opened.predict(table or _setting(where, problem.arms.variables), **reading)
+    found = opened.predict(table or _setting(where, problem.arms.variables), delta=delta, **reading)
     if as_json:
         output.print_json(found)
     else:
-        figures = {
-            key: [row[key] and float(f"{row[key]:.7g}") for row in found] for key in found[0]
-        }
+        flat = found.to_rows()
+        figures = {key: [_figure(row[key]) for row in flat] for key in flat[0]}
         assert found._subject.settings is not None
         rows = setting_rows(problem.arms.factors, found._subject.settings, **figures)
         _print_sheet(list(rows[0]), list(rows[0]), [list(row.values()) for row in rows])
@@ -277,7 +311,15 @@ def export(study: StudyFile) -> None:
     output.print_file("\ufeff" * (redirected and not text.isascii()) + text)
 
 
-def _report(report: "pm.Receipt | pm.StudyStatus | pm.Amendment", as_json: bool) -> None:
+def _figure(value: float | bool | None) -> float | str | None:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return value and float(f"{value:.7g}")
+
+
+def _report(
+    report: "pm.Receipt | pm.StudyStatus | pm.Amendment | pm.Ranges", as_json: bool
+) -> None:
     if as_json:
         output.print_json(report.to_dict())
     else:

@@ -33,9 +33,14 @@ class Draws:
         """The chance, and its standard error."""
         return self._sampled(_DRAWS)
 
+    @property
+    def rough(self) -> tuple[float, float]:
+        """The same from a few draws."""
+        return self._sampled(_PILOT)
+
     def is_below(self, limit: float) -> bool:
         """Whether the estimate plus two standard errors is. A few draws may show that it is not."""
-        rough, error = self._sampled(_PILOT)
+        rough, error = self.rough
         return rough - error < limit and self.estimate[0] + 2 * self.estimate[1] < limit
 
     @cached_property

@@ -22,13 +22,13 @@ from pmca_sdp.inference import risks
 from pmca_sdp.inference.draws import Draws
 from pmca_sdp.inference.evidence import ErrorProbability, Evidence, gamma_of
 from pmca_sdp.inference.inquiry import Answering, Inquiry
+from pmca_sdp.inference.prospect import EventsProspect, Outlook, Prospect
 from pmca_sdp.inference.stock import Stock, hardest, in_pool, nearest_of, stocked
 from pmca_sdp.models.belief import difference_rank
 from pmca_sdp.models.posterior import Posterior
 from pmca_sdp.models.readings import Readings
 from pmca_sdp.numerics.decomposition import inverse_root, squared_lengths
 from pmca_sdp.numerics.selection import distinct
-from pmca_sdp.numerics.tails import log_beyond_ball
 from pmca_sdp.oracles.distances.distance import HUGE
 from pmca_sdp.oracles.optimum import Goal
 from pmca_sdp.oracles.quick import Pick
@@ -36,6 +36,7 @@ from pmca_sdp.problem.arrays import Array
 from pmca_sdp.problem.errors import PmcaError
 from pmca_sdp.problem.options import Options
 from pmca_sdp.problem.problem import goal_sign, measures_the_goal
+from pmca_sdp.questions.alternatives import Alternatives
 from pmca_sdp.questions.events import Conditions, Event
 from pmca_sdp.questions.feasible import Feasible
 from pmca_sdp.questions.kinds import asked_by
@@ -130,11 +131,15 @@ class EventsInquiry(Inquiry):
 
     # The question
 
+    @property
+    def _kind(self) -> type[Question]:
+        return asked_by(self.surface.problem)
+
     def _posed(self, posterior: Posterior, hints: Array | None) -> Question:
         problem, space = self.surface.problem, self.surface.space
         measured = measures_the_goal(problem)
         response = posterior.belief.response if measured else Response.flat(space, problem.epsilon)
-        question = asked_by(problem)(problem, response, self.options())
+        question = self._kind(problem, response, self.options())
         if not isinstance(question, Limited):
             return question
         assert self.readings is not None
@@ -182,10 +187,15 @@ class EventsInquiry(Inquiry):
     def _whole(self, answer: Array, under: Posterior | None = None) -> list[Event]:
         """An answer's events, on the whole set."""
         if under is not None and under is not self.posterior:
-            return _events_of(self._posed(under, None), answer, self.answering.distance)
+            return self._events_of(self._posed(under, None), answer)
         if (key := answer.tobytes()) not in self._known:
-            self._known[key] = _events_of(self.question, answer, self.answering.distance)
+            self._known[key] = self._events_of(self.question, answer)
         return self._known[key]
+
+    def _events_of(self, question: Question, answer: Array) -> list[Event]:
+        pooled = question.alternatives(answer, self.answering.distance)
+        assert isinstance(pooled, Pooled)
+        return [event for event in pooled.events if isinstance(event, Event)]
 
     def _pooled(self, events: list[Event]) -> Pooled:
         return Pooled.of(
@@ -319,18 +329,13 @@ class EventsInquiry(Inquiry):
         return risks.log_of_one(self._conditions, self.responses, self.belief.dof)
 
     def _log_any(self, events: list[Event], radii: list[Array]) -> tuple[float, float]:
-        """The upper bound, if each event's challengers lie at these distances; and the least."""
-        space, dof = self.surface.space, self.belief.dof
-        fixed = np.concatenate([[], *(r for e, r in zip(events, radii, strict=True) if e.is_fixed)])
-        moving = [(event, r) for event, r in zip(events, radii, strict=True) if not event.is_fixed]
-        others, log_others = np.concatenate([[], *(r for _, r in moving)]), -math.inf
-        if len(others):
-            rank = difference_rank(space) if self.question.compares else space.rank
-            log_others = math.log(self.responses) + log_beyond_ball(float(others.min()), rank, dof)
-            if space.targets.geometry.listed is not None:
-                log_others = min(log_others, risks.log_of_any(others, dof))
-        least = float(np.append(fixed, others).min(initial=math.inf))
-        return min(0.0, float(np.logaddexp(risks.log_of_any(fixed, dof), log_others))), least
+        return risks.log_of_events(events, radii, self.responses, self._rank, self.belief.dof)
+
+    @property
+    def _rank(self) -> int:
+        """The dimension that the challengers' directions span."""
+        space = self.surface.space
+        return difference_rank(space) if self.question.compares else space.rank
 
     # Polished
 
@@ -364,8 +369,22 @@ class EventsInquiry(Inquiry):
 
     @cached_property
     def found_chance(self) -> Draws:
-        correlation = np.ones((1, 1)) if self.readings is None else self.readings.correlation
-        return Draws(self._conditions_of(self._polished), correlation, self.belief.dof)
+        return Draws(self._conditions_of(self._polished), self.correlation, self.belief.dof)
+
+    @property
+    def correlation(self) -> Array:
+        """An estimate of that of the responses' noises, with a goal in the sign to maximise."""
+        return np.ones((1, 1)) if self.readings is None else self.readings.correlation
+
+    @property
+    def seems_right(self) -> bool:
+        return self.found_gamma < math.inf
+
+    def prospect(self, plan: Outlook, alternatives: Alternatives, challengers: Array) -> Prospect:
+        assert isinstance(alternatives, Pooled)
+        points = np.vstack([alternatives.apart(challengers)[0], self.pool])
+        events = in_pool([each for each in alternatives.events if isinstance(each, Event)], points)
+        return EventsProspect(plan, events, self.correlation, self._rank)
 
     def shortfall(self, delta: float) -> float:
         raise PmcaError(
@@ -418,9 +437,3 @@ class EventsInquiry(Inquiry):
             lengths = np.sqrt(event.under(self.posterior.root).scores(event.listed))
             lengths += max(highest - lengths.max(), 0.0)
         return np.asarray(1 / np.maximum(self.belief.noise_sd * lengths, 1e-100))
-
-
-def _events_of(question: Question, answer: Array, distance: float) -> list[Event]:
-    pooled = question.alternatives(answer, distance)
-    assert isinstance(pooled, Pooled)
-    return [event for event in pooled.events if isinstance(event, Event)]

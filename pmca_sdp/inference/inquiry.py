@@ -28,6 +28,7 @@ from pmca_sdp.inference.evidence import (
     hoped_evidence,
     log_one_challenger,
 )
+from pmca_sdp.inference.prospect import Outlook, Prospect, RivalsProspect
 from pmca_sdp.models.belief import Belief, difference_rank
 from pmca_sdp.models.posterior import Posterior
 from pmca_sdp.oracles import quick
@@ -89,6 +90,10 @@ class Inquiry:
         given, distance = self.surface.located(setting)
         held = Answering(given=given, distance=distance)
         return type(self)(self.posterior.least_squares, held, self.options)
+
+    def on_common_runs(self) -> Inquiry:
+        """What the runs that have every response say of the same answer."""
+        return self
 
     def _under(self, posterior: Posterior) -> Inquiry:
         return type(self)(posterior, self.answering, self.options)
@@ -189,6 +194,18 @@ class Inquiry:
     def to_design_for(self) -> Alternatives:
         """The same, for a question of any kind."""
         return self.working_alternatives()
+
+    @property
+    def seems_right(self) -> bool:
+        """Whether no search finds the answer wrong under the posterior mean."""
+        return self.alternatives().floor > 0
+
+    def prospect(self, plan: Outlook, alternatives: Alternatives, challengers: Array) -> Prospect:
+        """What a plan will show of the alternatives to design for, given their hard challengers."""
+        assert isinstance(alternatives, HalfSpaces)
+        pool = self.surface.targets
+        points = challengers if pool.is_ball else np.vstack([challengers, pool.points])
+        return RivalsProspect(plan, self.surface, alternatives, alternatives.directions(points))
 
     @property
     def log_one_challenger(self) -> float:

@@ -18,7 +18,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import logsumexp
 
-from pmca_sdp.numerics.tails import log_beyond_plane
+from pmca_sdp.numerics.tails import log_beyond_ball, log_beyond_plane
 from pmca_sdp.problem.arrays import Array
 from pmca_sdp.questions.events import Conditions, Event
 
@@ -69,6 +69,26 @@ def _shares(squares: Array) -> Array:
 def log_of_any(radii: Array, dof: float) -> float:
     """The logarithm of the union bound, on half-spaces at these distances."""
     return float(logsumexp(log_beyond_plane(radii, dof, 1))) if len(radii) else -math.inf
+
+
+def log_of_events(
+    events: Sequence[Event], radii: Sequence[Array], count: int, rank: int, dof: float
+) -> tuple[float, float]:
+    """The upper bound if each event's challengers lie at these distances, and the least of those.
+
+    There are `count` responses, and the challengers' directions span `rank` dimensions.
+    """
+    fixed = np.concatenate([[], *(r for e, r in zip(events, radii, strict=True) if e.is_fixed)])
+    others = np.concatenate(
+        [[], *(r for e, r in zip(events, radii, strict=True) if not e.is_fixed)]
+    )
+    log_others = -math.inf
+    if len(others):
+        log_others = math.log(count) + log_beyond_ball(float(others.min()), rank, dof)
+        if events[0].targets.geometry.listed is not None:
+            log_others = min(log_others, log_of_any(others, dof))
+    least = float(np.append(fixed, others).min(initial=math.inf))
+    return min(0.0, float(np.logaddexp(log_of_any(fixed, dof), log_others))), least
 
 
 def log_of_one(events: Sequence[Conditions], count: int, dof: float) -> float:

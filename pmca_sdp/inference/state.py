@@ -14,6 +14,7 @@ from pmca_sdp.inference.events import EventsInquiry
 from pmca_sdp.inference.evidence import ErrorProbability
 from pmca_sdp.inference.inquiry import Answering, Inquiry
 from pmca_sdp.models.posterior import Posterior
+from pmca_sdp.models.surface import Surface
 from pmca_sdp.oracles.quick import Pick
 from pmca_sdp.problem.arrays import Array, as_choice
 from pmca_sdp.problem.errors import InputError, PmcaError
@@ -130,6 +131,14 @@ def inquiry_of(
 ) -> Inquiry:
     """The problem's question under a posterior. `rule` overrides its `recommendation`."""
     surface = posterior.surface
+    kind = BestInquiry if asked_by(surface.problem) is Best else Inquiry
+    if not asks_for_the_best(surface.problem):
+        kind = EventsInquiry
+    return kind(posterior, answering_of(surface, rule), options)
+
+
+def answering_of(surface: Surface, rule: str | ArrayLike | RecommendationRule | None) -> Answering:
+    """How a rule chooses the answer. None stands for the problem's `recommendation`."""
     rule = surface.problem.recommendation if rule is None else rule
     if not isinstance(rule, str) and not asked_by(surface.problem).names_a_setting:
         raise InputError(
@@ -143,10 +152,7 @@ def inquiry_of(
     else:
         given, distance = surface.located(rule)
         answering = Answering(given=given, distance=distance)
-    kind = BestInquiry if asked_by(surface.problem) is Best else Inquiry
-    if not asks_for_the_best(surface.problem):
-        kind = EventsInquiry
-    return kind(posterior, answering, options)
+    return answering
 
 
 def _recommended(recommend: Callable[[State], ArrayLike], inquiry: Inquiry) -> ArrayLike:

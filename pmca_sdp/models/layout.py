@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pmca_sdp.problem.arrays import Array, Indices
+from pmca_sdp.problem.arrays import Array, Indices, Mask
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +21,10 @@ class Layout:
 
     def __len__(self) -> int:
         return len(self.blocks)
+
+    def only(self, kept: Mask) -> "Layout":
+        """Some of these runs."""
+        return Layout(self.settings[kept], self.blocks[kept])
 
     def then(self, other: "Layout") -> "Layout":
         """These runs followed by the others."""

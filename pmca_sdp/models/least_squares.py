@@ -33,8 +33,8 @@ class LeastSquares(Model):
         self,
         layout: Layout,
         responses: Array,
+        noise_sd: float | None,
         nuisance: Array | None = None,
-        estimate_noise: bool = False,
     ) -> Posterior:
         surface, problem = self.surface, self.surface.problem
         nuisance = self.nuisance(layout) if nuisance is None else nuisance
@@ -49,7 +49,6 @@ class LeastSquares(Model):
         weights, variance = self._averaging(layout, nuisance)
         squares = float(np.sum(taken[:, :-1] ** 2)), float(np.sum(taken[:, -1] ** 2))
         levels = BlockLevels(len(taken), *squares, weights @ runs, variance)
-        noise_sd = None if estimate_noise else problem.noise_sd
         return Posterior.of(surface, noise_sd, factor, len(layout), levels)
 
     def _averaging(self, layout: Layout, nuisance: Array) -> tuple[Array, float]:

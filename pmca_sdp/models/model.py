@@ -28,13 +28,12 @@ class Model(ABC):
         self,
         layout: Layout,
         responses: Array,
+        noise_sd: float | None,
         nuisance: Array | None = None,
-        estimate_noise: bool = False,
     ) -> Posterior:
-        """The posterior after these runs.
+        """The posterior after these runs. σ is estimated if `noise_sd` is None.
 
-        `nuisance` has a column for each effect to allow for, in place of the model's own. With
-        `estimate_noise`, the problem's `noise_sd` is set aside.
+        `nuisance` has a column for each effect to allow for, in place of the model's own.
         """
 
     @abstractmethod

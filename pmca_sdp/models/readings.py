@@ -13,6 +13,7 @@ from functools import cached_property
 import numpy as np
 
 from pmca_sdp.models.posterior import with_run
+from pmca_sdp.numerics.rounding import triangle
 from pmca_sdp.problem.arrays import Array
 from pmca_sdp.problem.problem import Problem, measures_the_goal
 from pmca_sdp.problem.tolerances import EXACT_FIT
@@ -39,10 +40,18 @@ class Readings:
         size = rank + len(given)
         return Readings(np.zeros((size, size)), rank, 0, None if None in given else np.array(given))
 
+    @staticmethod
+    def of(means: Array, noises: Array, residuals: Array) -> Readings:
+        """Those of responses that were fitted one by one. A missing residual is zero."""
+        count, rank = means.shape
+        factor = triangle(np.vstack([residuals, np.zeros((count, count))]))
+        whole = np.block([[np.eye(rank), means.T], [np.zeros((count, rank)), factor]])
+        return Readings(whole, rank, len(residuals), noises)
+
     def after(self, row: Array, responses: Array) -> Readings:
         """With one more run. Both are over the scale of its noise."""
-        triangle = with_run(self.triangle, np.append(row, responses[:-1]), responses[-1])
-        return Readings(triangle, self.rank, self.runs + 1, self.given_noises)
+        factor = with_run(self.triangle, np.append(row, responses[:-1]), responses[-1])
+        return Readings(factor, self.rank, self.runs + 1, self.given_noises)
 
     @cached_property
     def means(self) -> Array:

@@ -76,7 +76,9 @@ class Learner:
         check_learnable(loaded, surface.space)
         self._factors, self._shape = loaded.arms.factors, (loaded.arms.dim,)
         nowhere = Layout.of(np.empty((0, loaded.arms.terms.dim)), 0)
-        posterior = model_of(surface).fit(nowhere, np.empty(0), np.empty((0, 0)))
+        posterior = model_of(surface).fit(
+            nowhere, np.empty(0), surface.problem.noise_sd, np.empty((0, 0))
+        )
         self._state = State(inquiry_of(posterior, recommendation, options))
         self._stopping, rng = stopping_of(stopping, loaded), random_streams(seed)[0]
         self._sampler = sampler_of(policy, loaded, rng) if surface.space.rank else None

@@ -11,32 +11,41 @@ from pmca_sdp.plots import scales
 from pmca_sdp.problem.arrays import Array, Mask
 from pmca_sdp.problem.options import UNLIMITED
 from pmca_sdp.problem.problem import Problem
-from pmca_sdp.results.showing import Row
+from pmca_sdp.study.analysis.limits import nearest_miss
 from pmca_sdp.study.analysis.mixtures import Mixture, mixtures_of
-from pmca_sdp.study.assessment import fit_done
+from pmca_sdp.study.joint import Joint
 from pmca_sdp.study.records import Run, settings_of
+from pmca_sdp.study.status import PlainStatus
 
 #: The values to draw along a factor that takes any.
 STEPS = 161
+_FEW_STEPS = 7
 
 
 class Fitted:
-    """A fit, its runs and its best setting, as the panels share them."""
+    """One response's fit with its runs, and the setting that the panels pass through.
 
-    def __init__(self, about: tuple[Problem, Sequence[Run]], best: Row | None) -> None:
+    That is `best`, which is None until there is a fit. Its `mark` says what it is, if anything.
+    """
+
+    def __init__(
+        self,
+        about: tuple[Problem, Sequence[Run]],
+        best: Array | None,
+        mark: str = "best setting",
+        response: int = 0,
+    ) -> None:
         problem, runs = about
-        self.problem, self.surface = problem, Surface(problem)
-        self.fit = fit_done(self.surface, runs, UNLIMITED)
+        self.problem, self.surface, self.best, self.mark = problem, Surface(problem), best, mark
+        self.joint = Joint.of(self.surface, runs, UNLIMITED)
+        self.fit = self.joint.fits[response]
         arms, geometry = problem.arms, self.surface.space.arms.geometry
         self.factors = factors = arms.factors
-        self.numbers = [run.number for run in runs if run.state == DONE]
-        self.done, self.pending = (
-            settings_of([run for run in runs if run.state == state], arms.dim)
-            for state in (DONE, PENDING)
-        )
-        self.best: Array | None = None
-        if best is not None:
-            self.best = values.settings([*best.values()], "best", factors, False)
+        done = [run for run in runs if run.state == DONE and self.fit.name in run.responses]
+        self.numbers, self.done = [run.number for run in done], settings_of(done, arms.dim)
+        self.pending = settings_of([run for run in runs if run.state == PENDING], arms.dim)
+        #: The settings to mark, which for the top few are several.
+        self.marked = self.done[:0] if best is None or not mark else best[None]
         self.low, self.high = self.surface.shown_extent
         self.mixtures = mixtures_of(self.surface)
         # Orthonormal columns along the arms' equalities, with each variable in shares of its range.
@@ -49,6 +58,32 @@ class Fitted:
         self.total: float | None = None
         if factors.plain and arms.dim == 3 and [len(m.columns) for m in self.mixtures] == [3]:
             self.total = float(self.mixtures[0].centre.sum())
+
+    @staticmethod
+    def of(status: PlainStatus, response: int = 0) -> "Fitted":
+        """The view through a status's answer; or for a region, through its clearest setting."""
+        factors, top = status._about[0].arms.factors, [each["setting"] for each in status.top]
+        shown, mark = top or list(filter(None, [status.best])), "best setting"
+        if top:
+            mark = f"the top {len(top)}"
+        elif status.nearest_miss is not None:
+            shown, mark = [status.nearest_miss], "nearest miss"
+        elif status._about[0].question == "feasible":
+            mark = "recommended setting"
+        settings = [values.settings([*each.values()], "best", factors, False) for each in shown]
+        view = Fitted(status._about, settings[0] if settings else None, mark, response)
+        if settings:
+            view.marked = np.array(settings)
+        elif status.estimable:
+            view.best = factors.decode(nearest_miss(view.joint))
+        return view
+
+    @property
+    def through(self) -> str:
+        """What `best` is called."""
+        if not len(self.marked):
+            return "clearest setting"
+        return "best setting" if len(self.marked) > 1 else self.mark
 
     def mixture_with(self, k: int) -> Mixture | None:
         """The mixture of which a factor is a component."""
@@ -84,6 +119,11 @@ class Fitted:
             one.points is None and one.factors[k].levels is None
             for one in (self.problem.arms, self.problem.targets)
         )
+
+    def is_dense(self, k: int) -> bool:
+        """Whether it does, or has so many steps that a map reads better than stripes."""
+        listed = self.problem.arms.points is not None
+        return self.is_smooth(k) or (not listed and len(self.steps(k)) > _FEW_STEPS)
 
     def exist(self, settings: Array, targets_only: bool = False) -> Mask:
         """Which settings lie in the targets, or else in the arms."""

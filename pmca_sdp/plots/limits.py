@@ -10,9 +10,9 @@ from pmca_sdp.formats.wording import shorten
 from pmca_sdp.plots import scales
 from pmca_sdp.plots.scene import Raster, Scene
 from pmca_sdp.problem.arrays import Array
-from pmca_sdp.problem.problem import limit_reward
+from pmca_sdp.problem.problem import Limit, Problem, limit_reward
 
-_COLOURS = ("#882255", "#117733", "#222222", "#999933")
+_COLOURS = ("#882255", "#117733", "#222222", "#999933", "#332288", "#aa4499")
 
 
 def draw_on_line(axes: Axes, scene: Scene) -> None:
@@ -47,9 +47,19 @@ def _has_boundaries(scene: Scene) -> bool:
 def _ends(scene: Scene, settings: Array) -> Iterator[tuple[Array, dict[str, Any]]]:
     """For each end of a limit: its response less that end at some settings, and how to draw it."""
     encoded = scene.problem.arms.factors.encode(settings)
-    for k, limit in enumerate(scene.problem.limits.values()):
+    for limit, end, look in looks(scene.problem):
+        yield limit_reward(limit)(encoded) - end, look
+
+
+def looks(problem: Problem) -> Iterator[tuple[Limit, float, dict[str, Any]]]:
+    """Each end of each limit, and how to draw it."""
+    for k, limit in enumerate(problem.limits.values()):
         for end, sign, line in ((limit.lower, "≥", ":"), (limit.upper, "≤", "-")):
             if np.isfinite(end):
                 label = f"limit {shorten(limit.name, 20)} {sign} {end:g}"
-                look = {"color": _COLOURS[k % len(_COLOURS)], "linestyle": line, "label": label}
-                yield limit_reward(limit)(encoded) - end, look
+                yield limit, end, {"color": colour_of(k), "linestyle": line, "label": label}
+
+
+def colour_of(place: int) -> str:
+    """That of a limit, by its place in the problem."""
+    return _COLOURS[place % len(_COLOURS)]

@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 from pmca_sdp.drawing import style
 from pmca_sdp.plots import scales
 from pmca_sdp.plots.fitted import Fitted
+from pmca_sdp.plots.limits import looks
 from pmca_sdp.problem.arrays import Array, Mask
 from pmca_sdp.study.analysis.mixtures import within_limits
 
@@ -31,10 +32,14 @@ def draw_profile(axes: Axes, view: Fitted, k: int) -> None:
             beyond = bool(scales.at(choice, view.best)) and _has_values_between(view, k)
             label = scales.caption(view.factors, choice) or "fit"
             _draw_line(axes, view, k, through, label, colour, beyond)
-            line = _along(view, k, through, x[own])
+            line = along(view, k, through, x[own])
             moved = view.predict(line) + (fit.residuals * fit.noise)[own]
-            heights[own] = np.where(beyond | _exist(view, k, line), moved, np.nan)
-        style.mark_star(axes, "best setting", view.best[k], view.predict(view.best[None])[0])
+            heights[own] = np.where(beyond | on_path(view, k, line), moved, np.nan)
+        if len(view.marked):
+            style.mark_star(axes, view.mark, view.marked[:, k], view.predict(view.marked))
+        for limit, end, look in looks(problem):
+            if limit is fit.limit:
+                axes.axhline(end, **look)
         title = _title(view, k)
     adjusted = view.best is not None and (problem.arms.dim > 1 or problem.block is not None)
     label = "runs, adjusted for the other terms" if adjusted else "runs"
@@ -42,7 +47,7 @@ def draw_profile(axes: Axes, view: Fitted, k: int) -> None:
     if len(waiting := view.pending[:, k]):
         foot = axes.get_xaxis_transform()
         axes.plot(waiting, 0 * waiting + 0.03, "^", c=style.INK, transform=foot, label="pending")
-    style.dress(axes, factor.label, problem.response, title)
+    style.dress(axes, factor.label, fit.label, title)
     if view.best is None and not len(x):
         axes.set_yticks([])
 
@@ -52,7 +57,7 @@ def _title(view: Fitted, k: int) -> str:
         return f"{mixture.direction} trace from the central blend"
     if view.tied[k]:
         return "Through the best, on the equalities"
-    return "The fit" if view.problem.arms.dim == 1 else "Through the best setting"
+    return "The fit" if view.problem.arms.dim == 1 else f"Through the {view.through}"
 
 
 def _lines(view: Fitted, k: int) -> list[scales.Choice]:
@@ -68,7 +73,7 @@ def _has_values_between(view: Fitted, k: int) -> bool:
     return view.factors.separable and view.factors[k].is_number
 
 
-def _exist(view: Fitted, k: int, line: Array) -> Mask:
+def on_path(view: Fitted, k: int, line: Array) -> Mask:
     """Where a path is in the region. Factors that must move together cannot keep to steps."""
     if view.tied[k]:
         return within_limits(view.surface, view.factors.encode(line))
@@ -80,8 +85,8 @@ def _draw_line(
 ) -> None:
     """With `beyond`, it goes on as a dotted line where the region has no setting."""
     steps = view.steps(k)
-    line = _along(view, k, through, np.union1d(steps[:: -(-len(steps) // _MOST_STEPS)], through[k]))
-    x, fitted, exists = line[:, k], view.predict(line), _exist(view, k, line)
+    line = along(view, k, through, np.union1d(steps[:: -(-len(steps) // _MOST_STEPS)], through[k]))
+    x, fitted, exists = line[:, k], view.predict(line), on_path(view, k, line)
     if beyond and not exists.all():
         axes.plot(x, fitted, ":", color=colour, linewidth=1)
         axes.plot([], [], ":", color=style.GREY, linewidth=1, label="no such setting")
@@ -106,13 +111,16 @@ def _draw_line(
         axes.plot(aimed, 0 * aimed + 0.98, "s", **marks)  # type: ignore[arg-type]
 
 
-def _along(view: Fitted, k: int, through: Array, values: Array) -> Array:
-    """A setting with one factor changed, and any that are tied to it."""
+def along(view: Fitted, k: int, through: Array, values: Array, trace: bool = True) -> Array:
+    """A setting with one factor changed, and any that are tied to it.
+
+    With `trace`, a mixture starts from its central blend instead.
+    """
     line, factors = np.tile(through, (len(values), 1)), view.factors
     if view.tied[k]:
         start, i = factors.encode(through), factors.places[k].start
         shares = factors[k].encode(values)[:, 0]
-        if (mixture := view.mixture_with(k)) is not None:
+        if trace and (mixture := view.mixture_with(k)) is not None:
             points = mixture.trace(start, i, shares)
         else:
             points = start + np.outer(shares - start[i], view.least_move(i))

@@ -81,6 +81,10 @@ class Alternatives(ABC):
         """What stands for the worst challenger, where there is none."""
         return np.zeros(self.targets.geometry.dim)
 
+    @abstractmethod
+    def on(self, targets: Embedding) -> Self:
+        """The same, where the targets' features have more entries, such as a block's level."""
+
     def apart(self, challengers: Array) -> tuple[Array, tuple[str, ...] | None]:
         """The challengers' points u; and the names of their events, if there are several."""
         return challengers, None
@@ -160,6 +164,9 @@ class HalfSpaces(Alternatives):
     @property
     def nowhere(self) -> Array:
         return self.answer
+
+    def on(self, targets: Embedding) -> Self:
+        return replace(self, response=replace(self.response, targets=targets))
 
     @abstractmethod
     def score(self, rows: Array) -> Score:

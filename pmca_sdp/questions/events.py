@@ -5,6 +5,7 @@ gathers the gaps g that share a direction d: either φ(ξ), φ(ζ), or φ(ζ) �
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -29,7 +30,8 @@ from pmca_sdp.sets.monomials import monomials
 class Move(NamedTuple):
     """Gaps with the direction d = φ(ζ) − φ(ξ). A ζ of None, or a ξ that `stays`, is left out.
 
-    Each gap belongs to one of the measured `responses`, and grows by its sign times that θ·d.
+    Each gap belongs to one of the measured `responses`, and grows by its sign times that θ·d. A
+    response with other runs than the rest has a `stretch` T, and its θ·d varies as their θ·Td does.
     """
 
     gaps: Polynomials
@@ -37,6 +39,14 @@ class Move(NamedTuple):
     stays: bool = False
     responses: tuple[int, ...] = (0,)
     signs: tuple[int, ...] = (1,)
+    stretch: Array | None = None
+
+    def of_response(self, response: int, stretch: Array) -> "Move":
+        """The part of it that one response must make, under that response's stretch."""
+        own = [k for k, each in enumerate(self.responses) if each == response]
+        gaps = replace(self.gaps, vectors=self.gaps.vectors[own], errors=self.gaps.errors[own])
+        signs = tuple(self.signs[k] for k in own)
+        return Move(gaps, self.zeta, self.stays, (response,) * len(own), signs, stretch)
 
 
 class Conditions(NamedTuple):
@@ -105,6 +115,18 @@ class Event(Alternatives):
         inside = np.all(self.sides(points) >= 0, axis=1) if self.sides else slice(None)
         return replace(self, points=points[inside], sides=None)
 
+    def on(self, targets: Embedding) -> "Event":
+        return replace(self, embedding=targets)
+
+    def stretched(self, stretches: Sequence[Array]) -> "Event":
+        """The event if each response has its own runs, and so its own stretch."""
+        moves = (
+            part.of_response(response, stretches[response])
+            for part in self.moves
+            for response in dict.fromkeys(part.responses)
+        )
+        return replace(self, moves=tuple(moves))
+
     def weighted(self, shares: Array) -> "Event":
         """The event whose squared distance counts only a share of each response's."""
 
@@ -132,14 +154,19 @@ class Event(Alternatives):
     def _differences(self, part: Move, points: Array) -> Array:
         degree = self.targets.degree
         m = monomials(points, degree) * (not part.stays)
-        return self.targets.of_monomials(
+        d = self.targets.of_monomials(
             (0 if part.zeta is None else monomials(part.zeta, degree)) - m
         )
+        return d if part.stretch is None else d @ part.stretch.T
 
     def _distance(self, rows: Array, certified: bool = False) -> Distance:
         targets, ratios = self.targets, []
-        forms, error = targets.forms(rows), targets.error(rows, self.distance) if certified else 0.0
         for part in self.moves:
+            root = rows if part.stretch is None else rows @ part.stretch
+            forms, error = (
+                targets.forms(root),
+                targets.error(root, self.distance) if certified else 0.0,
+            )
             own = np.ascontiguousarray(-forms * (not part.stays))
             if part.zeta is not None:
                 own[:, 0] += forms @ monomials(part.zeta, targets.degree)

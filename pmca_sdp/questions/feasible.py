@@ -58,10 +58,11 @@ class Feasible(Limited):
         origin = self.specification.origin
         return self.clearest if origin is None else np.vstack([origin, self.clearest])
 
-    def furthest(self, points: Array, rows: Array) -> Array:
+    def furthest(self, points: Array, rows: Array, tries: int = 10) -> Array:
         """Of some targets, the answer furthest from its alternatives there, if V⁻¹ = rowsᵀ·rows.
 
-        If none keeps the limits, it is the one that is nearest to keeping them.
+        If none keeps the limits, it is the one that is nearest to keeping them. With a goal, it
+        compares so many `tries`.
         """
         breaches = self.specification.breaches(points)
         images = self.response.targets(points) @ rows.T
@@ -70,7 +71,7 @@ class Feasible(Limited):
         if to_keep.min() > 0:
             return np.asarray(points[np.argmin(to_keep)])
         to_break = np.where(to_keep > 0, -1.0, breaches.max(axis=1) ** 2 / variances)
-        return np.asarray(points[self._furthest(points, images, to_keep, to_break)])
+        return np.asarray(points[self._furthest(points, images, to_keep, to_break, tries)])
 
     def greedy_among(self, points: Array, rows: Array) -> Array:
         """Of some targets, the greedy answer; or `furthest`, if none keeps the limits."""
@@ -83,7 +84,9 @@ class Feasible(Limited):
     def _merits(self, points: Array) -> Array:
         return self.specification.clearance(points)
 
-    def _furthest(self, points: Array, images: Array, to_keep: Array, to_break: Array) -> int:
+    def _furthest(
+        self, points: Array, images: Array, to_keep: Array, to_break: Array, tries: int
+    ) -> int:
         """Its row, given each point's squared distances from keeping and from breaking a limit."""
         return int(np.argmax(to_break))
 
@@ -105,8 +108,13 @@ class Feasible(Limited):
             self.specification.check_keepable(points[0], self.options)
         return points
 
+    @property
+    def peaks(self) -> Array:
+        """The locally best points, the greedy answer first."""
+        return self.clearest
+
     def _greedy(self) -> Array:
-        return np.asarray(self.clearest[0])
+        return np.asarray(self.peaks[0])
 
     def _fault(self, answer: Array, distance: float, clearly: bool) -> str | None:
         """Why an answer is wrong; or with `clearly`, why no runs could confirm it."""

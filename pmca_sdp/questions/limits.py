@@ -18,7 +18,8 @@ import numpy as np
 from pmca_sdp.formats.problem import formulas
 from pmca_sdp.numerics.decomposition import squared_lengths
 from pmca_sdp.oracles.distances import oracle
-from pmca_sdp.oracles.distances.distance import Polynomials
+from pmca_sdp.oracles.distances.descent import descended
+from pmca_sdp.oracles.distances.distance import Distance, Polynomials
 from pmca_sdp.oracles.optimum import Goal
 from pmca_sdp.oracles.whitening import Space
 from pmca_sdp.problem.algebra import polynomials
@@ -32,9 +33,6 @@ from pmca_sdp.questions.feasible import Feasible
 from pmca_sdp.questions.pooled import Pooled
 from pmca_sdp.questions.specification import on_the_set, shortfall_of, signs
 from pmca_sdp.sets.monomials import reach, slopes
-
-# The shares of ε that a learner tries giving up.
-_SHARES = np.linspace(0.0, 0.9, 10)
 
 
 class BestWithinLimits(Feasible):
@@ -68,7 +66,7 @@ class BestWithinLimits(Feasible):
         return Pooled.of(targets, {**limits.broken_at(answer, distance), "rival": rival})
 
     def regret(self, answer: Array) -> float:
-        return max(0.0, self._best - float(self._goal(answer[None])[0, 0]))
+        return max(0.0, self._best - float(self.goal(answer[None])[0, 0]))
 
     def promising(self) -> Array:
         """Near each good peak, the clearest points that give up some of ε."""
@@ -76,22 +74,24 @@ class BestWithinLimits(Feasible):
         if limits.clearance(self.clearest[:1])[0] <= 0:
             return self.clearest[:20]
         if self.response.targets.geometry.listed is not None:
-            return self._peaks[self.slack(self._peaks) > 0]
-        starts = self._peaks[self._goal(self._peaks)[:, 0] > self._best - epsilon][:20]
+            return self.peaks[self.slack(self.peaks) > 0]
+        starts = self.peaks[self.goal(self.peaks)[:, 0] > self._best - epsilon][:20]
         found = [
-            limits.clearest(self.options, self._goal.plus(share * epsilon - self._best), starts)
+            limits.clearest(self.options, self.goal.plus(share * epsilon - self._best), starts)
             for share in (0.5, 0.25, 0.75, 0.95)
         ]
         return np.vstack([*found, starts])
 
     def _merits(self, points: Array) -> Array:
-        return self._goal(points)[:, 0]
+        return self.goal(points)[:, 0]
 
-    def _furthest(self, points: Array, images: Array, to_keep: Array, to_break: Array) -> int:
+    def _furthest(
+        self, points: Array, images: Array, to_keep: Array, to_break: Array, tries: int
+    ) -> int:
         """A few points are tried, which trade the goal for room at the limits at several rates."""
-        values, epsilon = self._goal(points)[:, 0], self.response.epsilon
+        values, epsilon = self.goal(points)[:, 0], self.response.epsilon
         short = values[to_keep == 0].max() - values
-        within = (short <= epsilon * _SHARES[:, None]) & (to_keep == 0)
+        within = (short <= epsilon * np.arange(tries)[:, None] / tries) & (to_keep == 0)
         tried = np.unique(np.argmax(np.where(within, to_break, -2.0), axis=1))
         leads = epsilon + values[tried, None] - values
         if self.problem._objective is None:
@@ -112,13 +112,13 @@ class BestWithinLimits(Feasible):
             and self.response.targets.geometry.listed is not None
         ):
             # No run is needed to compare known values, so on a list any margin will do.
-            margins[margins >= -CLEAR * self._rate * self._goal.errors[0]] = math.inf
+            margins[margins >= -CLEAR * self._rate * self.goal.errors[0]] = math.inf
         return np.minimum(clearances, margins)
 
     def slack_gradient(self, point: Array) -> Array:
         if self._rate * self._margins(point[None])[0] > super().slack(point[None])[0]:
             return super().slack_gradient(point)
-        return np.asarray(self._rate * self._goal.vectors[0] @ slopes(point, self._goal.degree))
+        return np.asarray(self._rate * self.goal.vectors[0] @ slopes(point, self.goal.degree))
 
     @cached_property
     def _rate(self) -> float:
@@ -126,10 +126,10 @@ class BestWithinLimits(Feasible):
         if self.problem._objective is None:
             return 1.0
         steepness = float(np.linalg.norm(self.specification.breaches.vectors[:, 1:])) or 1.0
-        return steepness / (float(np.linalg.norm(self._goal.vectors[:, 1:])) or 1.0)
+        return steepness / (float(np.linalg.norm(self.goal.vectors[:, 1:])) or 1.0)
 
     @cached_property
-    def _goal(self) -> Polynomials:
+    def goal(self) -> Polynomials:
         """The function to maximise, less its level."""
         response, known = self.response, self.problem._objective
         if known is None:
@@ -141,7 +141,7 @@ class BestWithinLimits(Feasible):
 
     def _lead(self, answer: Array, distance: float) -> Polynomials:
         """ε + f(ζ) − f(ξ), as a function of ξ."""
-        goal = self._goal
+        goal = self.goal
         errors = goal.blurred(self.response.targets.geometry, distance).errors
         return (-goal).plus(self.response.epsilon + goal(answer[None])[0], errors)
 
@@ -155,16 +155,14 @@ class BestWithinLimits(Feasible):
         return polynomials.combined([(-sign, goal), (level, {(): Fraction(1)})])
 
     @cached_property
-    def _peaks(self) -> Array:
+    def peaks(self) -> Array:
         """Local maxima of the goal within the limits, the best first. Raises if none keeps them."""
-        geometry, limits, goal = self.response.targets.geometry, self.specification, self._goal
+        geometry, limits, goal = self.response.targets.geometry, self.specification, self.goal
         inside = self.clearest[limits.clearance(self.clearest) > 0]
         if geometry.listed is not None:
             points = geometry.listed[limits.kept]
         else:
-            size = reach(geometry.dim, goal.degree, geometry.radius)[0]
-            ceiling = 2 * float(np.linalg.norm(goal.vectors)) * size or 1.0
-            distance = shortfall_of((-goal).plus(ceiling), -limits.breaches)
+            ceiling, distance = self._ceiling, self._shortfall(0.0)
             cloud = oracle.cloud_of(geometry)
             cloud = np.vstack([inside, cloud[limits.clearance(cloud) > 0]])
             found = oracle.peaks(geometry, distance, cloud, inside, self.options)
@@ -174,20 +172,33 @@ class BestWithinLimits(Feasible):
             points = np.vstack([top.point[None][: int(top.value > -math.inf)], found, inside[:1]])
         return points[np.argsort(-goal(points)[:, 0], kind="stable")]
 
+    def climbed(self, starts: Array, relaxed: Array | float = 0.0) -> Array:
+        """A local maximum of the goal from each start, with each breach lowered by `relaxed`."""
+        geometry = self.response.targets.geometry
+        return descended(geometry, self._shortfall(relaxed), starts, self.options)
+
+    def _shortfall(self, relaxed: Array | float) -> Distance:
+        sides = (-self.specification.breaches).plus(relaxed)
+        return shortfall_of((-self.goal).plus(self._ceiling), sides)
+
+    @property
+    def _ceiling(self) -> float:
+        """A value that the goal stays well below."""
+        geometry = self.response.targets.geometry
+        size = reach(geometry.dim, self.goal.degree, geometry.radius)[0]
+        return 2 * float(np.linalg.norm(self.goal.vectors)) * size or 1.0
+
     @cached_property
     def _best(self) -> float:
-        return float(self._goal(self._peaks[:1])[0, 0])
+        return float(self.goal(self.peaks[:1])[0, 0])
 
     def _margins(self, points: Array) -> Array:
         """ε less each point's shortfall from the best other setting that keeps the limits."""
         rivals = np.full(len(points), self._best)
         if self.response.targets.geometry.listed is not None:
-            second = self._goal(self._peaks[1:2]).max(initial=-math.inf)
-            rivals[np.all(points == self._peaks[0], axis=1)] = second
-        return np.asarray(self.response.epsilon + self._goal(points)[:, 0] - rivals)
-
-    def _greedy(self) -> Array:
-        return np.asarray(self._peaks[0])
+            second = self.goal(self.peaks[1:2]).max(initial=-math.inf)
+            rivals[np.all(points == self.peaks[0], axis=1)] = second
+        return np.asarray(self.response.epsilon + self.goal(points)[:, 0] - rivals)
 
     def _fault(self, answer: Array, distance: float, clearly: bool) -> str | None:
         geometry, epsilon = self.response.targets.geometry, self.response.epsilon
@@ -201,7 +212,7 @@ class BestWithinLimits(Feasible):
             self._margins(answer[None])[0],
             CLEAR * self._lead(answer, distance).errors[0],
         )
-        others = self._peaks[np.any(self._peaks != answer, axis=1)]
+        others = self.peaks[np.any(self.peaks != answer, axis=1)]
         if margin > doubt or not len(others):
             return None
         rival = self._shown(geometry.to_user(others[:1])[0])

@@ -79,6 +79,9 @@ class Pooled(Alternatives):
     def nowhere(self) -> Array:
         return np.append(self.events[0].nowhere if self.events else super().nowhere, 0.0)
 
+    def on(self, targets: Embedding) -> "Pooled":
+        return replace(self, embedding=targets, events=tuple(e.on(targets) for e in self.events))
+
     def apart(self, challengers: Array) -> tuple[Array, tuple[str, ...]]:
         names = self.names or ("",)
         return challengers[:, :-1], tuple(names[int(k)] for k in challengers[:, -1])

@@ -11,11 +11,21 @@ from pmca_sdp.study import sheets
 from pmca_sdp.study.analysis.effects import Effect
 from pmca_sdp.study.analysis.estimates import Estimates
 from pmca_sdp.study.analysis.optimum import plausible_bests
-from pmca_sdp.study.analysis.variance import Source
+from pmca_sdp.study.analysis.ranges import DesignSpace
+from pmca_sdp.study.analysis.variance import Source, predicted_squares
 from pmca_sdp.study.fit import Fit
+from pmca_sdp.study.joint import Joint
+from pmca_sdp.study.narration import (
+    Narration,
+    limit_in_words,
+    ranges_in_words,
+    shown_chance,
+    shown_figures,
+    to_scale,
+)
 from pmca_sdp.study.records import Run, block_names, extra_columns
 from pmca_sdp.study.reports import shown_cell
-from pmca_sdp.study.status import REJECTED, PlainStatus, to_scale
+from pmca_sdp.study.status import REJECTED, PlainStatus
 
 
 @dataclass(frozen=True)
@@ -27,18 +37,18 @@ class Listing:
     texts: Sequence[int] = (0,)
 
 
-def of_best(fit: Fit, status: PlainStatus) -> Listing | None:
-    """Each factor at the best setting, and the values that the true best may have."""
-    if status.best is None:
+def of_best(joint: Joint, status: PlainStatus) -> Listing | None:
+    """Each factor at the best setting or the nearest miss, and where the true best may be."""
+    if (setting := status.best or status.nearest_miss) is None:
         return None
-    factors, rows = fit.surface.problem.arms.factors, []
+    factors, rows = joint.surface.problem.arms.factors, []
     draws = (
-        plausible_bests(fit)
+        plausible_bests(joint)
         if status.shortfall is not None and status.verdict != REJECTED
         else None
     )
-    for k, (factor, value) in enumerate(zip(factors, status.best.values(), strict=True)):
-        cells = [factor.label, status._factor(k, value)]
+    for k, (factor, value) in enumerate(zip(factors, setting.values(), strict=True)):
+        cells = [factor.label, Narration(status).factor(k, value)]
         if draws is not None and factor.names:
             shares = Counter(map(factor.shown, draws[:, k])).most_common()
             likely = [(name, count / len(draws)) for name, count in shares]
@@ -51,8 +61,29 @@ def of_best(fit: Fit, status: PlainStatus) -> Listing | None:
             texts = [cells[1] if end == value else to_scale(end, size) for end in ends]
             cells.append(" to ".join(dict.fromkeys(texts)))
         rows.append(("", cells))
-    names = ["Factor", "Best setting", "May hold the true best"]
+    names = ["Factor", "Best setting" if status.best else "Nearest miss", "May hold the true best"]
     return Listing(names[: len(rows[0][1])], rows)
+
+
+def of_limits(status: PlainStatus) -> Listing | None:
+    """Each limited response at that setting. Those that bind, or are in conflict, stand out."""
+    rows, trusted = [], status.verdict != REJECTED
+    for name, figures in status.limits.items():
+        if figures["predicted"] is not None:
+            chance = figures["chance_kept"]
+            cells = [limit_in_words(status._about[0].limits[name]), *shown_figures(figures)]
+            cells.append("" if chance is None else shown_chance(chance))
+            marked = figures["binds"] or name in status.conflict
+            rows.append(("strong" * marked, cells if trusted else cells[:2]))
+    names = ["Limit", "Predicted", "95% interval, from", "to", "Chance that the mean keeps it"]
+    return Listing(names if trusted else names[:2], rows) if rows else None
+
+
+def of_ranges(space: DesignSpace) -> Listing:
+    """Each factor's range."""
+    return Listing(
+        ["Factor", "Range"], [("", list(line)) for line in ranges_in_words(space)], (0, 1)
+    )
 
 
 def of_coefficients(rows: Estimates, digits: int = 4, marked: bool = True) -> Listing:
@@ -126,30 +157,36 @@ def of_variance(sources: Sequence[Source]) -> Listing | None:
     return Listing(names, rows) if rows else None
 
 
-def explained(sources: Sequence[Source]) -> str:
-    """R², plain and adjusted."""
+def explained(fit: Fit, sources: Sequence[Source]) -> str:
+    """R²: plain, adjusted, and predicted if every run can be left out."""
     error = next((source for source in sources if source.name == "Residual"), None)
     if error is None or error.mean_square is None or not (spread := sources[-1].mean_square):
         return ""
     plain, adjusted = 1 - error.squares / sources[-1].squares, 1 - error.mean_square / spread
-    return f"R² is {plain:.4f}, and {adjusted:.4f} when adjusted for the number of terms."
+    text = f"R² is {plain:.4f}, and {adjusted:.4f} when adjusted for the number of terms."
+    if (press := predicted_squares(fit)) is None:
+        return f"{text} There is no predicted R², since some run alone fixes a coefficient."
+    predicted = 1 - press / sources[-1].squares
+    return f"{text} The predicted R², with each run left out in turn, is {predicted:.4f}."
 
 
-def of_runs(fit: Fit, runs: Sequence[Run], status: PlainStatus, late: bool) -> Listing | None:
-    """Every run with its state and its other columns; and unless it is `late`, with its fit."""
-    problem, extras, rows = fit.surface.problem, extra_columns(runs), []
+def of_runs(joint: Joint, status: PlainStatus, late: bool) -> Listing | None:
+    """Every run with its state and its other columns; and a lone response's fit, if in time."""
+    (problem, runs), fit, rows = status._about, joint.fits[0], []
+    extras, words = extra_columns(runs), Narration(status)
     labels = {factor.name: factor.label for factor in problem.arms.factors}
+    labels |= {each.name: each.label for each in joint.fits}
     names = [labels.get(name, name) for name in header(problem)]
+    names += ["fitted", "residual"] * (alone := not problem.limits)
     residuals = iter((fit.residuals * fit.noise).tolist() if status.estimable and not late else [])
     for run in runs:
-        miss = next(residuals, None) if run.state == DONE else None
-        fitted = ["", ""]
-        if miss is not None and run.response is not None:
-            fitted = [status._response(run.response - miss), status._response(miss)]
+        fitted = ["", ""] * alone
+        if alone and run.state == DONE and (miss := next(residuals, None)) is not None:
+            fitted = [words.response(run.responses[fit.name] - miss), words.response(miss)]
         cells = [*map(shown_cell, sheets.cells(problem, run)), *fitted, run.state]
         rows.append((run.state, cells + [run.cells.get(name, "") for name in extras]))
-    texts = range(len(names) + 2, len(names) + 3 + len(extras))
-    return Listing([*names, "fitted", "residual", "state", *extras], rows, texts) if rows else None
+    texts = range(len(names), len(names) + 1 + len(extras))
+    return Listing([*names, "state", *extras], rows, texts) if rows else None
 
 
 def _number(value: float | None, digits: int = 4) -> str:

@@ -8,7 +8,7 @@ import numpy as np
 
 from pmca_sdp.designs.checking import Checker
 from pmca_sdp.inference.evidence import log_bound_at
-from pmca_sdp.inference.prospect import Prospect
+from pmca_sdp.inference.prospect import Outlook, Prospect, RivalsProspect
 from pmca_sdp.models.surface import Surface
 from pmca_sdp.oracles.whitening import space_of
 from pmca_sdp.problem.options import UNLIMITED, Options
@@ -46,15 +46,13 @@ def runs_by_design(rule: Stopping, result: PlainResult, delta: float, near: int)
         information.added(gamma.arms.basis()),
     )
     challengers = surface.targets.polished(gamma.half_spaces.score(gamma.root_of(rows)), 16)
-    prospect = Prospect(
-        surface,
-        gamma.half_spaces,
-        gamma.directions(challengers),
+    plan = Outlook(
         lambda runs: np.vstack([math.sqrt(runs - len(spanning)) * rows, spanning]),
         problem.noise_sd or 1.0,
         surface.space.rank,
         problem.noise_sd is None,
     )
+    prospect = RivalsProspect(plan, surface, gamma.half_spaces, gamma.directions(challengers))
     return runs_to_stop(rule, prospect, delta, 0, near)
 
 
@@ -70,7 +68,8 @@ def runs_to_stop(
 
     It is infinite if there is no such number, or if time runs out.
     """
-    least, rank = max(least, prospect.parameters + SPARE_RUNS), prospect.surface.space.rank
+    rank = prospect.plan.parameters
+    least = max(least, rank + SPARE_RUNS)
     stops = rule.foresee(prospect, delta, max(near, least))
     found = _first(lambda runs: options.out_of_time_for(rank) or stops(runs), least)
     return math.inf if options.out_of_time_for(rank) else found

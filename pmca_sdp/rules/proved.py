@@ -34,13 +34,13 @@ class ProvedRule(Stopping):
         return ProvedRule(ConfidenceSequence(space, whole))
 
     def promising(self, state: State, delta: float) -> bool:
-        known = state.whitened
+        known = state.whitened.on_common_runs()
         if not known.decisive:
             return False
         return self._chosen(known, known.posterior.least_squares.belief, delta) is not None
 
     def should_stop(self, state: State, delta: float) -> bool:
-        known = state.whitened
+        known = state.whitened.on_common_runs()
         if self.sequence is None or not known.decisive:
             return known.decisive
         beliefs, given = [known.posterior.least_squares.belief], known.surface.problem.noise_sd
@@ -58,9 +58,9 @@ class ProvedRule(Stopping):
     def foresee(self, prospect: Prospect, delta: float, near: int) -> Callable[[int], bool]:
         def stops(runs: int) -> bool:
             assert self.sequence is not None
-            root, dof = prospect.root(runs), prospect.dof(runs)
-            ellipsoids = self.sequence.at(root, prospect.noise_sd, dof, delta)
-            return bool(np.any(ellipsoids.reaches(prospect.directions) <= 1))
+            plan, each = prospect.plan, delta / prospect.responses
+            ellipsoids = self.sequence.at(plan.root(runs), plan.noise_sd, plan.dof(runs), each)
+            return prospect.holds_on_one(ellipsoids)
 
         return stops
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from pmca_sdp.formats.wording import percent
 from pmca_sdp.inference.chance import PRECISION
-from pmca_sdp.inference.evidence import Evidence, log_bound_at
+from pmca_sdp.inference.evidence import Evidence
 from pmca_sdp.inference.prospect import Prospect
 from pmca_sdp.inference.state import State
 from pmca_sdp.models.belief import Belief, prior_rows
@@ -91,9 +91,8 @@ class Stopping:
         """Whether a plan meets the rule after n runs in all, for n `near` this."""
 
         def stops(runs: int) -> bool:
-            limit, space = self.log_limit(delta, runs, prospect.parameters), prospect.surface.space
-            bound = log_bound_at(space, prospect.radius(runs), prospect.dof(runs))
-            return limit is not None and bound < limit
+            limit = self.log_limit(delta, runs, prospect.plan.parameters)
+            return limit is not None and prospect.log_bound(runs) < limit
 
         return stops
 
@@ -168,14 +167,11 @@ class Sharp(Guarded):
         return known.found_chance.is_below(limit)
 
     def foresee(self, prospect: Prospect, delta: float, near: int) -> Callable[[int], bool]:
-        """The rays of one n serve for the others, with their radii in proportion to r."""
-        rays, radius = prospect.chance(near).rays, prospect.radius(near)
-        epsilon = prospect.alternatives.response.epsilon
+        chance = prospect.chances(near)
 
         def stops(runs: int) -> bool:
-            chance = rays.terms(epsilon, prospect.dof(runs), prospect.radius(runs) / radius).mean()
-            limit = self.log_limit(delta, runs, prospect.parameters)
-            return bool((1 + 2 * PRECISION) * chance < math.exp(limit))
+            limit = self.log_limit(delta, runs, prospect.plan.parameters)
+            return (1 + 2 * PRECISION) * chance(runs) < math.exp(limit)
 
         return stops
 

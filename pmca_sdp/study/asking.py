@@ -12,71 +12,111 @@ from pmca_sdp.models.surface import Surface
 from pmca_sdp.problem.arrays import Array, frozen
 from pmca_sdp.problem.notices import Option
 from pmca_sdp.problem.options import Options
+from pmca_sdp.problem.problem import Problem
 from pmca_sdp.rules.stopping import SPARE_RUNS, Sharp, Stopping
 from pmca_sdp.study import budget, sheets
-from pmca_sdp.study.assessment import fit_done
+from pmca_sdp.study.analysis.limits import lacks_a_clear_setting
 from pmca_sdp.study.batches import Planner
 from pmca_sdp.study.budget import Budget
 from pmca_sdp.study.checking.adequacy import SEEN, Adequacy
-from pmca_sdp.study.fit import Fit
+from pmca_sdp.study.diagnostics import incomplete
+from pmca_sdp.study.joint import Joint
 from pmca_sdp.study.records import Run, block_names, layout_of, name_runs, settings_of
 from pmca_sdp.study.reports import PlainBatch
 from pmca_sdp.study.warnings import notice
 
 _EVEN = "to measure the whole surface evenly"
-_AIMED = "to tell the best setting from its closest rivals"
 _CHECKS = "to test the model before a stop"
+_SEARCH = "to look for a setting that keeps the limits"
+_AIMS = {
+    "best": "to tell the best setting from its closest rivals",
+    "feasible": "to confirm a setting that keeps the limits",
+    "region": "to place the edge of the region that keeps the limits",
+    "top": "to tell the top targets from the next",
+}
 
 
 class Chooser:
-    """Chooses one batch, to add to the runs of a fit and those `pending`. Settings are encoded."""
+    """Chooses one batch, to add to a study's runs and those `pending`. Settings are encoded."""
 
     def __init__(
-        self, fit: Fit, pending: Layout, block: int | None, rule: Stopping, delta: float
+        self, joint: Joint, pending: Layout, block: int | None, rule: Stopping, delta: float
     ) -> None:
-        self.fit, self._pending, self._rule, self._delta = fit, pending, rule, delta
-        self.planner = Planner(fit, pending, fit.options, block)
-        known = fit.state.whitened
-        self.adequacy = Adequacy(fit, fit.setting_of(known.answer) if known.decisive else None)
+        self.joint, self._pending, self._rule, self._delta = joint, pending, rule, delta
+        self.planner = Planner(joint, pending, joint.options, block)
+        best = joint.found if joint.known.decisive else None
+        self._adequacies = [Adequacy(fit, best) for fit in joint.fits]
+
+    @property
+    def rejected(self) -> bool:
+        """Whether the runs reject the model of some response."""
+        return any(each.fit.belief.estimable and each.rejected for each in self._adequacies)
 
     def choose(self, count: int | None) -> tuple[Array, str]:
         """`count` settings, or as many as seem best, and what they are for. Checks come first."""
-        planner, state = self.planner, self.fit.state
-        if self.fit.out_of_time:
+        planner, state = self.planner, self.joint.state
+        if self.joint.out_of_time:
             return planner.choose(count or planner.default_count(self._rule, self._delta)), _EVEN
         met = self._rule.promising(state, self._delta)
         checks = planner.layout.settings[:0]
         # `status` tells a study under another rule when `sharp` is met, so `ask` must serve that.
-        if (met or Sharp().promising(state, self._delta)) and not self.adequacy.rejected:
-            checks = self.adequacy.check_runs(planner.layout, planner.block)[:count]
+        if (met or Sharp().promising(state, self._delta)) and not self.rejected:
+            checks = self._check_runs()[:count]
         if met and len(checks):
             # A failing check is judged against the fit, which must improve too. And one run of a
             # new block only measures that block.
-            wanted = len(checks) if self.adequacy.failure is None else 2 * len(checks)
-            count = count or max(wanted, 3 * planner.opens_block)
+            failing = any(each.failure is not None for each in self._adequacies)
+            count = count or max(len(checks) * (2 if failing else 1), 3 * planner.opens_block)
         count = count or max(len(checks), planner.default_count(self._rule, self._delta))
         if len(checks) == count:
             return checks, _CHECKS
+        problem = self.joint.surface.problem
+        aim = _AIMS[problem.question] + " and from the limits" * _has_a_limited_goal(problem)
         if len(checks):
-            planned = self._pending.then(Layout.of(checks, planner.block))
-            rest = Planner(self.fit, planned, planner.options, planner.block)
-            return np.vstack([checks, rest.choose(count - len(checks))]), f"{_CHECKS}, and {_AIMED}"
-        if planner.targeted:
-            return planner.choose(count), _AIMED
-        blind = not self.fit.out_of_time and np.any(
-            self.adequacy.shapes.seen(planner.layout) < SEEN
-        )
+            rest = self._after(checks).choose(count - len(checks))
+            return np.vstack([checks, rest]), f"{_CHECKS}, and {aim}"
+        if not planner.targeted:
+            return self._opening(count)
+        if not met and lacks_a_clear_setting(self.joint):
+            # The fit's best hope may rest on one unlucky run elsewhere, so half of them go wide.
+            aimed = planner.choose(count - count // 2)
+            wide = self._after(aimed).choose(count // 2, evenly=True) if count > 1 else checks
+            return np.vstack([aimed, wide]), _SEARCH
+        return planner.choose(count), aim
+
+    def _after(self, settings: Array) -> Planner:
+        """The planner once these runs are in the batch."""
+        block = self.planner.block
+        planned = self._pending.then(Layout.of(settings, block))
+        return Planner(self.joint, planned, self.planner.options, block)
+
+    def _check_runs(self) -> Array:
+        """Those that one response needs serve the next too."""
+        block, chosen = self.planner.block, self.planner.layout.settings[:0]
+        for each in self._adequacies:
+            layout = each.fit.layout.then(self._pending).then(Layout.of(chosen, block))
+            chosen = np.vstack([chosen, each.check_runs(layout, block)])
+        return chosen
+
+    def _opening(self, count: int) -> tuple[Array, str]:
+        """Runs spread over the whole set, of which some may test the model's shape."""
+        planner, adequacy = self.planner, self._adequacies[0]
+        blind = not self.joint.out_of_time and np.any(adequacy.shapes.seen(planner.layout) < SEEN)
         spare = max(0, min(count - planner.lacking, SPARE_RUNS)) if blind else 0
-        even = planner.choose(count - spare) if count > spare else checks
+        even = planner.choose(count - spare) if count > spare else planner.layout.settings[:0]
         layout = planner.layout.then(Layout.of(even, planner.block))
-        settings = np.vstack([even, self.adequacy.spare_runs(layout, planner.block, spare)])
+        settings = np.vstack([even, adequacy.spare_runs(layout, planner.block, spare)])
         if len(settings) < count:
             settings = np.vstack([settings, planner.choose(count - len(settings))])
         return settings, _EVEN + ", and to test the model's shape" * bool(spare)
 
     def afford(self, count: int | None, wasted: float) -> tuple[Array, str, bool]:
         """`choose` within the budget, and whether that cut the batch short."""
-        allowance, cut = Budget(self.fit.surface, self.planner.layout.settings, wasted), False
+        surface = self.joint.surface
+        allowance, cut = (
+            Budget(surface, self.joint.layout.then(self._pending).settings, wasted),
+            False,
+        )
         if allowance.empty:
             raise allowance.refusal()
         if count is not None and math.isfinite(allowance.left):
@@ -87,13 +127,17 @@ class Chooser:
             if (paid := allowance.affordable(settings)) == len(settings):
                 return settings, purpose, cut
             if len(settings) == 1:
-                geometry = self.fit.surface.space.arms.geometry
+                geometry = surface.space.arms.geometry
                 return (
                     geometry.to_user(allowance.cheapest[0][None]),
                     "to use the last of the budget",
                     True,
                 )
             count, cut = max(1, paid), True
+
+
+def _has_a_limited_goal(problem: Problem) -> bool:
+    return problem.question == "best" and bool(problem.limits)
 
 
 def next_runs(
@@ -106,12 +150,12 @@ def next_runs(
 ) -> tuple[list[Run], PlainBatch]:
     """The best `count` runs to add to those done or pending, in random order, and their report."""
     problem, dim, factors = surface.problem, surface.problem.arms.dim, surface.problem.arms.factors
-    fit = fit_done(surface, runs, options)
+    joint = Joint.of(surface, runs, options)
     pending = [run for run in runs if run.state == PENDING]
     block, blocks = _block(runs, count) if problem.block else None, block_names(runs)
     blocks += [block] if block is not None and block not in blocks else []
     index = None if block is None else blocks.index(block)
-    chooser = Chooser(fit, layout_of(pending, factors, blocks), index, rule, delta)
+    chooser = Chooser(joint, layout_of(pending, factors, blocks), index, rule, delta)
     settings, purpose, cut = chooser.afford(count, budget.wasted(surface, runs))
     if len(settings) == 1 and block is not None:
         block = _block(runs, 1)
@@ -125,15 +169,16 @@ def next_runs(
     warnings = []
     if pending:
         warnings.append(notice("pending", runs=name_runs(run.number for run in pending)))
+    warnings += incomplete(problem, runs)
     whole, size = planner.layout.then(layout_of(asked, factors, blocks)), counted(len(asked), "run")
-    if not (fit.belief.estimable or fit.out_of_time) and (missing := fit.model.unmeasured(whole)):
+    if not (joint.estimable or joint.out_of_time) and (missing := planner.model.unmeasured(whole)):
         where = "" if block is None else " in the same block"
         warnings.append(notice("too few runs", runs=size, missing=missing, where=where))
     if options.expired:
         warnings.append(notice("planning timed out", limit=Option("time_limit")))
     if cut:
         warnings.append(notice("cut by the budget", runs=size))
-    if fit.belief.estimable and chooser.adequacy.rejected:
+    if chooser.rejected:
         warnings.append(notice("planned for a rejected model"))
     batch = PlainBatch(
         tuple(run.number for run in asked),

@@ -13,15 +13,17 @@ from pmca_sdp.designs.exchange import Exchange
 from pmca_sdp.designs.runs.digits import clean_settings
 from pmca_sdp.designs.runs.search import apportion, choose_runs, count_runs
 from pmca_sdp.designs.weights.restricted import Draft
-from pmca_sdp.inference.prospect import Prospect
+from pmca_sdp.inference.prospect import Outlook
 from pmca_sdp.models.layout import Layout
+from pmca_sdp.numerics.decomposition import column_basis, without
+from pmca_sdp.numerics.rounding import triangle
 from pmca_sdp.oracles.whitening import Embedding
 from pmca_sdp.problem.arrays import Array
 from pmca_sdp.problem.options import Options
 from pmca_sdp.problem.problem import costs
 from pmca_sdp.rules.forecast import runs_to_stop
 from pmca_sdp.rules.stopping import SPARE_RUNS, Guarded, Stopping
-from pmca_sdp.study.fit import Fit
+from pmca_sdp.study.joint import Joint
 
 # The fit's own error is far larger than this relative gap to the best design for it. A forecast
 # needs only the design's value, which settles long before the gap closes.
@@ -29,19 +31,21 @@ _TOLERANCE, _FORECAST = 0.03, 0.15
 
 
 class Planner:
-    """Plans runs to add to those of a fit and those `pending`.
+    """Plans runs to add to those of a study's weakest fit, and to those `pending`.
 
     If the problem has blocks, the added runs are in `block`, by default a new one. The level of
     that block is then one more coefficient for them to measure.
     """
 
     def __init__(
-        self, fit: Fit, pending: Layout | None, options: Options, block: int | None = None
+        self, joint: Joint, pending: Layout | None, options: Options, block: int | None = None
     ) -> None:
-        self.fit, self.surface, self.model = fit, fit.surface, fit.model
+        self.joint, self.fit = joint, (fit := joint.weakest)
+        self.surface, self.model = fit.surface, fit.model
         self.options = options.within(_TOLERANCE)
         self.layout = fit.layout if pending is None else fit.layout.then(pending)
-        self.block = int(self.layout.blocks.max(initial=-1)) + 1 if block is None else block
+        last = int(self.layout.then(joint.layout).blocks.max(initial=-1))
+        self.block = last + 1 if block is None else block
         self.opens_block = self.model.has_levels and self.block not in self.layout.blocks
         self._exchange: Exchange | None = None
         self._sunk = float(costs(self.surface.problem, self.layout.settings).sum())
@@ -50,15 +54,14 @@ class Planner:
 
     @cached_property
     def targeted(self) -> bool:
-        """Whether the fit says enough about the response for runs to aim at its best setting."""
-        belief = self.fit.belief
+        """Whether the fits say enough for runs to aim at their answer."""
+        belief = self.joint.known.belief
         if not belief.estimable or belief.dof <= 0:
             return False
+        if self.surface.problem.limits:
+            return self.joint.known.decisive and self._gamma.varies
         slope = float(np.linalg.norm(belief.response.slope))
-        return (
-            slope > 1e-10 * float(np.linalg.norm(belief.mean))
-            and self._gamma.alternatives.floor > 0
-        )
+        return slope > 1e-10 * float(np.linalg.norm(belief.mean)) and self._gamma.varies
 
     @cached_property
     def lacking(self) -> int:
@@ -79,13 +82,13 @@ class Planner:
         needed = self.forecast(rule, delta) or self.forecast(Guarded(), delta) or least
         return int(np.clip(needed, least, max(least, rank, made // 2)))
 
-    def choose(self, count: int) -> Array:
+    def choose(self, count: int, evenly: bool = False) -> Array:
         """The encoded settings of `count` runs, with few decimals; random if time has run out."""
         if self.fit.out_of_time:
             spread = np.random.default_rng(len(self.layout)).permutation(self.surface.candidates)
             points = np.resize(spread, (count, spread.shape[1]))
         else:
-            points = self._aimed(count) if self.targeted else self._even(count)
+            points = self._aimed(count) if self.targeted and not evenly else self._even(count)
         distinct, labels = np.unique(points, axis=0, return_inverse=True)
         factors = self.surface.problem.arms.factors
         clean = clean_settings(self.surface.space.arms.geometry, factors, distinct, 2)
@@ -108,8 +111,12 @@ class Planner:
 
     def forecast(self, rule: Stopping, delta: float) -> int | None:
         """The well-placed runs to add before the rule stops, if the fit is the truth."""
-        belief = self.fit.belief
-        if not rule.forecasts or not belief.decisive or self.fit.out_of_time or not self.targeted:
+        if (
+            not rule.forecasts
+            or not self.joint.known.decisive
+            or self.fit.out_of_time
+            or not self.targeted
+        ):
             return None
         planned = max(len(self.layout) // 2, self.surface.space.rank)
         more = self._needed(planned, rule, delta)
@@ -128,10 +135,9 @@ class Planner:
         assert self._exchange is not None
         if self.fit.out_of_time:
             return math.inf
-        belief, made, pool = self.fit.belief, len(self.layout), self.surface.targets
+        belief, made = self.joint.known.belief, len(self.layout)
         # Whole runs in a new block spend one of their number on its level, as fractions do not.
         spent = made + self.opens_block
-        challengers = [self._exchange.challengers] + ([] if pool.is_ball else [pool.points])
         shares = gamma.information.effort.running(draft.arms, draft.weights)
 
         def information(runs: int) -> Array:
@@ -139,29 +145,19 @@ class Planner:
 
         added = Layout.of(self.surface.cloud[:1], self.block)
         levels = self.model.nuisance(self.layout.then(added)).shape[1]
-        directions, parameters = (
-            gamma.directions(np.vstack(challengers)),
-            belief.space.rank + levels,
-        )
-        prospect = Prospect(
-            self.surface,
-            gamma.half_spaces,
-            directions,
-            information,
-            belief.noise_sd,
-            parameters,
-            math.isfinite(belief.dof),
-        )
+        parameters = belief.space.rank + levels
+        plan = Outlook(information, belief.noise_sd, parameters, math.isfinite(belief.dof))
+        prospect = self.joint.known.prospect(plan, gamma.alternatives, self._exchange.challengers)
         return runs_to_stop(rule, prospect, delta, spent + 1, made + planned, self.options) - made
 
     def _solved(self, count: float, tol: float) -> tuple[Gamma, Draft]:
         """The best fractional design for `count` added runs. V is scaled to one run in all."""
         total = len(self.layout) + count
         whole = self._gamma.information
-        gamma = replace(self._gamma, information=replace(whole, base=self._in_hand, share=count))
+        gamma = replace(self._gamma, information=replace(whole, share=count))
         share = count * self.cost / total
         scaled = replace(
-            gamma, information=replace(whole, base=self._in_hand / math.sqrt(total), share=share)
+            gamma, information=replace(whole, base=whole.in_hand / math.sqrt(total), share=share)
         )
         if self._exchange is None:
             self._exchange = Exchange(scaled)
@@ -177,18 +173,34 @@ class Planner:
 
     @cached_property
     def _gamma(self) -> Gamma:
-        space, alternatives = self.surface.space, self.fit.state.whitened.working_alternatives()
-        arms = self._embedded(space.arms)
-        targets = arms if space.targets is space.arms else self._embedded(space.targets)
-        response = replace(alternatives.response, targets=targets)
-        return Gamma(self._information(arms), replace(alternatives, response=response))
+        space, alternatives = self.surface.space, self.joint.known.to_design_for()
+        if self.surface.problem.limits and self.model.has_levels:
+            arms, targets, in_hand = self._about_the_average_block()
+        else:
+            arms, in_hand = self._embedded(space.arms), self._in_hand
+            targets = arms if space.targets is space.arms else self._embedded(space.targets)
+        return Gamma(replace(self._information(arms), base=in_hand), alternatives.on(targets))
+
+    def _about_the_average_block(self) -> tuple[Embedding, Embedding, Array]:
+        """The arms, the targets and the information so far, where the response's level matters.
+
+        The features' constant is the mean level of the k blocks in hand. A new block's shift from
+        it is one more coefficient, which its runs have in full and the average block by 1/(k + 1).
+        """
+        space, layout, model = self.surface.space, self.layout, self.model
+        others = column_basis(model.weighted(layout, model.nuisance(layout)))
+        rows = triangle(without(others, model.matrix(layout)[:, : space.rank]))
+        if not self.opens_block:
+            return space.arms, space.targets, rows
+        share = 1 / (len(np.unique(layout.blocks)) + 1)
+        extended = _with_constant(space.arms, 1.0), _with_constant(space.targets, share)
+        return *extended, np.pad(rows, ((0, 0), (0, 1)))
 
     def _embedded(self, embedding: Embedding) -> Embedding:
         """The features, with a constant for the added runs' block if they have none."""
         if not self.model.has_levels or self.surface.level is not None:
             return embedding
-        constant = np.eye(1, embedding.matrix.shape[1])
-        return replace(embedding, matrix=np.vstack([embedding.matrix, constant]))
+        return _with_constant(embedding, 1.0)
 
     @cached_property
     def _in_hand(self) -> Array:
@@ -196,3 +208,8 @@ class Planner:
         belief = self.fit.belief
         weight = belief.noise_sd if belief.estimable and belief.noise_sd > 0 else 0.0
         return self.model.information(self.layout, self.block, weight)
+
+
+def _with_constant(embedding: Embedding, value: float) -> Embedding:
+    constant = value * np.eye(1, embedding.matrix.shape[1])
+    return replace(embedding, matrix=np.vstack([embedding.matrix, constant]))

@@ -16,7 +16,7 @@ from pmca_sdp.study.records import Run, settings_of
 def wasted(surface: Surface, runs: Sequence[Run]) -> float:
     """What the runs cost that were made and then withdrawn."""
     problem, factors = surface.problem, surface.problem.arms.factors
-    made = [run for run in runs if run.withdrawn and run.response is not None]
+    made = [run for run in runs if run.withdrawn and run.responses]
     if problem._cost is None or not made:
         return float(len(made))
     # An amendment may leave a run where the cost is not known. It was at least the cheapest.

@@ -1,14 +1,17 @@
 """Reasons to doubt a fit, each as a warning in words."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
+from pmca_sdp.formats.tables.run_sheets import DONE
 from pmca_sdp.formats.wording import either, shorten
 from pmca_sdp.models.surface import Surface
 from pmca_sdp.problem.arrays import Array
+from pmca_sdp.problem.notices import Notice
+from pmca_sdp.problem.problem import Problem, responses_of
 from pmca_sdp.study.checking import residuals
-from pmca_sdp.study.checking.adequacy import FAILING, LEVEL, Adequacy
+from pmca_sdp.study.checking.adequacy import FAILING, Adequacy
 from pmca_sdp.study.checking.advice import remedies
 from pmca_sdp.study.checking.columns import Column
 from pmca_sdp.study.checking.objections import allowing_for
@@ -30,6 +33,16 @@ def outside_arms(surface: Surface, runs: Sequence[Run]) -> list[str]:
     return [notice("outside", runs=name_runs(numbers))]
 
 
+def incomplete(problem: Problem, runs: Sequence[Run]) -> list[str]:
+    """A warning for each response that some finished runs lack."""
+    done = [run for run in runs if run.state == DONE]
+    return [
+        notice("incomplete", runs=name_runs(numbers), response=shorten(name))
+        for name in responses_of(problem)
+        if (numbers := [run.number for run in done if name not in run.responses])
+    ]
+
+
 def far_from_runs(adequacy: Adequacy, best: Array) -> list[str]:
     """The warning that the best setting rests on the model, and on no run near it."""
     arms, gaps = adequacy.surface.problem.arms, adequacy.gaps(adequacy.fit.layout.settings, best)
@@ -44,20 +57,30 @@ def far_from_runs(adequacy: Adequacy, best: Array) -> list[str]:
 
 def doubts(fit: Fit) -> list[str]:
     """What anyone who uses the fit's figures should hear."""
-    return list(_lack_of_fit(Adequacy(fit, None))) if fit.belief.estimable else []
+    return about(fit, _lack_of_fit(Adequacy(fit, None))) if fit.belief.estimable else []
+
+
+def about(fit: Fit, warnings: Iterable[str]) -> list[str]:
+    """Warnings on one response, which name it if the study has several."""
+    if len(responses_of(fit.surface.problem)) == 1:
+        return list(warnings)
+    return [
+        Notice(getattr(text, "code", ""), "`{name}`: {text}", name=shorten(fit.name), text=text)
+        for text in warnings
+    ]
 
 
 def misfits(adequacy: Adequacy, runs: Sequence[Run], columns: Sequence[Column]) -> list[str]:
     """Warnings from the residuals of a fit to `runs`, and from their other `columns`."""
     warnings = [*_lack_of_fit(adequacy), *_outlier(adequacy, runs)]
-    for column in (column for column in columns if column.chance < LEVEL):
+    for column in (column for column in columns if column.chance < adequacy.level):
         found = {"column": shorten(column.name), "p": residuals.shown_p(column.chance)}
         if column.nuisance is None:
             warnings.append(notice("second response", **found))
         else:
             remedy = allowing_for(adequacy.fit, column)
             warnings.append(notice("unused cause", remedy=remedy, **found))
-    return warnings
+    return about(adequacy.fit, warnings)
 
 
 def _lack_of_fit(adequacy: Adequacy) -> Iterator[str]:
@@ -80,7 +103,7 @@ def _outlier(adequacy: Adequacy, runs: Sequence[Run]) -> Iterator[str]:
     worst, chance = (
         residuals.oddest(fit) if not adequacy.skipped and fit.has_residuals else (0, 1.0)
     )
-    if chance >= LEVEL:
+    if chance >= adequacy.level:
         return
     miss, number = float(residuals.misses(fit)[worst]), runs[worst].number
     side = f"{abs(miss):.3g} {'above' if miss > 0 else 'below'}"

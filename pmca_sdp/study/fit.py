@@ -1,4 +1,4 @@
-"""A study's runs, with the state that they give and the residuals that they leave."""
+"""The fit of one response to the runs that have it, and the residuals that they leave."""
 
 import math
 from functools import cached_property
@@ -6,7 +6,6 @@ from functools import cached_property
 import numpy as np
 from scipy.special import chdtrc, stdtrit
 
-from pmca_sdp.inference.state import State, inquiry_of
 from pmca_sdp.models.kinds import model_of
 from pmca_sdp.models.layout import Layout
 from pmca_sdp.models.surface import Surface
@@ -22,7 +21,7 @@ _NOISIER, _FAR_NOISIER = 0.25, 0.01
 
 
 class Fit:
-    """The state after some runs, and the least-squares fit that the diagnostics examine.
+    """The posterior after some runs, and the least-squares fit that the diagnostics examine.
 
     The responses are in the user's units and sign. So are the residuals, once each is multiplied
     by its run's `noise`.
@@ -32,23 +31,27 @@ class Fit:
         self,
         surface: Surface,
         layout: Layout,
+        name: str,
         responses: Array,
         options: Options,
-        judged: Array | None = None,
         nuisance: Array | None = None,
     ) -> None:
-        """`judged` is an encoded setting to take the place of the problem's recommendation.
-
-        `nuisance` has a column for each effect to allow for; by default, those of the blocks.
-        """
-        self.surface, self.layout, self.responses = surface, layout, responses
+        """`nuisance` has a column for each effect to allow for; by default, those of the blocks."""
+        self.surface, self.layout, self.name, self.responses = surface, layout, name, responses
+        #: The limit on this response, unless it is the goal.
+        self.limit = surface.problem.limits.get(name)
+        self.given_noise = (self.limit or surface.problem).noise_sd
         self.model = model_of(surface)
         self.nuisance = self.model.nuisance(layout) if nuisance is None else nuisance
         self.noise, self.options = surface.noise(layout.settings)[:, 0], options
-        self.posterior = self.model.fit(layout, responses, self.nuisance, self.doubts_given_noise)
-        setting = None if judged is None else surface.problem.arms.factors.decode(judged)
-        self.state = State(inquiry_of(self.posterior, setting, lambda: options.share(0.7)))
+        noise_sd = None if self.doubts_given_noise else self.given_noise
+        self.posterior = self.model.fit(layout, responses, noise_sd, self.nuisance)
         self.belief = self.posterior.belief
+
+    @property
+    def label(self) -> str:
+        """The response's name with its unit."""
+        return f"{self.name} ({self.limit.unit})" if self.limit and self.limit.unit else self.name
 
     def weighted(self, columns: Array) -> Array:
         """Columns with a row for each run, on the scale of the residuals."""
@@ -67,7 +70,7 @@ class Fit:
     @cached_property
     def given_noise_p(self) -> float:
         """The p-value of the residuals under the problem's `noise_sd`; 1 if there is no test."""
-        given = self.surface.problem.noise_sd
+        given = self.given_noise
         if given is None or not self.has_residuals:
             return 1.0
         return float(chdtrc(self.spare, min(math.sqrt(self.squares) / given, 1e100) ** 2))
@@ -109,10 +112,6 @@ class Fit:
         size = float(np.linalg.norm(self.observed))
         return self.spare > 0 and self.squares**0.5 > EXACT_FIT * size
 
-    def setting_of(self, point: Array) -> Array:
-        """A point u of the targets, as an encoded setting."""
-        return np.asarray(self.surface.space.targets.geometry.to_user(point[None])[0])
-
     def predict(self, settings: Array, features: Array | None = None) -> Array:
         """The fitted response at each row, in an average block. `features` are the rows' ψ."""
         rows = self.surface.space.of_settings(settings) if features is None else features
@@ -122,6 +121,13 @@ class Fit:
         """The standard errors of those; NaN without σ."""
         rows = self.surface.space.of_settings(settings) if features is None else features
         return self.spread * np.sqrt(self.posterior.variances(rows))
+
+    def scatter(self, settings: Array) -> Array:
+        """The standard deviation of one run; NaN without σ, or without a `noise_scale` there."""
+        if self.surface.unknown_noise(settings) is None:
+            return self.spread * self.surface.noise(settings)[:, 0]
+        halves = np.array_split(settings, 2) if len(settings) > 1 else ()
+        return np.concatenate(list(map(self.scatter, halves)) or [np.array([math.nan])])
 
     def error_between(self, first: Array, second: Array) -> float:
         """The standard error of the fitted difference between two settings; NaN without σ."""

@@ -1,7 +1,8 @@
 """Which problems a study takes, and what becomes of its runs when its problem is amended."""
 
 import json
-from collections.abc import Callable, Iterable, Sequence
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import compress, pairwise
 from typing import Any
@@ -20,25 +21,28 @@ from pmca_sdp.problem.errors import InputError
 from pmca_sdp.problem.factors import Factor
 from pmca_sdp.problem.notices import Notice, Option
 from pmca_sdp.problem.options import Options
-from pmca_sdp.problem.problem import Problem, check_asks_for_the_best
+from pmca_sdp.problem.problem import Problem
 from pmca_sdp.problem.tolerances import SAME_SETTING
 from pmca_sdp.rules.registry import stopping_of
 from pmca_sdp.study.budget import Budget
+from pmca_sdp.study.diagnostics import incomplete
 from pmca_sdp.study.records import LABEL, Run, extra_columns, folded, name_runs, settings_of
 from pmca_sdp.study.reports import Amendment
+from pmca_sdp.study.responses import check_responses, remeasured
 from pmca_sdp.study.storage import Revision
 from pmca_sdp.study.telling import spellings
 from pmca_sdp.study.telling.intake import plain_name
 from pmca_sdp.study.warnings import notice
 
-# The ellipsoids of `proved` hold for every ε, goal and budget at once, but depend on these.
-_MODEL = ("arms", "targets", "noise_sd", "noise_scale", "cost", "prior", "block")
+# The ellipsoids of `proved` hold for every ε, goal, budget and end of a limit at once, but depend
+# on these.
+_MODEL = ("arms", "targets", "noise_sd", "noise_scale", "cost", "prior", "block", "limits")
+_MOVED = re.compile(r"limits\..+\.(lower|upper|epsilon|unit)")
 
 
 def check_problem(surface: Surface) -> None:
     """Refuse now what could only fail after runs were made."""
     problem = surface.problem
-    check_asks_for_the_best(problem, "a study finds")
     if "features" not in problem.arms.to_dict():
         raise InputError(
             'arms.features: a study must state its model: "quadratic" for a curved response, or '
@@ -51,6 +55,11 @@ def check_problem(surface: Surface) -> None:
     if targets.is_constant:
         raise InputError(f"{problem.targets._key}: holds one setting, so there is nothing to learn")
     check_learnable(problem, surface.space)
+    if problem.limits and problem.block and surface.level is None:
+        raise InputError(
+            "block: a limit is on a response's level in an average block, so the features need a "
+            'constant; use "affine" in place of "linear"'
+        )
     stopping_of(None, problem)
     if problem.budget is not None and surface.prior is None:
         purse = Budget(surface, np.empty((0, problem.arms.terms.dim)))
@@ -66,16 +75,19 @@ def amended(
     new: Problem,
     runs: Sequence[Run],
     history: Sequence[Revision],
+    percent: Mapping[str, str],
     drop_outside: bool,
     options: Options,
-) -> tuple[Problem, list[Run], Amendment]:
-    """The problem to store, the runs whose entries change with it, and what to report."""
+) -> tuple[Problem, list[Run], dict[str, str], Amendment]:
+    """The problem to store, its new entries and readings of percentages, and the report."""
     _check_same_columns(old := before.problem, new)
     _check_units(history, new)
+    check_responses(history, old, new)
     new, warnings = _with_used_levels(old, new, runs)
     check_problem(surface := Surface(new, lambda: options))
     carried = carrier(old, new)
-    kept = [replace(run, setting=carried(run.setting)) for run in _reblocked(old, new, runs)]
+    kept, readings, notes = remeasured(old, new, runs, percent)
+    kept = [replace(run, setting=carried(run.setting)) for run in _reblocked(old, new, kept)]
     ranges = before.shown_ranges[[old.arms.variables.index(name) for name in new.arms.variables]]
     pairs = [pair for pair in zip(kept, runs, strict=True) if not pair[0].withdrawn]
     causes = _causes(surface, [run for run, _ in pairs])
@@ -102,10 +114,11 @@ def amended(
         drop = Option("drop_outside", True)
         warnings.append(Notice("outside the new region", text, runs=name_runs(outside), drop=drop))
     changed = differences(old.to_dict(), new.to_dict())
-    if _remodels(changed) and any(run.response is not None for run in runs):
+    if _remodels(changed) and any(run.responses for run in runs):
         warnings.append(notice("voided"))
+    warnings += [*notes, *incomplete(new, kept)]
     entries = [run for run, earlier in zip(kept, runs, strict=True) if run != earlier]
-    return new, entries, Amendment(tuple(changed), tuple(dropped), tuple(warnings))
+    return new, entries, readings, Amendment(tuple(changed), tuple(dropped), tuple(warnings))
 
 
 def unusable(surface: Surface, runs: Sequence[Run]) -> str | None:
@@ -152,7 +165,7 @@ def refitted(history: Sequence[Revision]) -> bool:
 
 
 def _remodels(keys: Sequence[str]) -> bool:
-    return any(key.partition(".")[0] in _MODEL for key in keys)
+    return any(key.partition(".")[0] in _MODEL and not _MOVED.fullmatch(key) for key in keys)
 
 
 def _check_same_columns(old: Problem, new: Problem) -> None:
@@ -160,8 +173,6 @@ def _check_same_columns(old: Problem, new: Problem) -> None:
     advice = "for that, start a new study and tell it this one's export"
     if set(old.arms.variables) != set(new.arms.variables):
         raise InputError(f"arms: the factors must stay {listing(old.arms.variables)}; {advice}")
-    if old.response != new.response:
-        raise InputError(f"response: must stay `{old.response}`; {advice}")
     for before in old.arms.factors:
         after = new.arms.factors[new.arms.variables.index(before.name)]
         if before.is_number != after.is_number:
@@ -187,11 +198,14 @@ def _check_units(history: Sequence[Revision], new: Problem) -> None:
 
 def _reblocked(old: Problem, new: Problem, runs: Sequence[Run]) -> Sequence[Run]:
     """The runs with a new block column taken from their other columns, which get the old one."""
-    if old.block == new.block:
-        return runs
-    if old.block is not None:
+    if old.block is not None and old.block != new.block:
         runs = [replace(r, block=None, cells={**r.cells, old.block: r.block or ""}) for r in runs]
     if new.block is None:
+        return runs
+    if old.block == new.block:
+        # A pending run may have become a finished one, by a column that is now a response.
+        if lacking := [run.number for run in runs if run.state == DONE and run.block is None]:
+            raise InputError(f"block: there is no `{new.block}` for {name_runs(lacking)}")
         return runs
     columns = extra_columns(runs)
     column = next((name for name in columns if folded(name) == folded(new.block)), new.block)

@@ -24,7 +24,8 @@ class Run:
 
     number: int
     setting: tuple[float, ...]
-    response: float | None = None
+    #: Each response that has been told, by its name.
+    responses: Mapping[str, float] = field(default_factory=dict)
     block: str | None = None
     withdrawn: bool = False
     #: The other columns of its row, as text.
@@ -38,8 +39,8 @@ class Run:
 
     @property
     def state(self) -> str:
-        """Done, pending or withdrawn."""
-        return WITHDRAWN if self.withdrawn else PENDING if self.response is None else DONE
+        """Done, pending or withdrawn. A run that is done may still lack some responses."""
+        return WITHDRAWN if self.withdrawn else DONE if self.responses else PENDING
 
 
 def folded(name: str) -> str:
@@ -59,6 +60,12 @@ def grouped(items: Iterable[_Item], key: str | Callable[[_Item], Any]) -> dict[A
 def settings_of(runs: Sequence[Run], dim: int) -> Array:
     """One row for each run, in the user's units."""
     return np.array([run.setting for run in runs], dtype=np.float64).reshape(len(runs), dim)
+
+
+def results_of(runs: Sequence[Run], names: Sequence[str]) -> Array:
+    """One row for each run, of these responses. NaN stands for one that the run lacks."""
+    rows = [[run.responses.get(name, np.nan) for name in names] for run in runs]
+    return np.array(rows, dtype=np.float64).reshape(len(runs), len(names))
 
 
 def block_names(runs: Iterable[Run]) -> list[str]:

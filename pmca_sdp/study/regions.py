@@ -9,11 +9,11 @@ import numpy as np
 from pmca_sdp.formats.problem.loading import build_problem
 from pmca_sdp.formats.wording import counted
 from pmca_sdp.models.surface import Surface
-from pmca_sdp.problem.arrays import Array
-from pmca_sdp.problem.problem import Problem, goal_sign
+from pmca_sdp.problem.problem import Problem
 from pmca_sdp.problem.sets import ArmSet, declared_range
+from pmca_sdp.study.analysis.limits import merit, prices
 from pmca_sdp.study.analysis.optimum import binding_limits, in_words, is_range
-from pmca_sdp.study.fit import Fit
+from pmca_sdp.study.joint import Joint
 from pmca_sdp.study.problems import carrier, differences
 from pmca_sdp.study.reports import shown_cell
 from pmca_sdp.study.storage import Revision
@@ -52,19 +52,19 @@ def earlier_problems(history: Sequence[Revision]) -> list[Problem]:
     return list(found.values())
 
 
-def amended_limit(fit: Fit, best: Array, earlier: Sequence[Problem]) -> str | None:
+def amended_limit(joint: Joint, earlier: Sequence[Problem]) -> str | None:
     """A limit that holds the best setting back, if an earlier region went beyond it."""
-    problem, sign = fit.surface.problem, goal_sign(fit.surface.problem)
-    limits = [limit for limit in binding_limits(fit, best) if limit.holds_back]
+    problem, priced = joint.surface.problem, prices(joint) if earlier else []
+    limits = [each for each in binding_limits(joint, priced) if each.holds_back] if earlier else []
     for before in earlier if limits else ():
-        surface = Surface(before, fit.surface.options)
+        surface = Surface(before, joint.surface.options)
         settings = before.arms.factors.decode(surface.cloud)
         settings = np.array(list(map(carrier(before, problem), settings)))
         # A setting that a new log scale cannot encode lies beyond any that it can.
         with np.errstate(divide="ignore", invalid="ignore"):
             points = np.nan_to_num(problem.arms.factors.encode(settings), nan=-1e3, neginf=-1e3)
-        if problem.targets.points is not None:
-            points = points[sign * (fit.predict(points) - fit.predict(best[None])) > 0]
+        if problem.targets.points is not None and (best := joint.certified) is not None:
+            points = points[merit(joint, priced, points) > merit(joint, priced, best[None])]
         for limit in limits:
             if limit.is_broken_by(points).any():
                 return limit.sentence

@@ -8,7 +8,7 @@ from pmca_sdp.formats.files import PathLike
 from pmca_sdp.formats.tables.run_sheets import STATE, check_file, header, sheet_text
 from pmca_sdp.models.surface import Surface
 from pmca_sdp.problem.errors import InputError
-from pmca_sdp.problem.problem import Problem
+from pmca_sdp.problem.problem import Problem, responses_of
 from pmca_sdp.study.records import Run, extra_columns
 from pmca_sdp.study.telling.intake import as_table, read_rows
 from pmca_sdp.study.telling.matching import Told
@@ -18,7 +18,8 @@ from pmca_sdp.study.telling.merging import Merge
 def cells(problem: Problem, run: Run) -> tuple[Any, ...]:
     """A run's row of a run sheet."""
     setting = problem.arms.factors.shown(run.setting)
-    return (run.number, *[run.block] * bool(problem.block), *setting, run.response)
+    results = map(run.responses.get, responses_of(problem))
+    return (run.number, *[run.block] * bool(problem.block), *setting, *results)
 
 
 def export_text(problem: Problem, runs: Sequence[Run]) -> str:

@@ -21,7 +21,7 @@ from pmca_sdp.problem.errors import InputError
 from pmca_sdp.study import migration
 from pmca_sdp.study.records import Run
 
-FORMAT = 2
+FORMAT = 3
 #: SQLite's `application_id`, at bytes 68 to 71 of the file. Its `user_version` is the format.
 _APPLICATION = b"PMCA"
 _SQLITE = b"SQLite format 3\0"
@@ -41,7 +41,8 @@ CREATE TABLE entries (
     withdrawn INTEGER NOT NULL,
     cells TEXT NOT NULL,
     told_in INTEGER REFERENCES changes (id),
-    label TEXT
+    label TEXT,
+    responses TEXT
 );
 CREATE TABLE percent (
     name TEXT NOT NULL,
@@ -56,12 +57,13 @@ _AMENDMENTS = (
 )
 _HISTORY = """
 SELECT json, time, (
-    SELECT count(DISTINCT run) FROM entries WHERE response IS NOT NULL AND change < changes.id
+    SELECT count(DISTINCT run) FROM entries
+    WHERE (response IS NOT NULL OR responses != '{}') AND change < changes.id
 ) FROM amendments JOIN changes ON changes.id = change ORDER BY change
 """
 _NEXT_CHANGE = "SELECT ifnull(max(id), 0) + 1 FROM changes"
 _LATEST = """
-SELECT run, setting, response, block, withdrawn, cells, told_in, label, changes.id
+SELECT run, setting, response, responses, block, withdrawn, cells, told_in, label, changes.id
 FROM (SELECT max(id) AS latest, min(change) AS start FROM entries GROUP BY run)
 JOIN entries ON entries.id = latest LEFT JOIN changes ON changes.id = start AND action = 'tell'
 ORDER BY run
@@ -117,7 +119,8 @@ class Transaction:
     def runs(self, dim: int) -> list[Run]:
         """Every run as it stands, in order of number."""
         try:
-            return [_run(dim, *row) for row in self._connection.execute(_LATEST)]
+            first = migration.first_response(self.problem())
+            return [_run(dim, first, *row) for row in self._connection.execute(_LATEST)]
         except (TypeError, ValueError) as error:
             raise InputError(f"{self._name}: is damaged: a run cannot be read ({error})") from None
 
@@ -130,18 +133,21 @@ class Transaction:
         self,
         action: str,
         runs: Iterable[Run],
+        goal: str,
         file: str = "",
         percent: Mapping[str, str] | None = None,
         problem: dict[str, Any] | None = None,
     ) -> None:
         """Add runs, new states of old ones, readings of percent cells, and an amended problem.
 
-        That upgrades the format. With nothing new, the file stays as it is.
+        The response `goal` also has a column to itself, for people who query the file. Any change
+        upgrades the format. With nothing new, the file stays as it is.
         """
         rows = [
             (
-                *(self.change, run.number, json.dumps(run.setting), run.response, run.block),
-                *(run.withdrawn, json.dumps(dict(run.cells)), run.told_in, run.label),
+                *(self.change, run.number, json.dumps(run.setting), run.responses.get(goal)),
+                *(run.block, run.withdrawn, json.dumps(dict(run.cells)), run.told_in, run.label),
+                json.dumps(dict(run.responses)),
             )
             for run in runs
         ]
@@ -154,7 +160,7 @@ class Transaction:
             (self.change, action, _storable(file)),
         )
         self._connection.executemany(
-            "INSERT INTO entries VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows
+            "INSERT INTO entries VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows
         )
         self._connection.executemany(
             "INSERT INTO percent VALUES (?, ?, ?)", [(*pair, self.change) for pair in readings]
@@ -298,9 +304,11 @@ def _publish(draft: Path, path: Path) -> None:
 
 def _run(
     dim: int,
+    first: str,
     number: int,
     setting: str,
     response: float | None,
+    responses: str | None,
     block: str | None,
     withdrawn: int,
     cells: str,
@@ -309,10 +317,13 @@ def _run(
     created_by_table: int | None,
 ) -> Run:
     values = tuple(map(float, json.loads(setting)))
-    if len(values) != dim or not all(map(math.isfinite, (*values, response or 0.0))):
-        raise ValueError(f"run {number} needs {dim} finite settings and a finite response")
+    told = {} if response is None else {first: response}
+    if responses is not None:
+        told = dict(json.loads(responses))
+    if len(values) != dim or not all(map(math.isfinite, (*values, response or 0, *told.values()))):
+        raise ValueError(f"run {number} needs {dim} finite settings and finite responses")
     texts = {name: str(text) for name, text in dict(json.loads(cells)).items()}
     if label is None:
         label, told_in = migration.origin(number, texts, told_in, created_by_table)
     asked = created_by_table is None
-    return Run(int(number), values, response, block, bool(withdrawn), texts, told_in, label, asked)
+    return Run(int(number), values, told, block, bool(withdrawn), texts, told_in, label, asked)

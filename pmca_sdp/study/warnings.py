@@ -27,10 +27,17 @@ _TEXTS = {
     "tied": "the fit cannot tell the best setting from its rivals by more than rounding",
     "recommendation falls short": "the problem's `recommendation` is not within epsilon of the "
     "best, as now fitted",
+    "recommendation fails": "the problem's `recommendation` breaks a limit, or is not within "
+    "epsilon of the best that keeps them, as now fitted",
+    "greedy on a limit": 'the "greedy" setting lies on a limit, so no number of runs can confirm '
+    'it; `recommendation = "best"` finds one that stands clear',
     "voided": "the model or its region was chosen after seeing results, which voids the promise "
     "of the rule `proved`; the other rules' error rates were also measured on a fixed model",
     # The runs
     "outside": "{runs}: outside the region of the arms, but counted in the fit",
+    "incomplete": "{runs}: no `{response}` yet; the other responses count, and it may come later",
+    "best outside the ranges": "the best setting is too near a limit for a promise that covers a "
+    "whole box, so the ranges lie beside it; more runs would widen them",
     "extrapolated": "{rows}: outside the region, where the model may not hold",
     "prior alone": "the best setting comes from the prior alone, since there are no runs yet",
     "far from the runs": "the best setting is far from every run (the nearest is {gap:.0%} of the "

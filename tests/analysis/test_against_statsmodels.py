@@ -103,17 +103,19 @@ def test_the_predictions(fitted):
     rows[:, ["day" in name for name in theirs.params.index]] = 0
     tested = theirs.t_test(rows)
     ours = pd.DataFrame(study.predict(runs[:5]))
-    assert list(ours) == ["predicted", "lower", "upper"]
-    assert ours.to_numpy() == pytest.approx(np.column_stack([tested.effect, tested.conf_int()]))
+    assert list(ours) == ["predicted", "lower", "upper", "single_lower", "single_upper"]
+    single = theirs.get_prediction(rows, transform=False, weights=theirs.model.weights[:5])
+    expected = [tested.effect, tested.conf_int(), single.conf_int(obs=True)]
+    assert ours.to_numpy() == pytest.approx(np.column_stack(expected))
     status = study.status()
     (best,) = study.predict(status.best)
     shown = status.predicted, status.predicted_lower, status.predicted_upper
-    assert shown == pytest.approx(tuple(best.values()))
+    assert shown == pytest.approx(tuple(best.values())[:3])
 
 
 def test_the_analysis_of_variance(fitted):
     study, runs, theirs, _ = fitted
-    fit, weights = study._read().fit(), theirs.model.weights
+    fit, weights = study._read().joint().fits[0], theirs.model.weights
     ours = {each.name: each for each in analysis_of_variance(fit, Basis.of(fit.surface, True))}
     names = [*study.problem.arms.variables, *filter(None, [study.problem.block])]
     cells = runs.assign(cell=runs.groupby(names).ngroup())

@@ -141,7 +141,7 @@ def test_predict_takes_a_table_or_values_and_warns_outside_the_region(tmp_path, 
 
     printed = predict(str(table))
     header, first, _ = printed.out.splitlines()
-    assert header == "temp,time,predicted,lower,upper"
+    assert header == "temp,time,predicted,lower,upper,single_lower,single_upper"
     assert float(first.split(",")[2]) == pytest.approx(truth(180, 22.5), abs=0.02)
     assert "row 3: outside the region" in printed.err
     (row,) = json.loads(predict("temp=180", "time=22.5", "--json").out)

@@ -21,7 +21,8 @@ HERE = Path(__file__).parent
 
 def assert_alike(found, expected, where):
     if isinstance(expected, dict):
-        assert list(found) == list(expected), where
+        # A release may add keys, but only after those that programs know.
+        assert list(found)[: len(expected)] == list(expected), where
         for key in expected:
             assert_alike(found[key], expected[key], f"{where}.{key}")
     elif isinstance(expected, list):

@@ -50,6 +50,12 @@ def test_json_has_the_documented_keys_and_warnings_go_to_standard_error(pmca, tm
             "on_bounds": {},
             "more_cost": None,
             "region": None,
+            "constraints": [],
+            "limits": {},
+            "optima": [],
+            "top": [],
+            "nearest_miss": None,
+            "conflict": [],
         },
         "warnings": [printed.err.removeprefix("Warning: ").strip()],
     }

@@ -29,7 +29,7 @@ def read(table, surface, runs=(), option=None, remembered=None):
 
 
 def responses(cells, epsilon=0.5, held=(), **choices):
-    runs = [Run(k + 1, (1.0,), y) for k, y in enumerate(held)]
+    runs = [Run(k + 1, (1.0,), {"y": y}) for k, y in enumerate(held)]
     return read({"x": [1] * len(cells), "y": cells}, surface_of(epsilon), runs, **choices)
 
 
@@ -56,7 +56,7 @@ def responses(cells, epsilon=0.5, held=(), **choices):
 def test_a_response_in_percent(cells, given, expected):
     rows = responses(cells, **given)
     reading = "points" if expected[0] > 1 else "fraction"
-    assert ([row.response for row in rows], rows.percent) == (expected, {"y": reading})
+    assert ([row.responses.get("y") for row in rows], rows.percent) == (expected, {"y": reading})
     assert [f"read as {reading}" in note for note in rows.notes] == [True]
 
 
@@ -77,7 +77,9 @@ def test_a_response_that_could_be_either_is_refused(cells, given, cause):
 def test_plain_numbers_are_never_rescaled():
     known = {"held": POINTS, "remembered": {"y": "points"}}
     assert responses(POINTS, **known).notes == ()
-    assert [row.response for row in responses(FRACTIONS, option="points", **known)] == FRACTIONS
+    assert [
+        row.responses.get("y") for row in responses(FRACTIONS, option="points", **known)
+    ] == FRACTIONS
 
 
 @pytest.mark.parametrize(
@@ -108,7 +110,7 @@ def test_the_option_settles_what_bounds_do_not_and_spares_what_they_do():
 
 def days(stored, told):
     """The blocks that these names stand for in a study that has those."""
-    runs = [Run(k + 1, (1.0,), 70.0, name) for k, name in enumerate(stored)]
+    runs = [Run(k + 1, (1.0,), {"y": 70.0}, name) for k, name in enumerate(stored)]
     table = {"x": [1] * len(told), "y": [50] * len(told), "day": told}
     return [row.block for row in read(table, surface_of(block="day"), runs)]
 
@@ -162,16 +164,19 @@ TEXTS = st.lists(st.sampled_from(PIECES), max_size=6).map("".join).map(str.strip
 @given(st.lists(st.tuples(st.floats(-1e9, 1e9) | st.none(), TEXTS), min_size=1, max_size=4), TEXTS)
 def test_an_export_reads_back(tmp_path_factory, rows, name):
     path, name = tmp_path_factory.getbasetemp() / "export.csv", name.replace("\0", "").strip() + "_"
-    runs = [Run(k + 1, (1.234,), y, "a", cells={name: text}) for k, (y, text) in enumerate(rows)]
+    runs = [
+        Run(k + 1, (1.234,), {} if y is None else {"y": y}, "a", cells={name: text})
+        for k, (y, text) in enumerate(rows)
+    ]
     path.write_bytes(export_text(BLOCKED.problem, runs).encode())
     found = read(path, BLOCKED, runs)
-    assert [(row.setting, row.response, row.cells) for row in found] == [
-        (run.setting, run.response, run.cells) for run in runs
+    assert [(row.setting, row.responses, row.cells) for row in found] == [
+        (run.setting, run.responses, run.cells) for run in runs
     ]
     assert found.notes == ()
 
 
 def test_an_export_with_a_very_long_note_and_an_odd_block_reads_back(tmp_path):
-    runs = [Run(1, (1.0,), 2.0, "#REF!", cells={"spectrum": "0.5," * 50_000})]
+    runs = [Run(1, (1.0,), {"y": 2.0}, "#REF!", cells={"spectrum": "0.5," * 50_000})]
     (tmp_path / "export.csv").write_text(export_text(BLOCKED.problem, runs))
     assert read(tmp_path / "export.csv", BLOCKED, runs)[0].cells == runs[0].cells

@@ -10,7 +10,7 @@ from pmca_sdp.models.layout import Layout
 from pmca_sdp.models.surface import Surface
 from pmca_sdp.problem.options import UNLIMITED
 from pmca_sdp.rules.registry import stopping_of
-from pmca_sdp.study.fit import Fit
+from pmca_sdp.study.joint import Joint
 
 TWO = {
     "epsilon": 0.5,
@@ -74,8 +74,8 @@ def test_half_the_true_sigma_does_not_raise_the_rate_of_wrong_stops():
     for seed in range(200):
         y = np.random.default_rng(seed).normal(0.6 * (np.arange(200) % 2))
         for runs in range(2, 200, 2):
-            fit = Fit(surface, Layout.of((np.arange(runs) % 2.0)[:, None], 0), y[:runs], UNLIMITED)
-            if rule.should_stop(fit.state, 0.05):
+            layout = Layout.of((np.arange(runs) % 2.0)[:, None], 0)
+            if rule.should_stop(Joint(surface, layout, y[:runs, None], UNLIMITED).state, 0.05):
                 wrong += y[1:runs:2].mean() < y[:runs:2].mean()
                 break
     assert wrong <= 10

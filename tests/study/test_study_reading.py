@@ -143,9 +143,7 @@ def told(folder, text, arms=WITH_UNITS, **options):
 
 @pytest.mark.parametrize("units", ["°F,min,%", "deg F,,", "(K),(min),", "°C,h,%", "F,min,%"])
 def test_a_row_of_other_units_is_refused(tmp_path, units):
-    with pytest.raises(
-        pm.InputError, match=r"row 2, column `t.*but the problem has this factor in"
-    ):
+    with pytest.raises(pm.InputError, match=r"row 2, column `t.*but the problem has it in"):
         told(tmp_path, f"temp,time,yield\n{units}\n160,20,70")
 
 

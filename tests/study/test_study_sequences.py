@@ -70,7 +70,7 @@ class Laboratory:
         names = self.study.problem.arms.variables
         runs = [Run(k, tuple(map(row.get, names))) for k, row in enumerate(rows, first)]
         with self.study._store.transaction(write=True) as stored:
-            stored.record("ask", runs)
+            stored.record("ask", runs, "yield")
         for number, row in enumerate(rows, first):
             row |= {"run": number, "yield": None, "out": False}
         self.tables.append({"kind": "sheet", "rows": rows})

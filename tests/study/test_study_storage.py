@@ -30,7 +30,8 @@ smaller = pm.load_problem(PROBLEM | {"arms": PROBLEM["arms"] | {"lower": [160, 1
 actions = {
     "tell": lambda path: pm.Study.open(path).tell(f"{folder}/table.csv"),
     "withdraw": lambda path: pm.Study.open(path).withdraw(1, 2),
-    "upgrade": lambda path: pm.Study.open(path).withdraw(1),
+    "upgrade1": lambda path: pm.Study.open(path).withdraw(1),
+    "upgrade2": lambda path: pm.Study.open(path).withdraw(1),
     "amend": lambda path: pm.Study.open(path).amend(smaller, drop_outside=True),
     "create": lambda path: pm.Study.create(path, PROBLEM),
 }
@@ -55,7 +56,7 @@ for name, action in actions.items():
     for step in range(200):
         path = f"{folder}/{name}-{step:03}.db"
         if name != "create":
-            shutil.copy("format-1.db" if name == "upgrade" else f"{folder}/study.db", path)
+            shutil.copy(f"format-{name[-1]}.db" if "upgrade" in name else f"{folder}/study.db", path)
         if (child := os.fork()) == 0:
             die_at(step)
             action(path)
@@ -131,12 +132,15 @@ def test_a_kill_before_any_statement_leaves_all_or_nothing(tmp_path):
         assert pm.Study.open(killed[-1]).problem.to_dict() == study.problem.to_dict()
         assert states(pm.Study.open(finished)) == ["withdrawn"] * out + ["done"] * done
         assert len(pm.Study.open(killed[-1]).tell(tmp_path / "table.csv").added) == 9
-    *killed, upgraded = sorted(tmp_path.glob("upgrade-*.db"))
-    for path in killed:
-        pm.Study.open(path)
-        assert path.read_bytes() == (HERE / "format-1.db").read_bytes()
-    assert len(killed) > 15
-    assert execute(upgraded, "PRAGMA user_version") == [(2,)]
+    for old in (1, 2):
+        *killed, upgraded = sorted(tmp_path.glob(f"upgrade{old}-*.db"))
+        for path in killed:
+            pm.Study.open(path)
+            assert path.read_bytes() == (HERE / f"format-{old}.db").read_bytes()
+        assert len(killed) > 15
+        assert execute(upgraded, "PRAGMA user_version") == [(3,)]
+        before, after = (exported(pm.Study.open(path)) for path in (killed[0], upgraded))
+        assert after == [before[0] | {"run_status": "withdrawn"}, *before[1:]]
     created = sorted(tmp_path.glob("create-*.db"))
     assert created[0].name != "create-000.db"
     assert all(exported(pm.Study.open(path)) == [] for path in created)
@@ -176,7 +180,7 @@ def test_a_child_forked_while_a_thread_reads_can_use_the_study(tmp_path):
 
 def newer(path):
     pm.Study.create(path, PROBLEM)
-    execute(path, "PRAGMA user_version = 3")
+    execute(path, "PRAGMA user_version = 4")
 
 
 def other_database(path):
@@ -195,7 +199,7 @@ def truncated(path):
         (Path.touch, "is not a study"),
         (lambda path: path.write_text("temp,time,yield\n150,10,70\n"), "is not a study"),
         (other_database, "is not a study"),
-        (newer, "format 3, from a newer version"),
+        (newer, "format 4, from a newer version"),
         (truncated, "damaged"),
     ],
 )
@@ -314,8 +318,8 @@ def test_a_study_of_format_1_is_read_as_it_is_and_upgraded_by_its_first_change(t
         study.tell({"run": 1, "yield": 50.5})
     assert contents(tmp_path) == before
     study.withdraw(21)
-    assert execute(path, "PRAGMA user_version") == [(2,)]
-    assert [row[:-1] for row in execute(path, "SELECT * FROM entries")[:-1]] == entries
+    assert execute(path, "PRAGMA user_version") == [(3,)]
+    assert [row[:-2] for row in execute(path, "SELECT * FROM entries")[:-1]] == entries
 
 
 @pytest.mark.parametrize("name", ["format-1", "format-2"])

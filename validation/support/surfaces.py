@@ -14,11 +14,12 @@ from pmca_sdp.models.surface import Surface
 from pmca_sdp.numerics.threads import one_thread_if_small
 from pmca_sdp.problem.arrays import Array
 from pmca_sdp.problem.options import Options
+from pmca_sdp.problem.problem import responses_of
 from pmca_sdp.rules.registry import stopping_of
 from pmca_sdp.study.asking import Chooser
-from pmca_sdp.study.assessment import decide
-from pmca_sdp.study.fit import Fit
+from pmca_sdp.study.joint import Joint
 from pmca_sdp.study.status import CONFIRM, CONTINUE
+from pmca_sdp.study.verdicts import decide
 
 EPSILON, DELTA, CAP = 0.5, 0.05, 2000
 SHAPES = ("peak", "edge", "saddle", "near tie")
@@ -70,18 +71,25 @@ def box(dim: int, epsilon: float = EPSILON, lower: float = -1.0, upper: float = 
 
 @dataclass(frozen=True)
 class Ending:
-    """How a study ended. `best` is its best setting, encoded."""
+    """How a study ended, with its last fits."""
 
     verdict: str
     runs: int
-    best: Array
+    joint: Joint
+
+    @property
+    def best(self) -> Array:
+        """The best setting, encoded."""
+        best = self.joint.certified
+        assert best is not None
+        return best
 
 
 def run_study(
     surface: Surface,
     observe: Callable[[Array], Array],
     stopping: str,
-    design: Callable[[Fit], Array] | None = None,
+    design: Callable[[Joint], Array] | None = None,
     cap: float = CAP,
 ) -> Ending:
     """Ask and tell the default batches until a verdict ends the study, or `cap` runs are made.
@@ -90,19 +98,19 @@ def run_study(
     """
     rule, dim = stopping_of(stopping, surface.problem), surface.problem.arms.terms.dim
     layout = none = Layout.of(np.empty((0, dim)), 0)
-    responses = np.empty(0)
+    responses = np.empty((0, len(responses_of(surface.problem))))
     with one_thread_if_small(surface.problem.arms):
         while True:
-            fit = Fit(surface, layout, responses, Options.start())
+            fit = Joint(surface, layout, responses, Options.start())
             if design is None:
                 verdict = decide(fit, rule, DELTA).verdict
             else:
                 verdict = "stop" if rule.should_stop(fit.state, DELTA) else CONTINUE
             if verdict not in (CONTINUE, CONFIRM) or len(layout) >= cap:
-                return Ending(verdict, len(layout), fit.setting_of(fit.state.whitened.certified))
+                return Ending(verdict, len(layout), fit)
             runs = design(fit) if design else Chooser(fit, none, None, rule, DELTA).choose(None)[0]
             layout = layout.then(Layout.of(runs, 0))
-            responses = np.append(responses, observe(runs))
+            responses = np.vstack([responses, observe(runs).reshape(len(runs), -1)])
 
 
 def noisy(mean: Callable[[Array], Array], rng: np.random.Generator) -> Callable[[Array], Array]:

@@ -15,7 +15,7 @@ from pmca_sdp.formats.wording import counted, listing, shorten, within
 from pmca_sdp.problem.arrays import Array
 from pmca_sdp.problem.errors import InputError
 from pmca_sdp.problem.factors import Factors
-from pmca_sdp.problem.problem import Problem
+from pmca_sdp.problem.problem import Problem, responses_of
 
 WEIGHT_COLUMNS = ("weight", "weights", "runs", "count")
 
@@ -80,7 +80,7 @@ def read_design(
             raise InputError(f"{table.name}: every run is withdrawn")
     percents = Percents(table.on(arms), _columns(table, variables), bounds)
     points = percents.settings()
-    taken = {table.column(name) for name in (*variables, problem.response) if table.has(name)}
+    taken = {table.column(name) for name in (*variables, *responses_of(problem)) if table.has(name)}
     found = [name for name in WEIGHT_COLUMNS if table.has(name) and table.column(name) not in taken]
     column = None if table.has(STATE) else _one_of(found, table.name)
     weights = np.ones(len(points)) if column is None else _weights(table, column)
@@ -96,7 +96,7 @@ def given_design(rows: Any, problem: Problem, key: str) -> tuple[Array, Array | 
         columns = labels.columns_of(rows)
     if columns is None:
         return values.settings(rows, key, problem.arms.factors), None
-    taken = (*problem.arms.variables, problem.response)
+    taken = (*problem.arms.variables, *responses_of(problem))
     # `to_rows` calls its column "weight (2)" if a factor is called "weight".
     names = (f"{name} (2)" if name in taken else name for name in WEIGHT_COLUMNS)
     column = _one_of([name for name in names if name in columns], key)

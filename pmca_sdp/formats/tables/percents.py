@@ -38,12 +38,11 @@ class Percents:
         table: Table,
         variables: Sequence[str],
         bounds: Bounds | None,
-        response: str = "",
         remembered: Mapping[str, str] | None = None,
     ) -> None:
         self._table, self._variables, self._bounds = table, variables, bounds
-        self._response, self._remembered = response, remembered or {}
-        #: The reading of each variable, and of the response, that has percentages here.
+        self._remembered = remembered or {}
+        #: The reading of each variable, and of each response, that has percentages here.
         self.taken: dict[str, str] = {}
         self.notes: list[str] = []
 
@@ -56,7 +55,9 @@ class Percents:
         no longer covers.
         """
         columns = [
-            self._read(name, self._by_bounds.get(name), _NOTHING if held is None else held[:, k])
+            self._read(
+                name, name, self._by_bounds.get(name), _NOTHING if held is None else held[:, k]
+            )
             for k, name in enumerate(self._variables)
         ]
         settings = np.column_stack(columns)
@@ -67,13 +68,13 @@ class Percents:
             raise InputError(f"{self._table.where(rows[fault[0]])}: {fault[1]}")
         return settings
 
-    def responses(self, name: str, held: Array) -> Array:
-        """The response in a column for each row, or NaN. `held` has those of the study."""
-        points = self._split(name)[0]
+    def responses(self, column: str, response: str, held: Array) -> Array:
+        """A response from one of its columns, for each row, or NaN. `held` has the study's."""
+        points = self._split(column)[0]
         verdict: _Verdict | None = (POINTS, "as they are shown") if points.any() else None
         if _like(points, held) == FRACTION:
             verdict = None, "the study's results look like fractions"
-        return self._read(name, verdict, held)
+        return self._read(column, response, verdict, held)
 
     @cached_property
     def _by_bounds(self) -> dict[str, _Verdict]:
@@ -94,10 +95,9 @@ class Percents:
         numbers, signed = self._table.numbers(name, True, POINTS), self._table.percents(name)
         return numbers[signed], numbers[~signed & ~np.isnan(numbers)]
 
-    def _read(self, name: str, verdict: _Verdict | None, held: Array) -> Array:
+    def _read(self, name: str, key: str, verdict: _Verdict | None, held: Array) -> Array:
+        """The column `name`, whose reading is remembered under `key`."""
         table, blank_ok = self._table, name not in self._variables
-        # Replicates side by side are all the response.
-        key = self._response if blank_ok else name
         where = f"{table.name}, column `{shorten(table.column(name))}`"
         if verdict is None:
             numbers = table.numbers(name, blank_ok, POINTS)

@@ -1,4 +1,4 @@
-"""Run sheets: the runs to make, numbered, with an empty column for the response."""
+"""Run sheets: the runs to make, numbered, with an empty column for each response."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import combinations
@@ -12,7 +12,7 @@ from pmca_sdp.formats.files import PathLike
 from pmca_sdp.formats.tables.table import format_csv, write_csv
 from pmca_sdp.problem.arrays import Array, Indices
 from pmca_sdp.problem.errors import InputError
-from pmca_sdp.problem.problem import Problem
+from pmca_sdp.problem.problem import Problem, measures_the_goal, responses_of
 
 #: The column of run numbers.
 RUN = "run"
@@ -23,12 +23,13 @@ DONE, PENDING, WITHDRAWN = "done", "pending", "withdrawn"
 
 def header(problem: Problem, blocks: bool = True) -> list[str]:
     """The columns of a run sheet."""
-    return [RUN, *filter(None, [problem.block] * blocks), *problem.arms.variables, problem.response]
+    block = filter(None, [problem.block] * blocks)
+    return [RUN, *block, *problem.arms.variables, *responses_of(problem)]
 
 
 def check_names(problem: Problem, reserved: Sequence[str] = (RUN,)) -> None:
     """Refuse a problem whose sheets could not be read back."""
-    if problem.response in problem.arms.variables:
+    if measures_the_goal(problem) and problem.response in problem.arms.variables:
         raise InputError(f"response: `{problem.response}` is a variable, so give it another name")
     for name in header(problem)[1:]:
         if name.strip().casefold() in reserved:
@@ -59,7 +60,8 @@ def shuffled(
     settings = list(map(problem.arms.factors.shown, points))
     each = np.repeat(np.arange(len(counts)), counts)
     order = np.random.default_rng(seed).permutation(each).tolist()
-    return ((run, *settings[index], None) for run, index in enumerate(order, made + 1))
+    blanks = [None] * len(responses_of(problem))
+    return ((run, *settings[index], *blanks) for run, index in enumerate(order, made + 1))
 
 
 def sheet_text(columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:

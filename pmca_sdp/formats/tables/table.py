@@ -59,6 +59,8 @@ class Table:
     factors: Factors = NO_FACTORS
     #: The settings that `-`, `0` and `+` stand for, in each column that is written so.
     _coded: Mapping[str, Array] = field(default_factory=dict)
+    #: The unit of each response that has one.
+    response_units: Mapping[str, str] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -186,7 +188,7 @@ class Table:
     @cached_property
     def _by_key(self) -> dict[str, list[int]]:
         indices: dict[str, list[int]] = {}
-        key = _keys(self.factors, self._wanted)
+        key = _keys(self.factors, self._wanted, self.response_units)
         for index, column in enumerate(self.columns):
             indices.setdefault(key(column), []).append(index)
         return indices
@@ -221,13 +223,15 @@ def read_table(
     wanted: Sequence[str] = (),
     options: ReadOptions = AUTOMATIC,
     factors: Factors = NO_FACTORS,
+    response_units: Mapping[str, str] | None = None,
 ) -> Table:
     """Read a delimited text file or an .xlsx workbook.
 
     The header is the row that holds most of the `wanted` names, and rows above it are a title.
     A wanted column may be absent: that is an error only when it is asked for.
     """
-    keys, key = {_key(name) for name in wanted}, _keys(factors, wanted)
+    response_units = response_units or {}
+    keys, key = {_key(name) for name in wanted}, _keys(factors, wanted, response_units)
     levels = {values.folded_level(name) for f in factors for name in f.names}
 
     def matches(cells: list[str]) -> int:
@@ -239,7 +243,7 @@ def read_table(
     start, header = headers.find_header(grid.top, matches)
     used = [index for index, cell in enumerate(header) if key(cell) in keys]
     legends, notes = _under_header(name, grid.top, (start, header), used, levels)
-    last, stated = legends[-1][0] if legends else start, {_key(f.name): f.unit for f in factors}
+    last, stated = legends[-1][0] if legends else start, _units(factors, response_units)
     for number, cells in legends:
         units.check_row(
             header, cells, [stated.get(key(title), "") for title in header], f"{name}, row {number}"
@@ -280,6 +284,7 @@ def read_table(
         {title: (start, count) for title, count in counts.items() if count > 1},
         {k: merged[index] for k, index in enumerate(kept) if index in merged},
         factors,
+        response_units=response_units,
     )
 
 
@@ -375,10 +380,17 @@ def _fitted(cells: list[str], least: int, width: int, where: str) -> list[str]:
     return (cells + [""] * width)[:width]
 
 
-def _keys(factors: Factors, wanted: Iterable[str]) -> Callable[[str], str]:
-    """`_key` for titles. One may have a letter before its name, or a factor's unit after it."""
+def _units(factors: Factors, others: Mapping[str, str]) -> dict[str, str]:
+    pairs = (*((factor.name, factor.unit) for factor in factors), *others.items())
+    return {_key(name): unit for name, unit in pairs if unit}
+
+
+def _keys(
+    factors: Factors, wanted: Iterable[str], response_units: Mapping[str, str]
+) -> Callable[[str], str]:
+    """`_key` for titles. One may have a letter before its name, or its unit after it."""
     names = {_key(name) for name in (*wanted, *(factor.name for factor in factors))}
-    stated = {_key(factor.name): factor.unit for factor in factors if factor.unit}
+    stated = _units(factors, response_units)
 
     @cache
     def key(title: str) -> str:

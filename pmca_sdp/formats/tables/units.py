@@ -64,7 +64,7 @@ def check_row(titles: Sequence[str], cells: Sequence[str], stated: Sequence[str]
         if symbol(cell) != symbol(unit):
             raise InputError(
                 f"{row}, column `{shorten(title)}`: is in {shorten(cell)}, but the problem has "
-                f"this factor in {unit}; convert the column, or write `{unit}` if they are the same"
+                f"it in {unit}; convert the column, or write `{unit}` if they are the same"
             )
 
 

@@ -13,8 +13,11 @@ from pmca_sdp.problem.errors import InputError
 from pmca_sdp.problem.plain import plain
 from pmca_sdp.problem.problem import goal_sign
 from pmca_sdp.results.showing import Drawn, Row
+from pmca_sdp.study.analysis.bands import Bands
 from pmca_sdp.study.analysis.basis import Basis
+from pmca_sdp.study.analysis.limits import chance_kept, single_chance
 from pmca_sdp.study.fit import Fit
+from pmca_sdp.study.joint import Joint
 from pmca_sdp.study.records import name_runs
 from pmca_sdp.study.warnings import notice
 
@@ -43,7 +46,16 @@ class Estimates(Drawn, list[Row]):
         self.warnings, self._subject = tuple(warnings), of
 
     def to_rows(self) -> list[Row]:
-        return list(map(dict, self))
+        """Flat rows. A limit's figures are in columns such as `haze_lower`."""
+        return [
+            {key: value for key, value in row.items() if key != "limits"}
+            | {
+                f"{name}_{key}": value
+                for name, figures in row.get("limits", {}).items()
+                for key, value in figures.items()
+            }
+            for row in self
+        ]
 
     def _heading(self) -> list[str]:
         return list(self.warnings)
@@ -75,7 +87,7 @@ def read_settings(fit: Fit, table: Table, percent: Mapping[str, str]) -> tuple[A
     surface, arms = fit.surface, fit.surface.problem.arms
     if not len(table):
         raise InputError(f"{table.name}: has no rows below its header")
-    reading = Percents(table.on(arms), arms.variables, lambda: surface.shown_extent, "", percent)
+    reading = Percents(table.on(arms), arms.variables, lambda: surface.shown_extent, percent)
     settings = reading.settings(arms.factors.decode(fit.layout.settings))
     if (
         unusable := surface.placement.unusable(encoded := arms.factors.encode(settings))
@@ -88,17 +100,34 @@ def read_settings(fit: Fit, table: Table, percent: Mapping[str, str]) -> tuple[A
     return settings, notes
 
 
-def predictions(fit: Fit, settings: Array, warnings: Iterable[str]) -> Estimates:
-    """The mean response at each setting."""
-    _check_estimable(fit)
-    problem = fit.surface.problem
+def predictions(
+    joint: Joint, bands: Bands | None, settings: Array, warnings: Iterable[str]
+) -> Estimates:
+    """Each response at each setting: its mean, and a single new run. `bands` go with limits."""
+    problem, first = joint.surface.problem, joint.fits[0]
+    _check_estimable(joint.weakest)
     encoded = problem.arms.factors.encode(settings)
-    features = fit.surface.placement.features(encoded)
-    values = fit.predict(encoded, features)
-    rows = _rows({"predicted": values} | _ends(fit, values, fit.errors(encoded, features)))
+    features = joint.surface.placement.features(encoded)
+    own, name = _figures(first, encoded, features), first.name
+    if problem._objective is not None:
+        own, name = dict.fromkeys(own, problem._objective(encoded)), "objective"
+    columns: dict[str, object] = dict(own)
+    if bands is not None:
+        each = {f.name: _rows(_figures(f, encoded, features, True)) for f in joint.fits if f.limit}
+        columns["limits"] = _rows(each)
+        columns["single_chance"] = single_chance(joint, encoded, features)
+        columns["in_region"] = (bands.margins(encoded, features) >= 1).tolist()
     labels = [problem.arms.factors.text(setting) for setting in settings[:100]]
-    subject = Subject(labels, "predicted", f"mean {problem.response}", settings=settings)
-    return Estimates(rows, warnings, subject)
+    subject = Subject(labels, "predicted", f"mean {name}", settings=settings)
+    return Estimates(_rows(columns), warnings, subject)
+
+
+def _figures(fit: Fit, settings: Array, features: Array, chance: bool = False) -> dict[str, Array]:
+    values, errors = fit.predict(settings, features), fit.errors(settings, features)
+    single = _ends(fit, values, np.hypot(errors, fit.scatter(settings)))
+    figures = {"predicted": values} | _ends(fit, values, errors)
+    figures |= {f"single_{end}": bounds for end, bounds in single.items()}
+    return figures | ({"chance_kept": chance_kept(fit, values, errors)} if chance else {})
 
 
 def _ends(fit: Fit, values: Array, errors: Array) -> dict[str, Array]:
@@ -113,7 +142,8 @@ def _rows(columns: Mapping[str, object]) -> list[Row]:
 
 def _check_estimable(fit: Fit) -> None:
     if not fit.belief.estimable:
+        of = f" of `{fit.name}`" * bool(fit.surface.problem.limits)
         raise InputError(
-            "study: its runs do not determine the model yet; that takes at least "
+            f"study: its runs do not determine the model{of} yet; that takes at least "
             f"{fit.model.unmeasured(fit.layout)} more, which `ask` gives"
         )

@@ -14,7 +14,7 @@ import numpy as np
 
 from pmca_sdp.models.surface import Surface
 from pmca_sdp.problem.arrays import Array, Mask
-from pmca_sdp.problem.sets import declared_range, satisfied
+from pmca_sdp.problem.sets import ArmSet, declared_range, satisfied
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,9 +67,9 @@ def mixtures_of(surface: Surface) -> list[Mixture]:
     return found
 
 
-def within_limits(surface: Surface, points: Array) -> Mask:
-    """Which points meet the arms' constraints, whether or not they are on the factors' steps."""
-    arms, (low, high) = surface.problem.arms, surface.extent
+def within_limits(surface: Surface, points: Array, of: ArmSet | None = None) -> Mask:
+    """Which points meet a set's constraints, by default the arms', on the factors' steps or not."""
+    arms, (low, high) = of or surface.problem.arms, surface.extent
     room = 1e-9 * surface.ranges
     inside = np.all((low - room <= points) & (points <= high + room), axis=1)
     # Rounding on a million times the ranges leaves room for the trace's own rounding.

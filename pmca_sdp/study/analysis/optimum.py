@@ -1,21 +1,25 @@
 """Where the best setting lies: the limits that hold it back, and where the true one may be."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from operator import itemgetter
 from typing import Any
 
 import numpy as np
 
+from pmca_sdp.models.surface import Surface
 from pmca_sdp.problem.algebra.quadratic import Constraint
 from pmca_sdp.problem.arrays import Array, Mask
 from pmca_sdp.problem.factors import Factors
 from pmca_sdp.problem.problem import goal_sign
 from pmca_sdp.problem.sets import declared_range
-from pmca_sdp.study.fit import Fit
+from pmca_sdp.sets.typed.probing import misses
+from pmca_sdp.study.analysis.limits import Price, merit, optima
+from pmca_sdp.study.joint import Joint
 
-# A setting is on a limit within this share of the ranges.
-_ON = 1e-6
+# A setting is on a limit within this share of the ranges. A search stops a little inside.
+_ON = 1e-4
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,58 +33,122 @@ class Binding:
     is_broken_by: Callable[[Array], Mask]
     #: The factor and its "lower" or "upper" end, if it is one of those.
     bound: tuple[str, str] | None = None
+    #: Otherwise the constraint, as it was typed.
+    constraint: str | None = None
 
 
-def binding_limits(fit: Fit, best: Array) -> list[Binding]:
-    """The factors' bounds and the other constraints that a setting just meets."""
-    surface, problem = fit.surface, fit.surface.problem
-    targets, ranges = problem.targets, surface.ranges
-    if not targets.factors.separable:
+def binding_limits(joint: Joint, priced: list[Price]) -> list[Binding]:
+    """The factors' bounds and the other constraints that the fit's own optimum comes up against.
+
+    An answer that gives up part of ε may stand a little way off them.
+    """
+    problem = joint.surface.problem
+    if problem.question != "best" or joint.infeasible or not problem.targets.factors.separable:
         return []
-    numbers = {
-        place.start: factor
-        for factor, place in zip(targets.factors, targets.factors.places, strict=True)
-        if factor.is_number
-    }
-    # The fit's slope over each whole range, along the plane that the targets lie in.
-    along = np.linalg.qr(surface.space.targets.geometry.frame.axes / ranges[:, None])[0]
-    steps = 1e-4 * (along @ along.T) * ranges
-    slopes = goal_sign(problem) * (fit.predict(best + steps) - fit.predict(best - steps)) / 2e-4
-    slopes[np.abs(slopes) <= 1e-3 * problem.epsilon + 1e-9 * np.abs(slopes).max()] = 0.0
-    improves = (
-        f"the fitted {problem.response} still {'rises' if goal_sign(problem) > 0 else 'falls'}"
-    )
-    low, high = declared_range(targets)
-    limits, ways = [], {}
-    for i, factor in numbers.items():
-        at_bound = False
-        for side, end, sign in (("lower", low[i], -1), ("upper", high[i], 1)):
-            if high[i] > low[i] and abs(best[i] - end) <= _ON * ranges[i]:
-                # A share of a mixture has nowhere to go below nothing.
-                absent = sign < 0 == end and along[i] @ along[i] < 1 - _ON
-                at_bound, held = True, bool(sign * slopes[i] > 0 and not absent)
-                sentence = f"{factor.name} is at its {side} bound"
-                if held:
-                    way = "higher" if sign > 0 else "lower"
-                    sentence += f", and {improves} towards a {way} {factor.name}"
-                beyond = _beyond(itemgetter((..., i)), sign, end, _ON * ranges[i])
-                limits.append(Binding(sentence, held, beyond, (factor.name, side)))
-        if slopes[i] and not at_bound:
-            ways[i] = f"a {'higher' if slopes[i] > 0 else 'lower'} {factor.name}"
-    for constraint in targets.constraints:
-        if not is_range(constraint, targets.factors) and (
-            moved := [i for i in _pressed(constraint, best, ranges) if i in numbers]
-        ):
-            towards = " and ".join(ways[i] for i in moved if i in ways)
-            sentence = f"it is on the edge set by {in_words(constraint)}"
-            if towards:
-                sentence += f", and {improves} towards {towards}"
-            value = float(constraint.function(best))
-            sign = 1 if constraint.upper - value < value - constraint.lower else -1
-            room = _ON * float(np.abs(_gradient(constraint, best)) @ ranges)
-            beyond = _beyond(constraint.function, sign, value, room)
-            limits.append(Binding(sentence, bool(towards), beyond))
-    return limits
+    if problem.limits:
+        best = optima(joint)[0]
+    else:
+        best = joint.surface.space.targets.geometry.to_user(joint.known.question.top.point[None])[0]
+    edges = _Edges(joint.surface, best, partial(merit, joint, priced))
+    return [*edges.at_bounds(), *edges.at_constraints()]
+
+
+class _Edges:
+    """What a setting is up against. `merit` gives the function that it maximises."""
+
+    def __init__(self, surface: Surface, best: Array, merit: Callable[[Array], Array]) -> None:
+        problem, ranges = surface.problem, surface.ranges
+        self._surface, self._best, self._merit, self._targets = (
+            surface,
+            best,
+            merit,
+            problem.targets,
+        )
+        self._factors = factors = problem.targets.factors
+        pairs = zip(factors, factors.places, strict=True)
+        self._numbers = {place.start: factor for factor, place in pairs if factor.is_number}
+        # The slope over each whole range, along the plane that the targets lie in.
+        self._along = np.linalg.qr(surface.space.targets.geometry.frame.axes / ranges[:, None])[0]
+        steps = 1e-4 * (self._along @ self._along.T) * ranges
+        slopes = (merit(best + steps) - merit(best - steps)) / 2e-4
+        slopes[np.abs(slopes) <= 1e-3 * problem.epsilon + 1e-9 * np.abs(slopes).max()] = 0.0
+        goal = "the objective" if problem.objective else f"the fitted {problem.response}"
+        self._improves = f"{goal} still {'rises' if goal_sign(problem) > 0 else 'falls'}"
+        self._improves += " within the limits" * bool(problem.limits)
+        self._slopes, self._ends = slopes, self._own_ends()
+
+    def _own_ends(self) -> dict[int, tuple[str, int]]:
+        """The numbers that are at a bound, or at their last step before one."""
+        low, high = declared_range(self._targets)
+        for dial in (dial for dial in self._factors.dials if dial.ordered):
+            i, room = dial.columns.start, _ON * self._surface.ranges[dial.columns.start]
+            inside = dial.table[(low[i] - room <= dial.table) & (dial.table <= high[i] + room)]
+            low[i], high[i] = inside.min(), inside.max()
+        return {
+            i: (side, sign)
+            for i in self._numbers
+            for side, end, sign in (("lower", low[i], -1), ("upper", high[i], 1))
+            if high[i] > low[i] and abs(self._best[i] - end) <= _ON * self._surface.ranges[i]
+        }
+
+    def at_bounds(self) -> Iterator[Binding]:
+        for i, (side, sign) in self._ends.items():
+            name, end, room = self._numbers[i].name, self._best[i], _ON * self._surface.ranges[i]
+            # A share of a mixture has nowhere to go below nothing.
+            absent = sign < 0 and abs(end) <= room and self._along[i] @ self._along[i] < 1 - 1e-6
+            sentence, held = f"{name} is at its {side} bound", bool(sign * self._slopes[i] > 0)
+            if held := held and not absent:
+                sentence += f", and {self._improves} towards {self._way(i)}"
+            yield Binding(
+                sentence, held, _beyond(itemgetter((..., i)), sign, end, room), (name, side)
+            )
+
+    def at_constraints(self) -> Iterator[Binding]:
+        best, ranges, barred = self._best, self._surface.ranges, self._better_neighbours()
+        piece = self._targets
+        while piece.pieces:
+            piece = min(piece.pieces, key=lambda one: misses(one, best[None], _ON * ranges)[0])
+        for constraint in (each for each in piece.constraints if not each.is_equality):
+            function, gradient = constraint.function, _gradient(constraint, best)
+            owners = [i for i in np.flatnonzero(gradient).tolist() if i in self._numbers]
+            if is_range(constraint, self._factors) and any(i in self._ends for i in owners):
+                continue
+            value, room = float(function(best)), _ON * float(np.abs(gradient) @ ranges)
+            for sign, end in ((-1, constraint.lower), (1, constraint.upper)):
+                broken = _beyond(function, sign, end, room)
+                step = sign * 3 * room * gradient * ranges**2 / (gradient**2 @ ranges**2 or 1.0)
+                met = owners and abs(value - end) <= room
+                if piece is not self._targets and met:
+                    # Another piece may go on where this one ends.
+                    met = misses(self._targets, (best + step)[None], 0 * ranges)[0]
+                if not (met or broken(barred).any()):
+                    continue
+                towards = [self._way(i) for i in owners if self._slopes[i] and i not in self._ends]
+                sentence = f"it is on the edge set by {in_words(constraint)}"
+                if not met:
+                    sentence = f"a better setting next to it is ruled out by {in_words(constraint)}"
+                elif towards:
+                    sentence += f", and {self._improves} towards {' and '.join(towards)}"
+                holds_back = bool(towards or broken(barred).any())
+                yield Binding(sentence, holds_back, broken, None, in_words(constraint))
+
+    def _way(self, i: int) -> str:
+        return f"a {'higher' if self._slopes[i] > 0 else 'lower'} {self._numbers[i].name}"
+
+    def _better_neighbours(self) -> Array:
+        """Settings with a higher merit that are one level away, and are not targets."""
+        best, found = self._best, [self._best[None][:0]]
+        for dial in self._factors.dials:
+            rows = np.arange(len(dial.table))
+            apart = np.abs(rows - dial.nearest(best[None])[0])
+            near = dial.table[apart == 1 if dial.ordered else apart > 0]
+            found.append(np.tile(best, (len(near), 1)))
+            found[-1][:, dial.columns] = near
+        points = np.vstack(found)
+        points = points[misses(self._targets, points, 1e-9 * self._surface.ranges)]
+        # The model may say nothing of a level that is ruled out altogether.
+        points = points[[self._surface.placement.unusable(x[None]) is None for x in points]]
+        return np.asarray(points[self._merit(points) > self._merit(best[None])[0]])
 
 
 def _beyond(
@@ -108,16 +176,8 @@ def _gradient(constraint: Constraint, point: Array) -> Array:
     return np.asarray(function.b + 2 * function.A @ (point - function.origin))
 
 
-def _pressed(constraint: Constraint, point: Array, ranges: Array) -> list[int]:
-    """The variables of an inequality that a point just meets."""
-    function, gradient = constraint.function, _gradient(constraint, point)
-    room = np.abs(float(function(point)) - np.array([constraint.lower, constraint.upper])).min()
-    met = not constraint.is_equality and room <= _ON * float(np.abs(gradient) @ ranges)
-    return np.flatnonzero(gradient).tolist() if met else []
-
-
-def plausible_bests(fit: Fit) -> Array:
+def plausible_bests(joint: Joint) -> Array:
     """The best setting of each of many draws from the posterior, in the user's units."""
-    points = fit.state.whitened.chance.winners[0]
-    settings = fit.surface.space.targets.geometry.to_user(points)
-    return fit.surface.problem.arms.factors.decode(settings)
+    points = joint.known.chance.winners[0]
+    settings = joint.surface.space.targets.geometry.to_user(points)
+    return joint.surface.problem.arms.factors.decode(settings)

@@ -65,6 +65,11 @@ def analysis_of_variance(fit: Fit, basis: Basis) -> list[Source]:
     return [*sources, Source("Total", len(responses) - steps[0][0], steps[0][1])]
 
 
+def predicted_squares(fit: Fit) -> float | None:
+    """PRESS: the squared errors of predicting each run from the others, if they all can be."""
+    return float(np.sum((fit.residuals / fit.free) ** 2)) if fit.free.min() > 1e-8 else None
+
+
 def _tested(name: str, dof: int, squares: float, part: bool, error: Source) -> Source:
     if not dof or not error.mean_square:
         return Source(name, dof, squares, part)

@@ -8,6 +8,7 @@ import numpy as np
 from pmca_sdp.designs.runs.digits import clean_settings
 from pmca_sdp.models.layout import Layout
 from pmca_sdp.problem.arrays import Array, Mask
+from pmca_sdp.problem.problem import responses_of
 from pmca_sdp.problem.tolerances import MATTERS, SAME_SETTING
 from pmca_sdp.sets.monomials import monomials
 from pmca_sdp.study.checking import residuals
@@ -31,10 +32,29 @@ _AT_BEST = "it misses near the best"
 
 
 class Adequacy:
-    """The tests of one fit. `best` is its best setting, encoded, if it has one."""
+    """The tests of one fit. `best` is the study's setting, encoded, if it has one.
+
+    The study's responses share each level of a test, by Bonferroni's rule.
+    """
 
     def __init__(self, fit: Fit, best: Array | None) -> None:
         self.fit, self.best, self.surface = fit, best, fit.surface
+        self._sharing = len(responses_of(fit.surface.problem))
+        #: The level of a single test of this response.
+        self.level = LEVEL / self._sharing
+
+    @cached_property
+    def tolerance(self) -> float:
+        """A change in the response that matters: ε for the goal.
+
+        For a limit it is σ, or the least room that any setting has if that is more.
+        """
+        fit = self.fit
+        if fit.limit is None:
+            return self.surface.problem.epsilon
+        means = fit.predict(self.surface.cloud)
+        room = min(means.min() - fit.limit.lower, fit.limit.upper - means.max())
+        return float(np.nanmax([fit.spread, room, 0.0]))
 
     @cached_property
     def shapes(self) -> Shapes:
@@ -49,7 +69,7 @@ class Adequacy:
     @cached_property
     def finding(self) -> tuple[float, float, str]:
         """A p-value for all the tests together, and that of the most damning, with its cause."""
-        fit, noise_sd = self.fit, self.surface.problem.noise_sd
+        fit, noise_sd = self.fit, self.fit.given_noise
         if self.skipped or not fit.has_residuals:
             return 1.0, 1.0, ""
         probes = self.shapes.probes(fit.layout.settings)
@@ -66,7 +86,7 @@ class Adequacy:
             cause = f"the residuals scatter by {scatter:.3g}, but noise_sd is {noise_sd:g}"
             tests.insert(0, (0.1, fit.given_noise_p, cause))
         share, chance, cause = min(tests, key=lambda test: test[1] / test[0])
-        return min(1.0, chance / share), chance, cause
+        return min(1.0, self._sharing * chance / share), chance, cause
 
     @property
     def rejected(self) -> bool:
@@ -75,7 +95,7 @@ class Adequacy:
 
     @property
     def rejects_terms(self) -> bool:
-        """Whether the model fails its tests, by enough to matter at the problem's ε."""
+        """Whether the model fails its tests, by enough to matter."""
         return self._matters and self.finding[0] < self._rejection_level
 
     @cached_property
@@ -86,12 +106,12 @@ class Adequacy:
             return False
         rows = self.surface.placement.features(self.fit.layout.settings)
         pull = np.abs(rows @ (posterior.mean - posterior.least_squares.mean)).max()
-        return bool(pull > MATTERS * self.surface.problem.epsilon)
+        return bool(pull > MATTERS * self.tolerance)
 
     @cached_property
     def failure(self) -> tuple[float, str] | None:
         """The p-value and the cause of a test that fails, if only by enough to bar a stop."""
-        if self._matters and self._at_best_p < LEVEL:
+        if self._matters and self._at_best_p < self.level:
             return self._at_best_p, _AT_BEST
         return self.finding[1:] if self._matters and self.finding[0] < FAILING else None
 
@@ -102,7 +122,7 @@ class Adequacy:
             return None
         worst, chance = residuals.oddest(self.fit)
         alone = self.repeats(self.fit.layout, worst).sum() == 1
-        return worst if chance < LEVEL and alone else None
+        return worst if chance < self.level and alone else None
 
     @property
     def tested(self) -> bool:
@@ -165,7 +185,7 @@ class Adequacy:
         return (
             not self.skipped
             and fit.has_residuals
-            and bool(np.abs(residuals.misses(fit)).max() > MATTERS * self.surface.problem.epsilon)
+            and bool(np.abs(residuals.misses(fit)).max() > MATTERS * self.tolerance)
         )
 
     @property
@@ -198,8 +218,7 @@ class Adequacy:
         gaps = self.gaps(settings, self.best).max(axis=1)
         losses = np.abs(self.fit.predict(settings) - self.fit.predict(self.best[None]))
         return np.asarray(
-            (gaps < SAME_SETTING)
-            | ((gaps < _NEAR_THE_BEST) & (losses <= self.surface.problem.epsilon / 2))
+            (gaps < SAME_SETTING) | ((gaps < _NEAR_THE_BEST) & (losses <= self.tolerance / 2))
         )
 
     @cached_property

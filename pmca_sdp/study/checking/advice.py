@@ -25,7 +25,7 @@ def remedies(adequacy: Adequacy) -> list[str]:
         tips.append("a smaller region around the best runs")
     else:
         tips.append("fewer settings, around the best runs")
-    if fit.surface.problem.noise_sd is not None:
+    if fit.given_noise is not None:
         tips.insert(len(tips) - fit.doubts_given_noise, "a larger `noise_sd`, or none")
     return tips
 

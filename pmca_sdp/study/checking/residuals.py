@@ -48,7 +48,7 @@ def drops(fit: Fit, terms: Array) -> Array:
 
 def best_single_p(fit: Fit, terms: Array) -> float:
     """The test of adding the best of these columns, with Bonferroni's allowance for the choice."""
-    explained, noise_sd = drops(fit, terms), fit.surface.problem.noise_sd
+    explained, noise_sd = drops(fit, terms), fit.given_noise
     if not explained.any():
         return 1.0
     chance = f_test(fit, fit.squares - float(explained.max()), 1)

@@ -20,8 +20,9 @@ from pmca_sdp.formats.tables.run_sheets import DONE, PENDING, RUN, STATE, WITHDR
 from pmca_sdp.formats.tables.table import Table, read_table
 from pmca_sdp.formats.wording import within
 from pmca_sdp.models.surface import Surface
+from pmca_sdp.problem.arrays import Array
 from pmca_sdp.problem.errors import InputError
-from pmca_sdp.problem.problem import Problem
+from pmca_sdp.problem.problem import Problem, responses_of
 from pmca_sdp.study import records
 from pmca_sdp.study.records import LABEL, Run, folded
 from pmca_sdp.study.telling import spellings
@@ -47,7 +48,7 @@ class Row:
     line: int
     label: str
     setting: tuple[float, ...]
-    response: float | None
+    responses: Mapping[str, float]
     block: str | None
     state: str
     cells: Mapping[str, str]
@@ -67,6 +68,8 @@ class Rows(Sequence[Row]):
     runs: Sequence[Run]
     #: Without settings, the rows have those of the runs that their numbers name.
     has_settings: bool
+    #: The responses that the table has a column for.
+    measured: tuple[str, ...]
     #: "points" or "fraction", for each variable or response that has percentages in the table.
     percent: dict[str, str]
     #: Warnings for the user.
@@ -83,11 +86,12 @@ def as_table(
     source: Any, problem: Problem, options: ReadOptions = AUTOMATIC, replicates: Sequence[str] = ()
 ) -> Table:
     """The table in a file, a list of dicts, a dict of columns, or anything like a data frame."""
-    arms = problem.arms
-    wanted = [RUN, *arms.variables, *(replicates or [problem.response])]
+    arms, (first, *others) = problem.arms, responses_of(problem)
+    units = {name: limit.unit for name, limit in problem.limits.items() if limit.unit}
+    wanted = [RUN, *arms.variables, *(replicates or [first]), *others]
     wanted += filter(None, [problem.block])
     if isinstance(source, str | os.PathLike):
-        return read_table(source, wanted, options, arms.factors)
+        return read_table(source, wanted, options, arms.factors, units)
     if options.worksheet is not None:
         raise InputError("worksheet: names a sheet of a workbook, but the table is not a file")
     listed = list(source) if isinstance(source, Iterator) else source
@@ -113,6 +117,7 @@ def as_table(
         _wanted=frozenset(wanted),
         percent=options.percent,
         factors=arms.factors,
+        response_units=units,
     )
 
 
@@ -132,24 +137,22 @@ def read_rows(
     """The table's rows, with blocks and columns spelled as the study's `runs` spell them.
 
     `remembered` holds the study's readings of percentages. Each of the columns of `replicates`
-    gives a row of its own.
+    holds the first response, and gives a row of its own.
     """
     problem, count = surface.problem, len(table)
     if not count:
         raise InputError(f"{table.name}: has no rows below its header")
-    variables, measured = problem.arms.variables, replicates or [problem.response]
+    variables, every = problem.arms.variables, responses_of(problem)
     table, empty = table.on(problem.arms).with_repeats(replicates), [""] * count
     used = [RUN, *variables, *filter(None, [problem.block])]
-    _check_responses(table, problem.response, replicates, used)
+    sources = _response_columns(table, every, replicates, used)
     if encoding is not None:
         texts = (text for name in table.columns for text in (name, *table.wanting(()).texts(name)))
         runs = spellings.ungarbled(runs, texts, encoding)
 
     names = list(map(plain_name, table.texts(RUN))) if table.has(RUN) else empty
     done = [run for run in runs if run.state == DONE]
-    percents = Percents(
-        table, variables, lambda: surface.shown_extent, problem.response, remembered
-    )
+    percents = Percents(table, variables, lambda: surface.shown_extent, remembered)
     numbered = None
     if table.has(RUN) and not any(map(table.has, variables)):
         numbered = _numbered(table, names, runs, variables[0])
@@ -157,8 +160,9 @@ def read_rows(
     else:
         withdrawn = {run.setting for run in runs if run.withdrawn}
         settings = percents.settings(records.settings_of(done, len(variables)), withdrawn)
-    held = np.array([run.response for run in done])
-    responses = np.column_stack([percents.responses(name, held) for name in measured])
+    responses = np.column_stack(
+        [percents.responses(column, name, _held(done, name)) for column, name in sources.items()]
+    )
 
     states = empty
     if table.has(STATE):
@@ -174,44 +178,69 @@ def read_rows(
             cells = list(map(plain_name, table.texts(problem.block, known=set(stored))))
             with within(f"{table.name}, column `{table.column(problem.block)}`"):
                 blocks = [name or None for name in spellings.block_names(cells, stored)]
-    others = _other_columns(table, [*used, *measured], problem.response, runs)
+    others = _other_columns(table, [*used, *sources], every, runs)
 
-    rows = []
+    rows, repeats = [], replicates[1:]
     for k, setting in enumerate(map(tuple, settings.tolist())):
         notes = {name: column[k] for name, column in others.items()}
-        first, *more = (None if math.isnan(y) else y for y in responses[k].tolist())
-        rows.append(Row(table.rows[k], names[k], setting, first, blocks[k], states[k], notes))
-        for column, response in zip(measured[1:], more, strict=True):
-            if response is not None:
-                name = f"{names[k]} ({column})" if names[k] else ""
-                rows.append(
-                    Row(table.rows[k], name, setting, response, blocks[k], states[k], notes)
-                )
-    return Rows(rows, runs, numbered is None, percents.taken, (*table.notes, *percents.notes))
+        pairs = zip(sources, responses[k].tolist(), strict=True)
+        filled = {column: y for column, y in pairs if not math.isnan(y)}
+        results = {sources[column]: y for column, y in filled.items() if column not in repeats}
+        rows.append(Row(table.rows[k], names[k], setting, results, blocks[k], states[k], notes))
+        for column in (column for column in repeats if column in filled):
+            name, results = f"{names[k]} ({column})" if names[k] else "", {every[0]: filled[column]}
+            rows.append(Row(table.rows[k], name, setting, results, blocks[k], states[k], notes))
+    measured, remarks = tuple(dict.fromkeys(sources.values())), (*table.notes, *percents.notes)
+    return Rows(rows, runs, numbered is None, measured, percents.taken, remarks)
 
 
-def _check_responses(
-    table: Table, response: str, replicates: Sequence[str], used: Sequence[str]
-) -> None:
-    taken = {table.column(name) for name in used if table.has(name)}
+def _held(runs: Sequence[Run], name: str) -> Array:
+    return np.array([run.responses[name] for run in runs if name in run.responses])
+
+
+def _response_columns(
+    table: Table, responses: Sequence[str], replicates: Sequence[str], used: Sequence[str]
+) -> dict[str, str]:
+    """The response that each column holds. A table may lack some responses, but not all."""
+    first, *others = responses
+    taken = {table.column(name) for name in (*used, *others) if table.has(name)}
     if not replicates:
-        # As in yield1, `yield B`, `Rep 2` and the `yield (2)` of a repeated title.
-        pattern = rf"({re.escape(folded(response))}|rep\w*|trial|y)[\W_]*(rep\w*\W*)?(\d+|[a-z])\W*"
-        alike = [c for c in table.columns if c not in taken and re.fullmatch(pattern, folded(c))]
-        if table.is_repeated(response):
-            alike.insert(0, response)
-        elif table.has(response):
-            alike = []
-        if len(alike) > 1:
-            raise InputError(
-                f"{table.name}: has no single column `{response}`; if these are replicates side "
-                f'by side, give --replicates "{",".join(alike)}"'
-            )
-    for name in replicates or [response]:
+        _check_unreplicated(table, first, taken)
+    sources = dict.fromkeys(replicates or [first] * table.has(first), first)
+    for name in replicates:
         if table.column(name) in taken:
-            raise InputError(f"replicates: `{name}` is named twice, or holds no response")
+            raise InputError(f"replicates: `{name}` is named twice, or holds no `{first}`")
         taken.add(table.column(name))
+    sources |= {name: name for name in others if table.has(name)}
+    taken |= set(map(table.column, sources))
+    for name in (name for name in responses if name not in sources.values()):
+        # As in `haze (ppm)`, or a repeated title's `haze 2`.
+        pattern = rf"(\w\d* ?: ?)?{re.escape(folded(name))}( ?[(\[,/%].*|[ _]?\d+)"
+        alike = [c for c in table.columns if c not in taken and re.fullmatch(pattern, folded(c))]
+        if alike and sources:
+            raise InputError(
+                f"{table.name}: has no column `{name}`; if `{alike[0]}` holds it, in the "
+                f"problem's unit, call that `{name}`, and otherwise give it another name"
+            )
+    # With no response at all, asking for the first gives the usual message.
+    for name in sources or [first]:
         table.check_unmerged(name)
+    return sources
+
+
+def _check_unreplicated(table: Table, response: str, taken: set[str]) -> None:
+    # As in yield1, `yield B`, `Rep 2` and the `yield (2)` of a repeated title.
+    pattern = rf"({re.escape(folded(response))}|rep\w*|trial|y)[\W_]*(rep\w*\W*)?(\d+|[a-z])\W*"
+    alike = [c for c in table.columns if c not in taken and re.fullmatch(pattern, folded(c))]
+    if table.is_repeated(response):
+        alike.insert(0, response)
+    elif table.has(response):
+        alike = []
+    if len(alike) > 1:
+        raise InputError(
+            f"{table.name}: has no single column `{response}`; if these are replicates side "
+            f'by side, give --replicates "{",".join(alike)}"'
+        )
 
 
 def _text(value: Any) -> str:
@@ -241,7 +270,7 @@ def _numbered(table: Table, names: list[str], runs: Sequence[Run], variable: str
 
 
 def _other_columns(
-    table: Table, used: list[str], response: str, runs: Sequence[Run]
+    table: Table, used: list[str], responses: Sequence[str], runs: Sequence[Run]
 ) -> dict[str, list[str]]:
     taken = {table.column(name) for name in used if table.has(name)}
     names = [name for name in table.columns if name not in taken]
@@ -249,7 +278,7 @@ def _other_columns(
     columns: dict[str, list[str]] = {}
     for name in names:
         spelled = known.get(folded(name), name)
-        if folded(name) == STATE or name == response:
+        if folded(name) == STATE or name in responses:
             # It holds something else than the study's own column of that name.
             spelled = f"{STATE if folded(name) == STATE else name}_as_told"
         elif spelled in names or spelled in columns:

@@ -18,19 +18,30 @@ def place(item: Row | Run) -> tuple[str, ...]:
     return tuple(map(_digits, item.setting))
 
 
-def result(item: Row | Run) -> str:
-    """The response likewise, or "" if there is none."""
-    return "" if item.response is None else _digits(item.response)
+def result(item: Row | Run, names: Iterable[str]) -> tuple[str, ...]:
+    """Some responses likewise, with "" for each that it lacks."""
+    return tuple(_digits(item.responses[n]) if n in item.responses else "" for n in names)
 
 
-def content(item: Row | Run) -> tuple[str, ...]:
-    """The setting and the response."""
-    return (*place(item), result(item))
+def shared(row: Row, run: Row | Run) -> list[str]:
+    """The responses that both have."""
+    return [name for name in row.responses if name in run.responses]
+
+
+def differing(row: Row, run: Row | Run) -> list[str]:
+    """Those of them in which they differ."""
+    return [n for n in shared(row, run) if result(row, [n]) != result(run, [n])]
+
+
+def same_result(row: Row, run: Row | Run) -> bool:
+    """Whether they share a response, and agree in all that they share."""
+    return bool(shared(row, run)) and not differing(row, run)
 
 
 def equal(row: Row, run: Row | Run) -> bool:
-    """Whether the setting, the response and the block are the same."""
-    return content(row) == content(run) and same_block(row, run)
+    """Whether the setting, the block and the result are the same, or neither has a result."""
+    alike = same_result(row, run) or not (row.responses or run.responses)
+    return alike and place(row) == place(run) and same_block(row, run)
 
 
 def identical(row: Row, run: Run) -> bool:
@@ -61,20 +72,26 @@ def about(row: Row, run: Run, ranges: Array) -> bool:
 
 
 def reformatted(
-    rows: Sequence[Row], tables: Iterable[Sequence[Run]], ranges: Array, scales: Sequence[float]
+    rows: Sequence[Row],
+    tables: Iterable[Sequence[Run]],
+    name: str,
+    ranges: Array,
+    scales: Sequence[float],
 ) -> dict[Row, Run]:
-    """Rows that may be an earlier table's results, saved with other digits or on another scale.
+    """Rows that may repeat an earlier table's response `name`, with other digits or scale.
 
     That is a cause for doubt, and never a match. A format changes a whole column, so one number
     that happens to round to another is no such cause.
     """
     found: dict[Row, Run] = {}
+    rows = [row for row in rows if name in row.responses]
+    tables = [own for runs in tables if (own := [r for r in runs if name in r.responses])]
     for scale in scales if rows else ():
-        new = _numbers(rows) * np.append(scale, np.ones(len(ranges)))
+        new = _numbers(rows, name) * np.append(scale, np.ones(len(ranges)))
         order, steps = np.argsort(new[:, 0]), _steps(new)
         responses = new[order, 0]
         for runs in (runs for runs in tables if len(runs) > 1 or scale != 1):
-            old = _numbers(runs)
+            old = _numbers(runs, name)
             theirs = _steps(old)
             slack = np.where(steps == theirs, 0.0, 0.5001 * np.maximum(steps, theirs))
             slack[1:] = np.minimum(slack[1:], SAME_SETTING * ranges)
@@ -87,7 +104,7 @@ def reformatted(
                 near = order[first : last + 1]
                 near = near[np.all(np.abs(new[near] - numbers) <= room, axis=1)]
                 row = next((rows[k] for k in near if rows[k] not in pairs), None)
-                if row is not None and (run.response or scale == 1):
+                if row is not None and (numbers[0] or scale == 1):
                     pairs[row] = run
             if len(pairs) > 1 or scale != 1:
                 found = pairs | found
@@ -98,8 +115,8 @@ def _digits(value: float) -> str:
     return f"{value + 0.0:.15g}"
 
 
-def _numbers(items: Sequence[Row] | Sequence[Run]) -> Array:
-    return np.array([(item.response, *item.setting) for item in items], dtype=np.float64)
+def _numbers(items: Sequence[Row] | Sequence[Run], name: str) -> Array:
+    return np.array([(item.responses[name], *item.setting) for item in items], dtype=np.float64)
 
 
 def _steps(table: Array) -> Array:

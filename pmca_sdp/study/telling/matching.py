@@ -5,19 +5,23 @@ A wrong match drops a result and a missed one counts it twice, so nothing here g
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
+from itertools import product
 from typing import Any
 
 import numpy as np
 
-from pmca_sdp.formats.tables.run_sheets import PENDING
+from pmca_sdp.formats.tables.run_sheets import DONE, PENDING
 from pmca_sdp.models.surface import Surface
 from pmca_sdp.problem.errors import InputError
 from pmca_sdp.study.records import Run, grouped, name_runs
 from pmca_sdp.study.telling import likeness
 from pmca_sdp.study.telling.intake import Row, Rows
-from pmca_sdp.study.telling.likeness import agrees, content, equal, identical, place, result
+from pmca_sdp.study.telling.likeness import agrees, equal, identical, place, result, same_result
 
 _IN_AN_EXPORT = "make the change in the study's export, and tell that with --replace"
+
+_Test = Callable[[Row, Run], bool]
 
 
 @dataclass(frozen=True)
@@ -38,8 +42,9 @@ class Matching:
         self._told, self._stored, self._surface = told, runs, surface
         self._ranges = surface.shown_ranges
         self._known = {run.number: run for run in runs}
-        #: The results of each earlier table.
-        self._tables = grouped((run for run in runs if run.response is not None), "told_in")
+        #: The runs of each earlier table that have a response which this one may repeat.
+        comparable = (run for run in runs if any(result(run, told.rows.measured)))
+        self._tables = grouped(comparable, "told_in")
         #: The runs that a table numbered in its own way, by those numbers.
         self._labelled = grouped((r for r in runs if r.label not in ("", str(r.number))), "label")
         self.runs: dict[Row, Run] = {}
@@ -55,9 +60,7 @@ class Matching:
         renumbered = (r for r, run in self.runs.items() if r.number not in (None, run.number))
         #: Whether new runs keep the table's numbers.
         self.numbered = ours and not any(clashes) and not any(renumbered)
-        repeats = (
-            run for row, run in self.runs.items() if None not in (row.response, run.response)
-        )
+        repeats = (run for row, run in self.runs.items() if likeness.shared(row, run))
         #: The earlier table that this one continues.
         self.table = max((run.told_in or 0 for run in repeats), default=0) or None
         self._by_setting()
@@ -76,7 +79,7 @@ class Matching:
                         "delete a copy, or leave the number of a replicate empty"
                     )
         for row in told.rows if told.rows.has_settings else ():
-            if row.number and row.response is not None:
+            if row.number and row.responses:
                 theirs = any(equal(row, run) for run in self._labelled.get(row.label, ()))
                 if theirs and not (
                     row.number in self._known and equal(row, self._known[row.number])
@@ -95,26 +98,27 @@ class Matching:
                     self._take({row: run})
                 continue
             # A setting far outside the region is refused as a slip, which says more.
-            if not there and run.response is None:
+            if not there and not run.responses:
                 there = self._surface.far_outside(np.array([row.setting])) is not None
             # An export's numbers are the study's for certain.
-            certain = told.replace and (run.response is None or row.state)
-            if not (there or certain or (row.response is not None and result(row) == result(run))):
-                same = "use --replace" if run.response is None else _IN_AN_EXPORT
+            certain = told.replace and (not run.responses or row.state)
+            if not (there or certain or same_result(row, run)):
+                same = _IN_AN_EXPORT if run.responses else "use --replace"
                 raise self._doubt(
                     [row], f"is numbered {run.number}, but is far from that run's setting", same
                 )
-            if row.response is not None and not equal(row, run) and not row.state:
+            if row.responses and not equal(row, run) and not row.state:
                 self._check_namesakes(row, run)
             self._take({row: run})
 
     def _check_namesakes(self, row: Row, run: Run) -> None:
         """A row must not change a run if an earlier table gave its number to another such run."""
         for other in self._labelled.get(row.label, ()):
-            overwrites = self._told.replace and other.response is not None
+            overwrites = self._told.replace and bool(other.responses)
             unplaced = not self._told.rows.has_settings
-            fits = unplaced or self._about(row, other) or result(row) == result(other)
-            if fits and (overwrites or (unplaced and run.state == other.state == PENDING)):
+            fits = unplaced or self._about(row, other) or same_result(row, other)
+            awaited = not any(each.withdrawn or likeness.shared(row, each) for each in (run, other))
+            if fits and (overwrites or (unplaced and awaited)):
                 raise InputError(
                     f"{self._where([row])}: may be run {run.number}, or run {other.number}, which "
                     f"an earlier table numbered {row.label}. Nothing was stored; {_IN_AN_EXPORT}"
@@ -122,14 +126,14 @@ class Matching:
 
     def _check_completions(self) -> None:
         """Results that were told without numbers must not count again under them."""
-        rows = [row for row, run in self.runs.items() if run.response is None and result(row)]
-        blank = [run for row, run in self.runs.items() if row.response is None and result(run)]
-        twins = _paired(rows, blank, content, equal)
+        rows = [row for row, run in self.runs.items() if row.responses and not run.responses]
+        blank = [run for row, run in self.runs.items() if run.responses and not row.responses]
+        twins = self._twins(rows, blank, equal)
         for runs in self._tables.values():
             bare = [
                 run for run in self._free(runs) if not (run.asked or run.label or run.withdrawn)
             ]
-            if len(bare) == len(runs) and len(whole := _paired(rows, bare, content)) == len(runs):
+            if len(bare) == len(runs) and len(whole := self._twins(rows, bare)) == len(runs):
                 twins |= whole
         if twins:
             numbers = name_runs(run.number for run in twins.values())
@@ -140,15 +144,15 @@ class Matching:
     def _by_content(self, ours: bool) -> None:
         """The rows that repeat the whole of an earlier table are its runs."""
         told, before = self._told, len(self.runs)
-        touched = {run.told_in for row, run in self.runs.items() if result(row) and result(run)}
-        waiting = grouped(self._left(True), content)
+        touched = {run.told_in for row, run in self.runs.items() if likeness.shared(row, run)}
+        waiting = grouped(self._left(True), place)
         for table, runs in sorted(
             self._tables.items(), key=lambda t: (t[0] not in touched, -len(t[1]))
         ):
             free = self._free(runs)
-            keys = dict.fromkeys(map(content, free))
+            keys = dict.fromkeys(map(place, free))
             rows = [row for key in keys for row in waiting.get(key, ()) if row not in self.runs]
-            pairs = _paired(rows, free, content, _named, identical)
+            pairs = self._twins(rows, free, _named, identical)
             if not _missing(free, pairs):
                 self._take(pairs)
                 touched |= {table} if pairs else set()
@@ -167,12 +171,15 @@ class Matching:
         scales = [1.0, 0.01, 100.0] if self._told.rows.percent else [1.0]
         named = [row for row in rows if row.label and (ours or not row.number)]
         found: dict[Row, Run] = {}
+        measured = self._told.rows.measured
+        several = measured if len(measured) > 1 else ()
         # From the strongest likeness to the weakest. No run gets two rows.
         for pairs in (
-            _paired(rows, runs, content, _named),
+            self._twins(rows, runs, _named),
             _paired(named, runs, lambda item: item.label, self._about),
-            _paired(rows, runs, content, _named, identical, lambda row, run: True),
-            likeness.reformatted(rows, tables, self._ranges, scales),
+            self._twins(rows, runs, _named, identical, same_result),
+            *(likeness.reformatted(rows, tables, name, self._ranges, scales) for name in measured),
+            *(_half_repeated(rows, table, name) for table in tables for name in several),
         ):
             taken = {run.number for run in found.values()}
             found |= {
@@ -196,13 +203,14 @@ class Matching:
         rows, pairs = self._left(True), dict(doubts)
         rest = [run for runs in self._tables.values() for run in runs if run.told_in != table]
         changed = [row for row, run in doubts.items() if row.label and not equal(row, run)]
-        rivalled = _paired(doubts, self._free(rest), content) or _paired(
+        rivalled = self._twins(doubts, self._free(rest)) or _paired(
             changed, self._free(rest), lambda item: item.label
         )
         # What is missing from the table is corrected by a row with its setting or its response.
-        for key in (place, result):
-            left = [row for row in rows if row not in pairs]
-            pairs |= _paired(left, _missing(free, pairs), key, _same_name)
+        left = [row for row in rows if row not in pairs]
+        pairs |= _paired(left, _missing(free, pairs), place, _same_name)
+        left = [row for row in rows if row not in pairs]
+        pairs |= self._twins(left, _missing(free, pairs), _same_name, anywhere=True)
         if others or rivalled or (_missing(free, pairs) and len(doubts) < len(rows)):
             raise InputError(
                 f"{self._where(doubts)}: may be {numbers} again, but the table is not just one "
@@ -217,7 +225,9 @@ class Matching:
             gone = _missing(self._free(runs), {})
             if self._told.replace:
                 unnumbered = [row for row in rows if not row.number]
-                twins = _paired(unnumbered, gone, place) or _paired(unnumbered, gone, result)
+                twins = _paired(unnumbered, gone, place) or self._twins(
+                    unnumbered, gone, anywhere=True
+                )
             elif table in touched:
                 twins = dict(zip(rows, (r for r in gone if not (r.asked or r.label)), strict=False))
             else:
@@ -237,7 +247,11 @@ class Matching:
     # Rule 3: by setting
 
     def _by_setting(self) -> None:
-        """A row at a pending run's setting is that run. One with no response may be any run."""
+        """A row at the setting of a run that awaits its responses is that run.
+
+        A run that lacks just these responses comes before a pending one. A row with no response
+        may be any run.
+        """
         pending = [run for run in self._stored if run.state == PENDING]
 
         def rows(filled: bool) -> list[Row]:
@@ -245,8 +259,12 @@ class Matching:
 
         named = [row for row in (*rows(True), *rows(False)) if row.label]
         self._take(_paired(named, self._free(pending), lambda item: item.label, self._about))
+        if not self._told.append:
+            done = [run for run in self._stored if run.state == DONE]
+            lacking = [run for run in done if not all(result(run, self._told.rows.measured))]
+            self._take(_paired(rows(True), self._free(lacking), place, _completes))
         for filled in (True, False):
-            tests = agrees, likeness.same_block, lambda row, run: row.response is not None
+            tests = agrees, likeness.same_block, lambda row, run: bool(row.responses)
             self._take(_paired(rows(filled), self._free(pending), place, *tests))
         if not self._told.append:
             self._take(_paired(rows(False), self._free(self._stored), place, agrees))
@@ -266,6 +284,26 @@ class Matching:
     def _about(self, row: Row, run: Run) -> bool:
         return likeness.about(row, run, self._ranges)
 
+    def _twins(
+        self, rows: Iterable[Row], runs: Iterable[Run], *tests: _Test, anywhere: bool = False
+    ) -> dict[Row, Run]:
+        """Pair rows with runs that have the same result, and unless `anywhere` the same setting.
+
+        Those that agree in every response come before those of which one lacks some.
+        """
+        measured, rows, runs = self._told.rows.measured, list(rows), list(runs)
+        pairs: dict[Row, Run] = {}
+        choices = dict.fromkeys([measured, *((name,) for name in measured)])
+        for test, names in product(tests or [same_result], choices):
+            taken = {run.number for run in pairs.values()}
+            pairs |= _paired(
+                (row for row in rows if row not in pairs and any(result(row, names))),
+                (run for run in runs if run.number not in taken),
+                partial(_content, names, anywhere),
+                partial(_both, same_result, test),
+            )
+        return pairs
+
     def _take(self, pairs: dict[Row, Run]) -> None:
         self.runs |= pairs
         self._taken.update(run.number for run in pairs.values())
@@ -273,7 +311,7 @@ class Matching:
     def _left(self, filled: bool) -> list[Row]:
         """The unmatched rows that have a response, or those that have none."""
         rows = (row for row in self._told.rows if row not in self.runs)
-        return [row for row in rows if (row.response is not None) == filled]
+        return [row for row in rows if bool(row.responses) == filled]
 
     def _free(self, runs: Iterable[Run]) -> list[Run]:
         return [run for run in runs if run.number not in self._taken]
@@ -283,7 +321,7 @@ def _paired(
     rows: Iterable[Row],
     runs: Iterable[Run],
     key: Callable[[Any], Hashable],
-    *tests: Callable[[Row, Run], bool],
+    *tests: _Test,
 ) -> dict[Row, Run]:
     """Give each row at most one run with the same `key`, by the first test that finds one."""
     groups = grouped(sorted(runs, key=lambda run: run.withdrawn), key)
@@ -294,6 +332,25 @@ def _paired(
             if (k := next((k for k, run in enumerate(group) if test(row, run)), None)) is not None:
                 pairs[row] = group.pop(k)
     return pairs
+
+
+def _content(names: Sequence[str], anywhere: bool, item: Row | Run) -> Hashable:
+    return (() if anywhere else place(item)), result(item, names)
+
+
+def _both(first: _Test, second: _Test, row: Row, run: Run) -> bool:
+    return first(row, run) and second(row, run)
+
+
+def _completes(row: Row, run: Run) -> bool:
+    return not likeness.shared(row, run) and agrees(row, run)
+
+
+def _half_repeated(rows: Sequence[Row], table: Sequence[Run], name: str) -> dict[Row, Run]:
+    """Rows that repeat one response of most of a table, whose others may have been corrected."""
+    runs = [run for run in table if name in run.responses]
+    pairs = _paired(rows, runs, partial(_content, [name], False))
+    return pairs if 2 * len(pairs) > len(runs) else {}
 
 
 def _missing(runs: Iterable[Run], pairs: dict[Row, Run]) -> list[Run]:
@@ -311,7 +368,7 @@ def _same_name(row: Row, run: Run) -> bool:
 
 
 def _difference(row: Row, run: Run) -> str:
-    if content(row) != content(run):
+    if place(row) != place(run) or not same_result(row, run):
         return "its setting or response"
     if not likeness.same_block(row, run):
         return "its block"

@@ -52,6 +52,7 @@ class Merge:
         fresh = {*events["added"], *events["replaced"]}
         told = [run for run in self.entries if run.number in fresh]
         warnings = [*self._told.rows.notes, *diagnostics.outside_arms(self._surface, told)]
+        warnings += diagnostics.incomplete(self._surface.problem, told)
         values = {"columns": listing(self.kept_columns), "option": Option("replace", True)}
         warnings += [
             Notice(event, text, runs=name_runs(events[event]), **values)
@@ -70,10 +71,11 @@ class Merge:
         row, *rest = sorted(changes, key=lambda row: row.line)
         run, problem = pairs[row], self._surface.problem
         shown = problem.arms.factors.shown
+        names = likeness.differing(row, run)
         columns = zip(
-            (problem.response, *problem.arms.variables, problem.block, "run_status"),
-            (run.response, *shown(run.setting), run.block, run.state),
-            (row.response, *shown(row.setting), row.block, row.state),
+            (*names, *problem.arms.variables, problem.block, "run_status"),
+            (*map(run.responses.get, names), *shown(run.setting), run.block, run.state),
+            (*map(row.responses.get, names), *shown(row.setting), row.block, row.state),
             strict=True,
         )
         column, old, new = next(c for c in columns if c[1] != c[2] and None not in c[1:])
@@ -87,27 +89,40 @@ class Merge:
     def _updated(self, row: Row, run: Run) -> Run:
         """The run once its row is told."""
         replace, after = self._told.replace, changed(run, cells=self._cells(row, run))
-        if row.label not in ("", str(run.number)) and (run.response is None or not run.label):
+        if row.label not in ("", str(run.number)) and not (run.responses and run.label):
             after = changed(after, cells={**after.cells, LABEL: row.label}, label=row.label)
         told = changed(after, setting=row.setting, block=row.block or run.block)
         event = "repeated"
-        if run.response is None and row.response is not None:
-            event, after = "added", changed(told, response=row.response, told_in=self._told_in)
+        if row.responses and not run.responses:
+            event, after = "added", changed(told, responses=row.responses, told_in=self._told_in)
             after = changed(after, withdrawn=run.withdrawn and not replace)
-        elif run.response is None and not run.withdrawn:
+        elif not run.responses and not run.withdrawn:
             event, after = "pending", after if likeness.equal(row, run) else told
-        elif _corrects(row, run):
-            event, after = "replaced", changed(told, response=row.response, withdrawn=False)
-        elif run.withdrawn and replace and row.state == DONE and row.response is not None:
-            event, after = "replaced", changed(after, withdrawn=False, block=told.block)
+        elif _corrects(row, run) or self._emptied(row, run):
+            kept = {n: y for n, y in run.responses.items() if n not in self._emptied(row, run)}
+            responses = {**kept, **row.responses}
+            event, after = "replaced", changed(told, responses=responses, withdrawn=False)
+        else:
+            if row.responses.keys() - run.responses.keys():
+                event, after = "added", changed(after, responses={**row.responses, **run.responses})
+            if run.withdrawn and replace and row.state == DONE and row.responses:
+                event, after = "replaced", changed(after, withdrawn=False, block=told.block)
         if row.state == WITHDRAWN and not after.withdrawn:
             event, after = "kept out", changed(after, withdrawn=True)
         elif after.withdrawn and event == "added":
             event = "kept out"
-        elif after.withdrawn and row.response is not None and row.state != WITHDRAWN:
+        elif after.withdrawn and row.responses and row.state != WITHDRAWN:
             self._events["kept out"].append(run.number)
         self._events[event].append(run.number)
         return after
+
+    def _emptied(self, row: Row, run: Run) -> list[str]:
+        """The responses that an export, told with --replace, takes from a run that keeps others."""
+        if not (self._told.replace and row.state and row.responses):
+            return []
+        return [
+            n for n in self._told.rows.measured if n in run.responses and n not in row.responses
+        ]
 
     def _cells(self, row: Row, run: Run) -> Mapping[str, str]:
         """The run's other columns.
@@ -117,11 +132,11 @@ class Merge:
         cells, replace = dict(run.cells), self._told.replace
         for name, text in row.cells.items():
             old = cells.get(name, "")
-            if text and (not old or replace or run.response is None):
+            if text and (not old or replace or not run.responses):
                 cells[name] = text
             elif not text and old and replace and row.state:
                 cells[name] = ""
-            elif not text and run.response is None and row.response is not None:
+            elif not text and row.responses and not run.responses:
                 cells[name] = old
         if kept := likeness.other_cells(row, changed(run, cells=cells)):
             self.kept_columns |= dict.fromkeys(kept)
@@ -141,9 +156,9 @@ class Merge:
                     self._events["renumbered"].append(number)
             out, label = row.state == WITHDRAWN, cells.get(LABEL) or row.label
             runs[row] = Run(
-                number, row.setting, row.response, row.block, out, cells, self._told_in, label
+                number, row.setting, row.responses, row.block, out, cells, self._told_in, label
             )
-            event = "kept out" if out else "pending" if row.response is None else "added"
+            event = "kept out" if out else "added" if row.responses else "pending"
             self._events[event].append(number)
         return runs
 
@@ -152,7 +167,7 @@ class Merge:
         surface, factors = self._surface, self._surface.problem.arms.factors
         live = {row: run for row, run in after.items() if not run.withdrawn}
         for row, run in live.items():
-            if surface.problem.block and run.response is not None and run.block is None:
+            if surface.problem.block and run.responses and run.block is None:
                 raise InputError(
                     f"{self._told.name}, row {row.line}, column `{surface.problem.block}`: is "
                     "empty, but a run with a response needs its block"
@@ -171,7 +186,8 @@ class Merge:
 
 
 def _corrects(row: Row, run: Run) -> bool:
-    return None not in (row.response, run.response) and not likeness.equal(row, run)
+    moved = likeness.place(row) != likeness.place(run) or not likeness.same_block(row, run)
+    return bool(row.responses and run.responses and (moved or likeness.differing(row, run)))
 
 
 def _withdraws(row: Row, run: Run) -> bool:
