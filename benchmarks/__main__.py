@@ -90,6 +90,12 @@ def level_pairs() -> Iterator[Pair]:
         yield Pair(work, "5 continuous factors", ours, theirs, 1 / 5)
 
 
+def limit_pairs() -> Iterator[Pair]:
+    for dim, call in product((2, 3), ("ask", "status")):
+        ours, theirs = (partial(jobs.limited_study, call, dim, each) for each in (True, False))
+        yield Pair(f"`{call}`, three limits, {dim} factors", "no limit", ours, theirs, 1 / 4)
+
+
 PAIRS = {
     "oracles": oracle_pairs,
     "allocations": allocation_pairs,
@@ -98,6 +104,7 @@ PAIRS = {
     "rounds": round_pairs,
     "commands": command_pairs,
     "levels": level_pairs,
+    "limits": limit_pairs,
 }
 
 

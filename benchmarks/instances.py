@@ -75,6 +75,15 @@ def limited(dim: int, with_limit: bool) -> dict[str, Any]:
     return table | ({"limits": {"impurity": impurity | {"noise_sd": 0.15}}} if with_limit else {})
 
 
+def specified(dim: int, with_limits: bool) -> dict[str, Any]:
+    """The same with two more limits, of which one is a window that binds too."""
+    table = limited(dim, with_limits)
+    hardness = {"reward": "9 - 3*x1 + 1.5*x2 - x1^2", "lower": 8.5, "upper": 12, "noise_sd": 0.4}
+    haze = {"reward": f"2 + 2*x{dim}^2 - x1", "upper": 4, "noise_sd": 0.3}
+    more = {"hardness": hardness, "haze": haze}
+    return table | ({"limits": table["limits"] | more} if with_limits else {})
+
+
 SURFACE = {
     "epsilon": 0.1,
     "reward": "0.4*x1 - 0.9*x2 + 0.5*x3 - 2*x1^2 - 0.6*x1*x2 - x2^2 + 0.4*x2*x3 - 1.5*x3^2",

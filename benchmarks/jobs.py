@@ -190,8 +190,24 @@ def simulation(rounds: int) -> Timing:
 
 
 def study(call: str, steps: int | None) -> Timing:
-    """The mean time of `ask` or `status` in a study, up to its stop, opened anew each time."""
+    """See `_calls`, on a process with levels."""
     (problem, truth), rng = instances.process(steps), np.random.default_rng(0)
+    return _calls(call, problem, lambda x: {"response": truth(x) + rng.standard_normal(len(x))})
+
+
+def limited_study(call: str, dim: int, with_limits: bool) -> Timing:
+    """See `_calls`, on a yield with three limits or with none."""
+    from pmca_sdp.problem.problem import responses_of
+    from validation.support.limited import Process
+
+    process = Process(pm.load_problem(instances.specified(dim, with_limits)))
+    problem, observe = process.surface.problem, process.observer(np.random.default_rng(0))
+    names = responses_of(problem)
+    return _calls(call, problem, lambda x: dict(zip(names, observe(x).T, strict=True)))
+
+
+def _calls(call: str, problem: Any, measure: Callable[[Any], dict[str, Any]]) -> Timing:
+    """The mean time of `ask` or `status` in a study, up to its stop, opened anew each time."""
     with tempfile.TemporaryDirectory() as folder:
         # The first study loads the libraries and the kernels.
         for path, most in ((Path(folder, "first.db"), 2), (Path(folder, "timed.db"), 100)):
@@ -200,7 +216,6 @@ def study(call: str, steps: int | None) -> Timing:
             while len(calls["ask"]) < most and not any(t.answer.stop for t in calls["status"]):
                 calls["ask"].append(_once(pm.Study.open(path).ask))
                 batch = calls["ask"][-1].answer
-                results = truth(batch.points) + rng.standard_normal(len(batch.points))
-                pm.Study.open(path).tell({"run": batch.runs, "response": results})
+                pm.Study.open(path).tell({"run": batch.runs, **measure(batch.points)})
                 calls["status"].append(_once(pm.Study.open(path).status))
     return Timing(float(np.mean([each.seconds for each in calls[call]])))

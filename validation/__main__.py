@@ -15,6 +15,7 @@ from validation import (
     projection,
     questions,
     recommendation,
+    specifications,
     stopping,
     ties,
 )
@@ -34,6 +35,7 @@ SCRIPTS: dict[str, Script] = {
     "questions": questions.validate,
     "estimate": estimate.validate,
     "misfit": misfit.validate,
+    "specifications": specifications.validate,
     "certificates": certificates.validate,
 }
 

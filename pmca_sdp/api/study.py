@@ -27,16 +27,17 @@ from pmca_sdp.problem.printing import prints_anywhere
 from pmca_sdp.problem.problem import Problem
 from pmca_sdp.rules.registry import stopping_of
 from pmca_sdp.rules.stopping import StoppingRule, as_delta
-from pmca_sdp.study import problems, sheets
+from pmca_sdp.study import sheets
+from pmca_sdp.study.amending import problems
 from pmca_sdp.study.analysis import estimates
 from pmca_sdp.study.analysis.bands import Bands
 from pmca_sdp.study.analysis.basis import Basis
 from pmca_sdp.study.analysis.estimates import Estimates
-from pmca_sdp.study.asking import next_runs
 from pmca_sdp.study.assessment import assess
 from pmca_sdp.study.design_space import certified_ranges
 from pmca_sdp.study.diagnostics import doubts
 from pmca_sdp.study.joint import Joint
+from pmca_sdp.study.planning.asking import next_runs
 from pmca_sdp.study.records import Run, name_runs
 from pmca_sdp.study.reports import Amendment, Receipt
 from pmca_sdp.study.storage import Database, Revision, Transaction

@@ -22,6 +22,8 @@ from pmca_sdp.problem.problem import goal_sign
 from pmca_sdp.problem.release import VERSION
 from pmca_sdp.report import tables
 from pmca_sdp.rules.stopping import Stopping
+from pmca_sdp.study.amending.problems import amendments
+from pmca_sdp.study.amending.regions import described
 from pmca_sdp.study.analysis.basis import Basis
 from pmca_sdp.study.analysis.effects import Effect, effects, reference_setting
 from pmca_sdp.study.analysis.estimates import coefficients
@@ -32,9 +34,7 @@ from pmca_sdp.study.design_space import certified_ranges
 from pmca_sdp.study.fit import Fit
 from pmca_sdp.study.joint import Joint
 from pmca_sdp.study.narration import Narration, goal_in_words, limit_in_words
-from pmca_sdp.study.problems import amendments
 from pmca_sdp.study.records import Run
-from pmca_sdp.study.regions import described
 from pmca_sdp.study.reports import shown_cell
 from pmca_sdp.study.status import (
     CONFIRM,

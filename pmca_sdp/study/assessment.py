@@ -13,15 +13,15 @@ from pmca_sdp.problem.problem import asks_for_the_best, recommends
 from pmca_sdp.rules.registry import stopping_of
 from pmca_sdp.rules.stopping import Anytime, Sharp, StoppingRule
 from pmca_sdp.study import diagnostics
+from pmca_sdp.study.amending.problems import refitted
+from pmca_sdp.study.amending.regions import described, earlier_problems
 from pmca_sdp.study.analysis import limits
 from pmca_sdp.study.analysis.optimum import binding_limits
-from pmca_sdp.study.batches import Planner
-from pmca_sdp.study.budget import Budget, wasted
 from pmca_sdp.study.fit import Fit
 from pmca_sdp.study.joint import Joint
-from pmca_sdp.study.problems import refitted
+from pmca_sdp.study.planning.batches import Planner
+from pmca_sdp.study.planning.budget import Budget, wasted
 from pmca_sdp.study.records import Run, block_names
-from pmca_sdp.study.regions import described, earlier_problems
 from pmca_sdp.study.status import CONTINUE, PlainStatus, Wording
 from pmca_sdp.study.storage import Revision
 from pmca_sdp.study.verdicts import Decision, decide

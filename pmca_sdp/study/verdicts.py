@@ -8,15 +8,15 @@ from pmca_sdp.formats.tables.run_sheets import DONE
 from pmca_sdp.formats.wording import either, shorten
 from pmca_sdp.problem.problem import Problem
 from pmca_sdp.rules.stopping import Stopping
-from pmca_sdp.study.budget import Budget, wasted
+from pmca_sdp.study.amending.regions import amended_limit
 from pmca_sdp.study.checking.adequacy import Adequacy
 from pmca_sdp.study.checking.advice import remedies
 from pmca_sdp.study.checking.columns import Column, unused_columns
 from pmca_sdp.study.checking.objections import Objection, from_causes, from_far_runs, from_outlier
 from pmca_sdp.study.checking.residuals import shown_p
 from pmca_sdp.study.joint import Joint
+from pmca_sdp.study.planning.budget import Budget, wasted
 from pmca_sdp.study.records import Run
-from pmca_sdp.study.regions import amended_limit
 from pmca_sdp.study.status import CONFIRM, CONTINUE, INFEASIBLE, REJECTED, SPENT, STOP, TOO_SMALL
 
 

@@ -104,7 +104,8 @@ def test_the_predictions(fitted):
     tested = theirs.t_test(rows)
     ours = pd.DataFrame(study.predict(runs[:5]))
     assert list(ours) == ["predicted", "lower", "upper", "single_lower", "single_upper"]
-    single = theirs.get_prediction(rows, transform=False, weights=theirs.model.weights[:5])
+    weights = np.broadcast_to(theirs.model.weights, len(runs))[:5]
+    single = theirs.get_prediction(rows, transform=False, weights=weights)
     expected = [tested.effect, tested.conf_int(), single.conf_int(obs=True)]
     assert ours.to_numpy() == pytest.approx(np.column_stack(expected))
     status = study.status()

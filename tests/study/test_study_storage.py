@@ -56,7 +56,8 @@ for name, action in actions.items():
     for step in range(200):
         path = f"{folder}/{name}-{step:03}.db"
         if name != "create":
-            shutil.copy(f"format-{name[-1]}.db" if "upgrade" in name else f"{folder}/study.db", path)
+            old = f"format-{name[-1]}.db"
+            shutil.copy(old if "upgrade" in name else f"{folder}/study.db", path)
         if (child := os.fork()) == 0:
             die_at(step)
             action(path)

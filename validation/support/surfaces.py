@@ -16,8 +16,8 @@ from pmca_sdp.problem.arrays import Array
 from pmca_sdp.problem.options import Options
 from pmca_sdp.problem.problem import responses_of
 from pmca_sdp.rules.registry import stopping_of
-from pmca_sdp.study.asking import Chooser
 from pmca_sdp.study.joint import Joint
+from pmca_sdp.study.planning.asking import Chooser
 from pmca_sdp.study.status import CONFIRM, CONTINUE
 from pmca_sdp.study.verdicts import decide
 

@@ -11,10 +11,10 @@ from pmca_sdp.formats.wording import counted
 from pmca_sdp.models.surface import Surface
 from pmca_sdp.problem.problem import Problem
 from pmca_sdp.problem.sets import ArmSet, declared_range
+from pmca_sdp.study.amending.problems import carrier, differences
 from pmca_sdp.study.analysis.limits import merit, prices
 from pmca_sdp.study.analysis.optimum import binding_limits, in_words, is_range
 from pmca_sdp.study.joint import Joint
-from pmca_sdp.study.problems import carrier, differences
 from pmca_sdp.study.reports import shown_cell
 from pmca_sdp.study.storage import Revision
 

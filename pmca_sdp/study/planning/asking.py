@@ -14,13 +14,14 @@ from pmca_sdp.problem.notices import Option
 from pmca_sdp.problem.options import Options
 from pmca_sdp.problem.problem import Problem
 from pmca_sdp.rules.stopping import SPARE_RUNS, Sharp, Stopping
-from pmca_sdp.study import budget, sheets
+from pmca_sdp.study import sheets
 from pmca_sdp.study.analysis.limits import lacks_a_clear_setting
-from pmca_sdp.study.batches import Planner
-from pmca_sdp.study.budget import Budget
 from pmca_sdp.study.checking.adequacy import SEEN, Adequacy
 from pmca_sdp.study.diagnostics import incomplete
 from pmca_sdp.study.joint import Joint
+from pmca_sdp.study.planning import budget
+from pmca_sdp.study.planning.batches import Planner
+from pmca_sdp.study.planning.budget import Budget
 from pmca_sdp.study.records import Run, block_names, layout_of, name_runs, settings_of
 from pmca_sdp.study.reports import PlainBatch
 from pmca_sdp.study.warnings import notice

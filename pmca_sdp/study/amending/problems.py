@@ -24,11 +24,11 @@ from pmca_sdp.problem.options import Options
 from pmca_sdp.problem.problem import Problem
 from pmca_sdp.problem.tolerances import SAME_SETTING
 from pmca_sdp.rules.registry import stopping_of
-from pmca_sdp.study.budget import Budget
+from pmca_sdp.study.amending.responses import check_responses, remeasured
 from pmca_sdp.study.diagnostics import incomplete
+from pmca_sdp.study.planning.budget import Budget
 from pmca_sdp.study.records import LABEL, Run, extra_columns, folded, name_runs, settings_of
 from pmca_sdp.study.reports import Amendment
-from pmca_sdp.study.responses import check_responses, remeasured
 from pmca_sdp.study.storage import Revision
 from pmca_sdp.study.telling import spellings
 from pmca_sdp.study.telling.intake import plain_name
