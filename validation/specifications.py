@@ -1,7 +1,7 @@
-"""Studies with limits: how often one ends on a wrong answer, and how often its ranges break a limit.
+"""Studies with limits: how often the answer is wrong, and how often the ranges break a limit.
 
-Each study follows its own batches to a verdict, and estimates every noise. Its answer and its ranges
-are judged on the true responses, at 200,000 settings and at the ranges' own corners and faces.
+Each study follows its own batches to a verdict, and estimates every noise. Both are judged on the
+true responses, at 200,000 settings and on a grid of the ranges' own.
 """
 
 import sys

@@ -383,8 +383,13 @@ class EventsInquiry(Inquiry):
     def prospect(self, plan: Outlook, alternatives: Alternatives, challengers: Array) -> Prospect:
         assert isinstance(alternatives, Pooled)
         points = np.vstack([alternatives.apart(challengers)[0], self.pool])
-        events = in_pool([each for each in alternatives.events if isinstance(each, Event)], points)
-        return EventsProspect(plan, events, self.correlation, self._rank)
+        events, rows = (
+            [e for e in alternatives.events if isinstance(e, Event)],
+            plan.root(plan.near),
+        )
+        apart = [own for e in events for own in risks.separated(e, rows, points, self.responses)]
+        listed = in_pool(events, points), in_pool(apart, points)
+        return EventsProspect(plan, *listed, self.correlation, self._rank)
 
     def shortfall(self, delta: float) -> float:
         raise PmcaError(

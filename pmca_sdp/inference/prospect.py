@@ -25,6 +25,8 @@ class Outlook:
 
     #: Rows F with FᵀF the information of n runs.
     information: Callable[[int], Array]
+    #: About the n that is expected. What is dear to work out is done once, for this.
+    near: int
     noise_sd: float
     parameters: int
     estimates_noise: bool
@@ -54,8 +56,8 @@ class Prospect(ABC):
         """The logarithm of the error's upper bound."""
 
     @abstractmethod
-    def chances(self, near: int) -> Callable[[int], float]:
-        """The chance of error as a function of the runs, for numbers `near` this."""
+    def chances(self) -> Callable[[int], float]:
+        """The chance of error as a function of the runs."""
 
     @abstractmethod
     def holds_on_one(self, ellipsoids: Ellipsoids) -> bool:
@@ -74,9 +76,10 @@ class RivalsProspect(Prospect):
     def log_bound(self, runs: int) -> float:
         return log_bound_at(self.surface.space, self._radius(runs), self.plan.dof(runs))
 
-    def chances(self, near: int) -> Callable[[int], float]:
+    def chances(self) -> Callable[[int], float]:
         """The rays of one n serve for the others, with their radii in proportion to r."""
-        plan, radius, epsilon = self.plan, self._radius(near), self.alternatives.response.epsilon
+        plan, near = self.plan, self.plan.near
+        radius, epsilon = self._radius(near), self.alternatives.response.epsilon
         rows = plan.noise_sd * plan.root(near)
         rays = Chance.of(self.surface.targets, self.alternatives, rows, plan.dof(near)).rays
         return lambda n: float(rays.terms(epsilon, plan.dof(n), self._radius(n) / radius).mean())
@@ -94,6 +97,8 @@ class EventsProspect(Prospect):
     """For events with lists of challengers, whose directions span `rank` dimensions."""
 
     events: Sequence[Event]
+    #: The same as a certificate sees them, with a share for each response: see `risks.separated`.
+    separated: Sequence[Event]
     correlation: Array
     rank: int
 
@@ -103,15 +108,16 @@ class EventsProspect(Prospect):
 
     def log_bound(self, runs: int) -> float:
         radii, dof = self._radii(self._rows(runs)), self.plan.dof(runs)
-        return risks.log_of_events(self.events, radii, self.responses, self.rank, dof)[0]
+        return risks.log_of_events(self.separated, radii, self.responses, self.rank, dof)[0]
 
-    def chances(self, near: int) -> Callable[[int], float]:
+    def chances(self) -> Callable[[int], float]:
         """The chance keeps the ratio that it has at one n to that of the nearest challenger."""
 
         def log_one(runs: int) -> float:
             conditions = self._conditions(self._rows(runs))
             return risks.log_of_one(conditions, self.responses, self.plan.dof(runs))
 
+        near = self.plan.near
         draws = Draws(self._conditions(self._rows(near)), self.correlation, self.plan.dof(near))
         chance, usual = draws.rough[0], log_one(near)
         log_ratio = max(0.0, math.log(chance) - usual) if chance > 0 and usual > -math.inf else 0.0
@@ -131,6 +137,6 @@ class EventsProspect(Prospect):
         ]
 
     def _radii(self, rows: Array) -> list[Array]:
-        """For each challenger, how far the response with the furthest to go must move."""
-        conditions = self._conditions(rows)
-        return [np.sqrt(each.by_response(self.responses).max(axis=1)) for each in conditions]
+        """The distance of each challenger of the `separated` events."""
+        scores = (e.under(rows).scores(e.listed) for e in self.separated if e.listed is not None)
+        return [1 / np.sqrt(np.maximum(each, 1e-200)) for each in scores]

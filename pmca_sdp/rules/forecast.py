@@ -48,12 +48,13 @@ def runs_by_design(rule: Stopping, result: PlainResult, delta: float, near: int)
     challengers = surface.targets.polished(gamma.half_spaces.score(gamma.root_of(rows)), 16)
     plan = Outlook(
         lambda runs: np.vstack([math.sqrt(runs - len(spanning)) * rows, spanning]),
+        max(near, surface.space.rank + SPARE_RUNS),
         problem.noise_sd or 1.0,
         surface.space.rank,
         problem.noise_sd is None,
     )
     prospect = RivalsProspect(plan, surface, gamma.half_spaces, gamma.directions(challengers))
-    return runs_to_stop(rule, prospect, delta, 0, near)
+    return runs_to_stop(rule, prospect, delta, 0)
 
 
 def runs_to_stop(
@@ -61,7 +62,6 @@ def runs_to_stop(
     prospect: Prospect,
     delta: float,
     least: int,
-    near: int,
     options: Options = UNLIMITED,
 ) -> float:
     """The fewest runs in all, at least `least`, that meet a rule that `forecasts`.
@@ -70,7 +70,7 @@ def runs_to_stop(
     """
     rank = prospect.plan.parameters
     least = max(least, rank + SPARE_RUNS)
-    stops = rule.foresee(prospect, delta, max(near, least))
+    stops = rule.foresee(prospect, delta)
     found = _first(lambda runs: options.out_of_time_for(rank) or stops(runs), least)
     return math.inf if options.out_of_time_for(rank) else found
 

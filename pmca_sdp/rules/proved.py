@@ -55,7 +55,7 @@ class ProvedRule(Stopping):
     def forecasts(self) -> bool:
         return self.sequence is not None
 
-    def foresee(self, prospect: Prospect, delta: float, near: int) -> Callable[[int], bool]:
+    def foresee(self, prospect: Prospect, delta: float) -> Callable[[int], bool]:
         def stops(runs: int) -> bool:
             assert self.sequence is not None
             plan, each = prospect.plan, delta / prospect.responses

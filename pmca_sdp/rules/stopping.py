@@ -87,8 +87,8 @@ class Stopping:
         """Whether `foresee` knows the rule."""
         return self.log_limit(0.5, 1, 0) is not None
 
-    def foresee(self, prospect: Prospect, delta: float, near: int) -> Callable[[int], bool]:
-        """Whether a plan meets the rule after n runs in all, for n `near` this."""
+    def foresee(self, prospect: Prospect, delta: float) -> Callable[[int], bool]:
+        """Whether a plan meets the rule after n runs in all."""
 
         def stops(runs: int) -> bool:
             limit = self.log_limit(delta, runs, prospect.plan.parameters)
@@ -166,8 +166,8 @@ class Sharp(Guarded):
         limit = math.exp(self.log_limit(delta, known.belief.runs, known.belief.parameters))
         return known.found_chance.is_below(limit)
 
-    def foresee(self, prospect: Prospect, delta: float, near: int) -> Callable[[int], bool]:
-        chance = prospect.chances(near)
+    def foresee(self, prospect: Prospect, delta: float) -> Callable[[int], bool]:
+        chance = prospect.chances()
 
         def stops(runs: int) -> bool:
             limit = self.log_limit(delta, runs, prospect.plan.parameters)

@@ -159,6 +159,17 @@ class WorstCase(Judge):
             self.directions = parts[np.arange(len(parts)), scores.argmax(axis=1)] * stretch[:, None]
 
 
+class Rough(WorstCase):
+    """A short search that keeps to its first challengers, where finding others is dear."""
+
+    fine, replication = 2e-2, 1e-2
+    restarts, refinements = 0, 1
+
+    def value(self, points: Array, counts: Array | Indices) -> float:
+        self._keep(self.challengers, self.root(points, counts))
+        return self.glance(points, counts)
+
+
 class Direct(Judge):
     """A criterion with a formula. Its trials are cheap, so the search goes further."""
 

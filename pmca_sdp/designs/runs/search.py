@@ -13,7 +13,7 @@ import numpy as np
 from pmca_sdp.designs.criteria.criterion import Criterion
 from pmca_sdp.designs.criteria.gamma import Gamma
 from pmca_sdp.designs.criteria.smooth import Formulaic
-from pmca_sdp.designs.runs.judges import CANDIDATES, Brief, Direct, Judge, WorstCase
+from pmca_sdp.designs.runs.judges import CANDIDATES, Brief, Direct, Judge, Rough, WorstCase
 from pmca_sdp.designs.runs.moves import Swaps
 from pmca_sdp.numerics.decomposition import squared_lengths
 from pmca_sdp.numerics.selection import distinct
@@ -33,18 +33,20 @@ def count_runs(
     count: int,
     options: Options,
     sunk: float = 0.0,
+    rough: bool = False,
 ) -> tuple[Array, Indices]:
     """Points u and the runs at each, the most first, that make the value small with `count` in all.
 
     `design` is points u, their shares of the runs, and any challengers that are hard for those.
     Each run weighs 1/count. Runs too few for a finite value still go where they measure most of
     what lacks. Where runs have costs, the value is multiplied by their sum and the cost `sunk`.
+    For Γ*, a `rough` search is much shorter.
     """
     count, (points, weights, challengers) = as_count(count, "runs"), design
     points, weights = points[weights > 0], weights[weights > 0] / weights.sum()
     counts = apportion(weights, count)
     if criterion.varies:
-        judge = judge_of(criterion, challengers, count, options, sunk)
+        judge = judge_of(criterion, challengers, count, options, sunk, rough)
         floors = np.floor(max(0, count - len(judge.spanning)) * weights).astype(np.intp)
         enough = (1 + judge.fine) * judge.value(points, count * weights)
         found = [_Search(judge, points).run(floors, counts, enough)]
@@ -66,10 +68,17 @@ def choose_runs(
     return np.repeat(*search.run(np.zeros(len(candidates), dtype=np.intp), None, 0.0), axis=0)
 
 
-def judge_of(criterion: Criterion, hard: Array, count: int, options: Options, sunk: float) -> Judge:
+def judge_of(
+    criterion: Criterion,
+    hard: Array,
+    count: int,
+    options: Options,
+    sunk: float,
+    rough: bool = False,
+) -> Judge:
     """The judge of whole runs for a criterion, given any challengers that are hard."""
     if isinstance(criterion, Gamma):
-        return WorstCase(criterion, count, options, sunk, hard)
+        return (Rough if rough else WorstCase)(criterion, count, options, sunk, hard)
     assert isinstance(criterion, Formulaic)
     return Direct(criterion, count, options, sunk)
 

@@ -101,7 +101,8 @@ class Planner:
         if self.fit.out_of_time:
             return np.repeat(draft.arms, apportion(shares, count), axis=0)
         design = draft.arms, shares, draft.challengers
-        return np.repeat(*count_runs(gamma, design, count, self.options, self._sunk), axis=0)
+        rough = bool(self.surface.problem.limits)
+        return np.repeat(*count_runs(gamma, design, count, self.options, self._sunk, rough), axis=0)
 
     def _even(self, count: int) -> Array:
         """Points u that are a nearly D-optimal addition."""
@@ -146,9 +147,10 @@ class Planner:
         added = Layout.of(self.surface.cloud[:1], self.block)
         levels = self.model.nuisance(self.layout.then(added)).shape[1]
         parameters = belief.space.rank + levels
-        plan = Outlook(information, belief.noise_sd, parameters, math.isfinite(belief.dof))
+        near = max(made + planned, spent + 1, parameters + SPARE_RUNS)
+        plan = Outlook(information, near, belief.noise_sd, parameters, math.isfinite(belief.dof))
         prospect = self.joint.known.prospect(plan, gamma.alternatives, self._exchange.challengers)
-        return runs_to_stop(rule, prospect, delta, spent + 1, made + planned, self.options) - made
+        return runs_to_stop(rule, prospect, delta, spent + 1, self.options) - made
 
     def _solved(self, count: float, tol: float) -> tuple[Gamma, Draft]:
         """The best fractional design for `count` added runs. V is scaled to one run in all."""
