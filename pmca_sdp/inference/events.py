@@ -52,8 +52,10 @@ from pmca_sdp.sets.geometry import Geometry
 _RENEWED, _SOUGHT, _SETTLED = 1.25, 1.7, 25.0
 # A ζ is clear of a limit once it is so many variances inside.
 _CLEAR = 9.0
-# A certificate of the distance is this accurate, unless it decides a stop.
-_FINE = 1e-3
+# A certificate of the distance is this accurate in so few dimensions, and else that.
+_FINE, _FEW, _FAIR = 1e-3, 4, 3e-2
+# Or only this accurate, if a search shows that the logarithm of the bound is above the second.
+_ROUGH, _HOPELESS = 100.0, math.log(0.5)
 
 
 class EventsInquiry(Inquiry):
@@ -306,10 +308,13 @@ class EventsInquiry(Inquiry):
         if self._geometry.listed is not None:
             return True
         # On a continuum the certificate has one set of shares for each event, which proves less.
-        root = self.posterior.root
-        events = in_pool(self._separated(self._whole(self.answer), root), self.pool)
+        return hoped(*self._hoped(self._separated(self._whole(self.answer), self.posterior.root)))
+
+    def _hoped(self, events: list[Event]) -> tuple[float, float]:
+        """`_log_any` of each event's nearest challenger in the pool."""
+        root, events = self.posterior.root, in_pool(events, self.pool)
         radii = [np.array([self._radius(nearest_of([event], root)[0])]) for event in events]
-        return hoped(*self._log_any(events, radii))
+        return self._log_any(events, radii)
 
     def _radius(self, gamma: float) -> float:
         return 1 / (self.belief.noise_sd * math.sqrt(gamma)) if gamma > 0 else math.inf
@@ -319,10 +324,13 @@ class EventsInquiry(Inquiry):
         return self._conditions_of(self._own_events)
 
     def _conditions_of(self, events: list[Event]) -> list[Conditions]:
+        return [e.conditions(self._rows, e.listed) for e in events if e.listed is not None]
+
+    @property
+    def _rows(self) -> Array:
+        """A root of the covariance. With a positive diagonal it is unique, in any order of runs."""
         root = self.posterior.root
-        # With a positive diagonal the root is unique, whatever the order of the runs.
-        rows = self.belief.noise_sd * np.sign(np.diagonal(root))[:, None] * root
-        return [each.conditions(rows, each.listed) for each in events if each.listed is not None]
+        return np.asarray(self.belief.noise_sd * np.sign(np.diagonal(root))[:, None] * root)
 
     @cached_property
     def _log_one(self) -> float:
@@ -342,13 +350,14 @@ class EventsInquiry(Inquiry):
     @cached_property
     def _polished(self) -> list[Event]:
         """The answer's events, in the pool and around their peaks."""
-        if self._geometry.listed is not None:
-            return self._own_events
-        whole = self._whole(self.answer)
-        peaks = hardest(self._geometry, whole, self.posterior.root, self._searching)
-        return in_pool(
-            whole, np.vstack([stocked(self._geometry, peaks, self.posterior.runs), self.pool])
-        )
+        return in_pool(self._whole(self.answer), self._polished_pool)
+
+    @cached_property
+    def _polished_pool(self) -> Array:
+        if (geometry := self._geometry).listed is not None:
+            return self.pool
+        peaks = hardest(geometry, self._whole(self.answer), self.posterior.root, self._searching)
+        return np.vstack([stocked(geometry, peaks, self.posterior.runs), self.pool])
 
     def to_design_for(self) -> Pooled:
         events, root = self._whole(self.aimed), self.posterior.root
@@ -369,7 +378,13 @@ class EventsInquiry(Inquiry):
 
     @cached_property
     def found_chance(self) -> Draws:
-        return Draws(self._conditions_of(self._polished), self.correlation, self.belief.dof)
+        return Draws(
+            self._whole(self.answer),
+            self._polished_pool,
+            self._rows,
+            self.correlation,
+            self.belief.dof,
+        )
 
     @property
     def correlation(self) -> Array:
@@ -388,8 +403,9 @@ class EventsInquiry(Inquiry):
             plan.root(plan.near),
         )
         apart = [own for e in events for own in risks.separated(e, rows, points, self.responses)]
-        listed = in_pool(events, points), in_pool(apart, points)
-        return EventsProspect(plan, *listed, self.correlation, self._rank)
+        return EventsProspect(
+            plan, events, points, in_pool(apart, points), self.correlation, self._rank
+        )
 
     def shortfall(self, delta: float) -> float:
         raise PmcaError(
@@ -405,11 +421,11 @@ class EventsInquiry(Inquiry):
         ]
 
     def _certified_gamma(
-        self, events: list[Event], rows: Array, claim: float | None = None
+        self, events: list[Event], rows: Array, claim: float | None = None, accuracy: float = _FINE
     ) -> float:
         """An upper bound on the highest score of some events, under the information rowsᵀ·rows."""
         options = self.options()
-        request = Request(Goal(max(options.tol, _FINE)), options, None, claim)
+        request = Request(Goal(max(options.tol, accuracy)), options, None, claim)
         return gamma_of(self.belief, self._pooled(events)).upper(rows, request).upper
 
     def holds_throughout(self, rows: Array, size: float) -> bool:
@@ -428,14 +444,20 @@ class EventsInquiry(Inquiry):
         log_lower, log_upper, radius = self.log_one_challenger, 0.0, 0.0
         if self.found_gamma < math.inf:
             events = self._separated(self._whole(self.answer), root)
-            log_upper, radius = self._log_any(events, [self._certified_radii(e) for e in events])
+            # A bound that will be near 1 in any case need only show that the answer is right.
+            accuracy = (
+                _FINE if self._geometry.dim <= _FEW or self._geometry.listed is not None else _FAIR
+            )
+            accuracy = accuracy if self._hoped(events)[0] < _HOPELESS else _ROUGH
+            radii = [self._certified_radii(event, accuracy) for event in events]
+            log_upper, radius = self._log_any(events, radii)
         chance = self.found_chance if self._polished else None
         error = ErrorProbability(min(log_lower, log_upper), log_upper, chance)
         return Evidence(belief, error, radius, radius)
 
-    def _certified_radii(self, event: Event) -> Array:
+    def _certified_radii(self, event: Event, accuracy: float) -> Array:
         """Lower bounds on the distance of each challenger of a list, or else of the nearest."""
-        highest = math.sqrt(self._certified_gamma([event], self.belief.information))
+        highest = math.sqrt(self._certified_gamma([event], self.belief.information, None, accuracy))
         lengths = np.array([highest])
         if event.listed is not None and math.isfinite(highest):
             # The certified bound exceeds the top score by a margin that covers each one's rounding.

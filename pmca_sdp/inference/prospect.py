@@ -12,11 +12,12 @@ from pmca_sdp.inference.chance import Chance
 from pmca_sdp.inference.draws import Draws
 from pmca_sdp.inference.ellipsoids import Ellipsoids
 from pmca_sdp.inference.evidence import log_bound_at
+from pmca_sdp.inference.stock import in_pool
 from pmca_sdp.models.surface import Surface
 from pmca_sdp.numerics.decomposition import inverse_root
 from pmca_sdp.problem.arrays import Array
 from pmca_sdp.questions.alternatives import HalfSpaces
-from pmca_sdp.questions.events import Conditions, Event
+from pmca_sdp.questions.events import Event
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,10 +95,12 @@ class RivalsProspect(Prospect):
 
 @dataclass(frozen=True, eq=False)
 class EventsProspect(Prospect):
-    """For events with lists of challengers, whose directions span `rank` dimensions."""
+    """For events, whose directions span `rank` dimensions."""
 
     events: Sequence[Event]
-    #: The same as a certificate sees them, with a share for each response: see `risks.separated`.
+    #: The targets that stand for the set.
+    pool: Array
+    #: The events there as a certificate sees them, with a share for each response.
     separated: Sequence[Event]
     correlation: Array
     rank: int
@@ -113,12 +116,17 @@ class EventsProspect(Prospect):
     def chances(self) -> Callable[[int], float]:
         """The chance keeps the ratio that it has at one n to that of the nearest challenger."""
 
+        listed = in_pool(list(self.events), self.pool)
+
         def log_one(runs: int) -> float:
-            conditions = self._conditions(self._rows(runs))
+            rows = self._rows(runs)
+            conditions = [e.conditions(rows, e.listed) for e in listed if e.listed is not None]
             return risks.log_of_one(conditions, self.responses, self.plan.dof(runs))
 
         near = self.plan.near
-        draws = Draws(self._conditions(self._rows(near)), self.correlation, self.plan.dof(near))
+        draws = Draws(
+            self.events, self.pool, self._rows(near), self.correlation, self.plan.dof(near)
+        )
         chance, usual = draws.rough[0], log_one(near)
         log_ratio = max(0.0, math.log(chance) - usual) if chance > 0 and usual > -math.inf else 0.0
         return lambda runs: math.exp(min(0.0, log_ratio + log_one(runs)))
@@ -130,11 +138,6 @@ class EventsProspect(Prospect):
 
     def _rows(self, runs: int) -> Array:
         return self.plan.noise_sd * self.plan.root(runs)
-
-    def _conditions(self, rows: Array) -> list[Conditions]:
-        return [
-            each.conditions(rows, each.listed) for each in self.events if each.listed is not None
-        ]
 
     def _radii(self, rows: Array) -> list[Array]:
         """The distance of each challenger of the `separated` events."""

@@ -24,7 +24,7 @@ from pmca_sdp.problem.arrays import Array, Indices, Mask
 from pmca_sdp.problem.options import Options
 from pmca_sdp.problem.tolerances import CLEAR, PLAINLY, ROUNDINGS
 from pmca_sdp.questions.alternatives import Alternatives, Scoring, Unseen
-from pmca_sdp.sets.monomials import monomials
+from pmca_sdp.sets.monomials import monomials, raised
 
 
 class Move(NamedTuple):
@@ -151,6 +151,32 @@ class Event(Alternatives):
         responses = np.array([response for part in self.moves for response in part.responses])
         return Conditions(np.hstack(gaps), np.stack(normals, axis=1), responses)
 
+    def drawn(self, rows: Array, errors: Array) -> Array:
+        """For each draw, polynomials on m(ξ) that are all at most zero where the event happens.
+
+        A draw has a row of whitened `errors` for each response. The gaps come first, and then any
+        sides. All have the degree of the features, or that of the sides if it is higher.
+        """
+        targets, dim, each = self.targets, self.targets.geometry.dim, []
+        degree = max(targets.degree, self.sides.degree if self.sides else 1)
+        for part in self.moves:
+            moves = errors[:, list(part.responses)] @ self._forms(part, rows)
+            gaps = part.gaps.vectors + np.array(part.signs)[:, None] * moves
+            each.append(
+                raised(gaps.reshape(-1, gaps.shape[2]), dim, degree).reshape(*gaps.shape[:2], -1)
+            )
+        if self.sides:
+            each.append(np.tile(-self.sides.of_degree(degree, dim).vectors, (len(errors), 1, 1)))
+        return np.concatenate(each, axis=1)
+
+    def _forms(self, part: Move, rows: Array) -> Array:
+        """The matrix that takes m(ξ) to rows·d."""
+        forms = self.targets.forms(rows if part.stretch is None else rows @ part.stretch)
+        own = np.ascontiguousarray(-forms * (not part.stays))
+        if part.zeta is not None:
+            own[:, 0] += forms @ monomials(part.zeta, self.targets.degree)
+        return own
+
     def _differences(self, part: Move, points: Array) -> Array:
         degree = self.targets.degree
         m = monomials(points, degree) * (not part.stays)
@@ -163,14 +189,8 @@ class Event(Alternatives):
         targets, ratios = self.targets, []
         for part in self.moves:
             root = rows if part.stretch is None else rows @ part.stretch
-            forms, error = (
-                targets.forms(root),
-                targets.error(root, self.distance) if certified else 0.0,
-            )
-            own = np.ascontiguousarray(-forms * (not part.stays))
-            if part.zeta is not None:
-                own[:, 0] += forms @ monomials(part.zeta, targets.degree)
-            ratios.append(Ratios(own, 2 * error, part.gaps))
+            error = targets.error(root, self.distance) if certified else 0.0
+            ratios.append(Ratios(self._forms(part, rows), 2 * error, part.gaps))
         return Distance(tuple(ratios), self.sides or Polynomials.none(targets.geometry.dim))
 
     # By search

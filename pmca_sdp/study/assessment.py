@@ -81,6 +81,9 @@ def assess(
         bindings=tuple(each.sentence for each in bindings),
         prices=tuple(priced),
         conflict=tuple(end.key for end in in_conflict),
+        share=limits.share_kept(joint)
+        if problem.question == "region" and joint.estimable
+        else None,
     )
     return PlainStatus(
         runs=len(done),

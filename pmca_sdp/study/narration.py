@@ -39,6 +39,9 @@ class Narration:
             yield "Nearest miss", self.setting(status.nearest_miss) + doubted
         if status.predicted is not None:
             yield "Predicted" if problem.objective is None else "Objective", self._predicted
+        if (share := self._words.share) is not None:
+            kept = f"about {share:.0%} of the settings keep the limits as fitted"
+            yield "Answer", f"{kept}; the plot shows where, and `predict` tells of any one{doubted}"
         for place, each in enumerate(status.top, 1):
             yield f"Place {place}", self._rated(each) + doubted
         for name, figures in status.limits.items():
@@ -124,7 +127,7 @@ class Narration:
         if problem.question == "top":
             return f"no other target is {self._better} than one of these"
         if problem.question == "region":
-            return "the settings that keep the limits are those fitted to, up to each epsilon"
+            return "the fit tells which settings keep the limits, to within each one's epsilon"
         keeps = f"this setting keeps {'every' if len(problem.limits) > 1 else 'the'} limit"
         if problem.question == "feasible":
             return keeps

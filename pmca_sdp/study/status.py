@@ -39,6 +39,8 @@ class Wording:
     prices: tuple[Price, ...]
     #: The ends of limits that no setting keeps together.
     conflict: tuple[str, ...]
+    #: For a region, the share of the targets that is in it.
+    share: float | None
 
 
 @dataclass(frozen=True, repr=False)

@@ -2,7 +2,7 @@
 
 A union is taken part by part, and a set with levels by branching on those. What is left is a list,
 which is scanned, or one system. `boxes.py` bounds that in few dimensions, and `wedges.py` in many
-if the features are linear.
+if the features are linear or quadratic.
 """
 
 import math
@@ -21,6 +21,7 @@ from pmca_sdp.oracles.distances.wedges import Wedge
 from pmca_sdp.oracles.lagrange.slabs import has_all_sides
 from pmca_sdp.oracles.optimum import Goal, Optimum, Peak
 from pmca_sdp.oracles.pieces.over_levels import Choices
+from pmca_sdp.oracles.region.over_boxes import LARGEST_MOMENTS
 from pmca_sdp.problem.arrays import Array
 from pmca_sdp.problem.errors import InputError
 from pmca_sdp.problem.options import Options
@@ -35,8 +36,9 @@ from pmca_sdp.sets.region.region import Region
 from pmca_sdp.sets.smooth import Smooth
 from pmca_sdp.sets.system import EmptyError, System, box_rows
 
-# Up to these dimensions boxes are quicker than wedges: on a curved set, and on a polytope.
-_LARGEST_CURVED, _LARGEST_FLAT = 2, 7
+# Up to these dimensions boxes are quicker than wedges: with linear features on a curved set and
+# on a polytope, and with quadratic ones.
+_LARGEST_CURVED, _LARGEST_FLAT, _LARGEST_QUADRATIC = 2, 7, 4
 # The most work, in hundreds of boxes, which keeps the open ones within memory.
 _MOST_NODES = 100_000
 # The most coefficients of a polynomial on one box.
@@ -118,6 +120,12 @@ def _of_system(system: System, radius: float, distance: Distance, find: Finder) 
         return _List(distance=distance, find=find, points=np.empty((1, 0)))
     large = dim > (_LARGEST_CURVED if len(system.grams) else _LARGEST_FLAT)
     if large and degrees <= (1, 2) and has_all_sides(system):
+        return Wedge.whole(system, radius, distance, find)
+    if (
+        dim > _LARGEST_QUADRATIC
+        and degrees[0] == 2 >= degrees[1]
+        and math.comb(dim + 2, 2) <= LARGEST_MOMENTS
+    ):
         return Wedge.whole(system, radius, distance, find)
     if math.comb(dim + max(2 * degrees[0], degrees[1]), dim) > _MOST_COEFFICIENTS:
         return _TooLarge(distance=distance, find=find)

@@ -1,4 +1,4 @@
-"""A bound on a distance of degree one, in any dimension, from the oracle of a score.
+"""A bound on a distance of degree one or two, in any dimension, from the oracle of a score.
 
 Method
     For any weights w ≥ 0, Cauchy–Schwarz gives
@@ -7,8 +7,8 @@ Method
 
     wherever that denominator's root is positive. The right side is a score, which the oracles
     can bound. It is tight at w = g₊/P, so each cell takes the weights of its worst point.
-    If the score peaks elsewhere, a plane parts the two points. That plane is level in a gap, or in
-    the difference of two variances, since the weights depend on little else.
+    If the score peaks elsewhere, a level surface parts the two points. It is that of a gap, or at
+    degree one of the difference of two variances, since the weights depend on little else.
 """
 
 import math
@@ -29,12 +29,14 @@ from pmca_sdp.oracles.objectives.objective import Objective, best_of
 from pmca_sdp.oracles.objectives.score import Score
 from pmca_sdp.oracles.optimum import Goal, Optimum, Peak
 from pmca_sdp.oracles.region.oracle import RegionOracle
+from pmca_sdp.oracles.region.over_boxes import over_boxes
 from pmca_sdp.problem.arrays import Array
 from pmca_sdp.problem.options import Options
 from pmca_sdp.sets.frame import Frame
+from pmca_sdp.sets.monomials import monomials, reach
 from pmca_sdp.sets.nearest import feasible_near
 from pmca_sdp.sets.region.region import Region
-from pmca_sdp.sets.system import System
+from pmca_sdp.sets.system import System, box_rows
 
 # The most relaxations to spend on the sign of a denominator.
 _NODES = 300
@@ -46,7 +48,7 @@ _Maximum = Callable[[Objective, Goal], Optimum]
 
 @dataclass(eq=False, kw_only=True)
 class Wedge(Piece):
-    """A `system` within ‖u‖ ≤ `radius`, whose last rows are the planes that cut this cell out."""
+    """A `system` within ‖u‖ ≤ `radius`, whose last sides are those that cut this cell out."""
 
     system: System
     radius: float
@@ -66,7 +68,7 @@ class Wedge(Piece):
         )
 
     def examine(self, search: BranchAndBound[Piece]) -> float:
-        options, goal = search.options, search.goal
+        options, goal, degree = search.options, search.goal, self.distance.degree
         search.solved += 10
         inside = on_system(self.system, self.distance, self.starts, options)
         if (worst := highest_of(self.distance, inside)).value > search.best.value:
@@ -83,7 +85,7 @@ class Wedge(Piece):
         some = Goal(
             relative=0.5, below=-0.3 if len(inside) else impossible, above=-0.01, nodes=_NODES
         )
-        lowest = maximum(as_objective(-ell, len(point), 1), some)
+        lowest = maximum(as_objective(-ell, len(point), degree), some)
         if lowest.bound <= impossible:
             return -math.inf
         if (floor := -lowest.bound) <= 0 or lowest.value > some.above:
@@ -95,7 +97,7 @@ class Wedge(Piece):
         if wanted <= worst.value:
             # Rounding keeps the goal out of reach.
             wanted = worst.value + 4 * math.sqrt(worst.value) * error / floor
-        score = Score.of_fraction(rows, ell, floor, 1)
+        score = Score.of_fraction(rows, ell, floor, degree)
         found = maximum(score, Goal(below=wanted, above=wanted, nodes=goal.nodes))
         if found.value > wanted:
             self._part(point, found)
@@ -103,7 +105,8 @@ class Wedge(Piece):
 
     def _weighted(self, point: Array) -> tuple[Array, float, Array]:
         """The score that is tight at a point: its rows, their error, and a safe denominator."""
-        z, parts = np.append(1.0, point), self.distance.parts
+        z, parts = monomials(point, self.distance.degree), self.distance.parts
+        size = reach(len(point), self.distance.degree, self.radius)[0]
         weights = [
             np.maximum(part.gaps.vectors @ z, 0.0) / max(np.sum((part.rows @ z) ** 2), 1e-100)
             for part in parts
@@ -113,7 +116,7 @@ class Wedge(Piece):
         for w, part in zip((each / (total or 1.0) for each in weights), parts, strict=True):
             rows.append(np.linalg.norm(w) * part.rows)
             error += float(np.linalg.norm(w) * part.error)
-            error += rounding * float(np.linalg.norm(rows[-1])) * math.hypot(1.0, self.radius)
+            error += rounding * float(np.linalg.norm(rows[-1])) * size
             ell += w @ part.gaps.vectors
             ell[0] -= w @ (part.gaps.errors + rounding * np.abs(part.gaps.vectors).sum(axis=1))
         return np.vstack(rows), error, ell
@@ -124,7 +127,7 @@ class Wedge(Piece):
         A polytope's is that of a region, which knows its vertices while they are few.
         """
         system, dim = self.system, self.system.dim
-        if len(inside) and not len(system.grams):
+        if len(inside) and not len(system.grams) and self.distance.degree == 1:
             others = feasible_near(system, np.random.default_rng(0).uniform(-1, 1, (4 * dim, dim)))
             frame = Frame.diagonal(np.zeros(dim), np.ones(dim))
             region = Region(frame, system, np.vstack([others, inside]))
@@ -134,6 +137,8 @@ class Wedge(Piece):
 
         def maximum(objective: Objective, goal: Goal) -> Optimum:
             best = best_of(objective, inside) if len(inside) else Peak.none(dim)
+            if self.distance.degree > 1:
+                return over_boxes(system.with_rows(box_rows(dim)), objective, best, goal, options)
             return over_slabs(system, self.radius, objective, best, goal, options)
 
         return maximum, 0.0
@@ -142,16 +147,17 @@ class Wedge(Piece):
         """Split between two points, by the form in which they differ most for their weights."""
         if other.value == -math.inf:
             return
-        z, parts = np.column_stack([np.ones(2), [point, other.point]]), self.distance.parts
+        points, degree = np.array([point, other.point]), self.distance.degree
+        z, parts = monomials(points, degree), self.distance.parts
         variances = np.array([np.sum((z @ part.rows.T) ** 2, axis=1) for part in parts]) + 1e-100
         forms = []
         for part, variance in zip(parts, variances.min(axis=1), strict=True):
             matters = np.any(part.gaps.vectors @ z.T > 0, axis=1)
             forms.append(part.gaps.vectors[matters] / math.sqrt(variance))
-        if len(parts) == 2:
+        if len(parts) == 2 and degree == 1:
             first, second = (2 * part.rows[:, 0] @ part.rows for part in parts)
-            reach = min(np.abs(each @ z.T).max(initial=0.0) for each in forms)
-            forms.append((first - second)[None] * reach / variances.max(axis=1).min() / 4)
+            least = min(np.abs(each @ z.T).max(initial=0.0) for each in forms)
+            forms.append((first - second)[None] * least / variances.max(axis=1).min() / 4)
         stacked = np.vstack(forms)
         apart = np.abs(stacked @ (z[0] - z[1]))
         if not apart.max(initial=0.0) > 1e-12 * np.abs(stacked @ z.T).max(initial=0.0):
@@ -161,7 +167,9 @@ class Wedge(Piece):
         plane /= np.abs(plane[1:]).max()
         self.children = tuple(
             replace(
-                self, system=self.system.with_rows(side[None]), starts=z[np.argsort(-z @ side), 1:]
+                self,
+                system=with_sides(self.system, Polynomials(side[None], np.zeros(1), degree)),
+                starts=points[np.argsort(-z @ side)],
             )
             for side in (plane, -plane)
         )

@@ -166,6 +166,14 @@ def lacks_a_clear_setting(joint: Joint) -> bool:
     )
 
 
+def share_kept(joint: Joint) -> float:
+    """The share of the targets that keep the limits as fitted: of a list, or of a sample."""
+    limits, geometry = joint.at_once.limited.specification, joint.surface.space.targets.geometry
+    points = geometry.listed
+    points = geometry.sample(_DRAWS, np.random.default_rng(0)) if points is None else points
+    return float(np.mean(limits.clearance(points) >= 0))
+
+
 def nearest_miss(joint: Joint) -> Array:
     """The setting that breaks its worst limit by the least, in units of that response's noise."""
     limits = joint.at_once.limited.specification

@@ -31,7 +31,9 @@ from pmca_sdp.study.warnings import notice
 _MARGIN = 1.005
 _MOST_TRIES, _TESTS = 40, 500
 # A side first moves by this share of its range.
-_STRIDE = 1 / 40
+_STRIDE = 1 / 30
+# A move must raise the volume times the spare margin to these powers, one after another.
+_WEIGHTS = (4.0, 1.0, 0.25, 0.0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -159,20 +161,22 @@ class _Growth:
         return None
 
     def _grown(self, seed: Array) -> Indices | None:
-        if not self._passes(box := self._around(seed[None])):
+        """Sides that use up little of the margin move first, since the others would block them."""
+        if (spare := self._spare(box := self._around(seed[None]))) <= 0:
             return None
-        strides = np.ceil(_STRIDE * self._sizes).astype(np.intp) * [
-            f.is_number for f in self._factors
-        ]
-        strides = np.tile(strides, (2, 1))
-        while strides.any():
-            for k, side in zip(*np.nonzero(strides.T), strict=True):
-                trial = box.copy()
-                trial[side, k] += strides[side, k] * (2 * side - 1)
-                if 0 <= trial[side, k] < self._sizes[k] and self._passes(trial):
-                    box = trial
-                else:
-                    strides[side, k] //= 2
+        numbers = [factor.is_number for factor in self._factors]
+        for weight in _WEIGHTS:
+            strides = np.tile(np.ceil(_STRIDE * self._sizes).astype(np.intp) * numbers, (2, 1))
+            while strides.any():
+                for k, side in zip(*np.nonzero(strides.T), strict=True):
+                    trial = box.copy()
+                    trial[side, k] += strides[side, k] * (2 * side - 1)
+                    left = self._spare(trial) if 0 <= trial[side, k] < self._sizes[k] else 0.0
+                    wider = 1 + strides[side, k] / (box[1, k] - box[0, k] + 1)
+                    if left > 0 and wider * (left / spare) ** weight > 1:
+                        box, spare = trial, left
+                    else:
+                        strides[side, k] //= 3
         # An equality or a list may keep a factor from the ends of its range.
         reached = self._around(self._tests(box))
         return np.array([np.maximum(box[0], reached[0]), np.minimum(box[1], reached[1])])
@@ -193,12 +197,15 @@ class _Growth:
         )
         return low, high
 
-    def _passes(self, box: Indices) -> bool:
+    def _spare(self, box: Indices) -> float:
+        """How much more margin the test points have than they need, if they are all targets."""
         tests = self._tests(box)
         inside = (
             self._listed is not None or within_limits(self._surface, tests, self._targets).all()
         )
-        return bool(len(tests) and inside and self._bands.margins(tests).min() >= self._margin)
+        return (
+            float(self._bands.margins(tests).min()) - self._margin if len(tests) and inside else 0.0
+        )
 
     def _tests(self, box: Indices) -> Array:
         """Encoded settings in the box that meet the equalities."""
