@@ -74,7 +74,10 @@ def legend(figure: Figure, given: Axes | None = None) -> None:
         entries |= dict(zip(labels, handles, strict=True))
     if not entries:
         return
-    below = {"loc": "outside lower center", "ncols": len(entries) if len(entries) <= 6 else 4}
+    # An entry takes about half an inch, and a fourteenth more for each letter.
+    fits = sum(0.5 + len(label) / 14 for label in entries) < figure.get_figwidth()
+    columns = len(entries) if fits and len(entries) <= 6 else 3 + (figure.get_figwidth() > 8)
+    below = {"loc": "outside lower center", "ncols": columns}
     place: dict[str, Any] = below | {"frameon": False} if given is None else {}
     drawn = (given or figure).legend(list(entries.values()), list(entries), **place)
     for handle in drawn.legend_handles:

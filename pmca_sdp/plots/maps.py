@@ -76,7 +76,7 @@ def finish_map(view: Fitted, panel: Panel, held: scales.Choice | None, title: st
         _dress_triangle(axes, view, title)
         return
     if caption := scales.caption(view.factors, held or choice):
-        title = caption if choice else f"{title} at {caption}"
+        title = f"{title} at {caption}" if title and not choice else caption
     axes.update_datalim(np.array([view.low, view.high])[:, list(pair)])
     axes.use_sticky_edges = False
     axes.margins(0.05)

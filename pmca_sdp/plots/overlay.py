@@ -35,7 +35,7 @@ def draw_overlays(
         if space is not None and scales.at(choice, space.lower):
             outline = placed(view, _outline(view, pair, space), pair)
             axes.fill(*outline, fill=False, edgecolor=style.BLUE, lw=2, zorder=5, label="ranges")
-        finish_map(view, (axes, pair, choice), sheet.held, "The limits")
+        finish_map(view, (axes, pair, choice), sheet.held, "")
 
 
 def _draw_zones(

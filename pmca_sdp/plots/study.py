@@ -57,7 +57,7 @@ def of_response(status: PlainStatus, response: int) -> Figure:
 
 
 def of_ranges(space: DesignSpace, ax: Axes | None = None) -> Figure:
-    """The overlay with the ranges. It passes through the setting that they grew from."""
+    """The overlay with the ranges. A map passes through the setting that they grew from."""
     view = Fitted((space.bands.surface.problem, space.runs), space.seed, "")
     if space.best is not None:
         view.marked, view.mark = space.best[None], "best setting"
@@ -109,6 +109,8 @@ def _overlay(
     view: Fitted, title: str, ax: Axes | None, bands: Bands, space: DesignSpace | None
 ) -> Figure:
     count, more = (len(maps), "") if (maps := _maps(view, ax)) else _profiles(view)
+    if not maps and len(view.marked):
+        view.best = view.marked[0]
     if not maps and len(view.factors) > 1:
         assert view.best is not None
         through = scales.caption(view.factors, dict(enumerate(view.best[:_MOST_PROFILES])))

@@ -1,7 +1,7 @@
 """Studies of earlier formats. Each is read through views, until its first change upgrades it.
 
-Format 2 lacks `entries.responses`, since a run then had one. Format 1 also lacks `changes.file`,
-`entries.label` and the table `percent`.
+Format 2 lacks `entries.responses` and `entries.joined`, since a run then had one response. Format 1
+also lacks `changes.file`, `entries.label` and the table `percent`.
 """
 
 import json
@@ -13,10 +13,10 @@ from pmca_sdp.study.records import LABEL
 # A temporary view hides the table of its name, and is no part of the file.
 _VIEWS = {
     1: {
-        "entries": "SELECT *, NULL AS label, NULL AS responses FROM main.entries",
+        "entries": "SELECT *, NULL AS label, NULL AS responses, NULL AS joined FROM main.entries",
         "percent": "SELECT NULL AS name, NULL AS reading, NULL AS change WHERE 0",
     },
-    2: {"entries": "SELECT *, NULL AS responses FROM main.entries"},
+    2: {"entries": "SELECT *, NULL AS responses, NULL AS joined FROM main.entries"},
 }
 # From each format to the next. They only add, so old rows stay as they were written.
 _UPGRADES = {
@@ -27,7 +27,11 @@ _UPGRADES = {
         " change INTEGER NOT NULL REFERENCES changes (id))",
         "PRAGMA user_version = 2",
     ),
-    2: ("ALTER TABLE entries ADD COLUMN responses TEXT", "PRAGMA user_version = 3"),
+    2: (
+        "ALTER TABLE entries ADD COLUMN responses TEXT",
+        "ALTER TABLE entries ADD COLUMN joined INTEGER",
+        "PRAGMA user_version = 3",
+    ),
 }
 
 

@@ -36,6 +36,8 @@ class Run:
     label: str = ""
     #: Whether `ask` made it, and not a table.
     asked: bool = False
+    #: Whether some of its responses were put together with it by their setting alone.
+    joined: bool = False
 
     @property
     def state(self) -> str:

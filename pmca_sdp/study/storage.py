@@ -42,7 +42,8 @@ CREATE TABLE entries (
     cells TEXT NOT NULL,
     told_in INTEGER REFERENCES changes (id),
     label TEXT,
-    responses TEXT
+    responses TEXT,
+    joined INTEGER
 );
 CREATE TABLE percent (
     name TEXT NOT NULL,
@@ -63,7 +64,8 @@ SELECT json, time, (
 """
 _NEXT_CHANGE = "SELECT ifnull(max(id), 0) + 1 FROM changes"
 _LATEST = """
-SELECT run, setting, response, responses, block, withdrawn, cells, told_in, label, changes.id
+SELECT run, setting, response, responses, block, withdrawn, cells, told_in, label, joined,
+    changes.id
 FROM (SELECT max(id) AS latest, min(change) AS start FROM entries GROUP BY run)
 JOIN entries ON entries.id = latest LEFT JOIN changes ON changes.id = start AND action = 'tell'
 ORDER BY run
@@ -147,7 +149,7 @@ class Transaction:
             (
                 *(self.change, run.number, json.dumps(run.setting), run.responses.get(goal)),
                 *(run.block, run.withdrawn, json.dumps(dict(run.cells)), run.told_in, run.label),
-                json.dumps(dict(run.responses)),
+                *(json.dumps(dict(run.responses)), run.joined),
             )
             for run in runs
         ]
@@ -160,7 +162,7 @@ class Transaction:
             (self.change, action, _storable(file)),
         )
         self._connection.executemany(
-            "INSERT INTO entries VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows
+            "INSERT INTO entries VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows
         )
         self._connection.executemany(
             "INSERT INTO percent VALUES (?, ?, ?)", [(*pair, self.change) for pair in readings]
@@ -314,6 +316,7 @@ def _run(
     cells: str,
     told_in: int | None,
     label: str | None,
+    joined: int | None,
     created_by_table: int | None,
 ) -> Run:
     values = tuple(map(float, json.loads(setting)))
@@ -325,5 +328,5 @@ def _run(
     texts = {name: str(text) for name, text in dict(json.loads(cells)).items()}
     if label is None:
         label, told_in = migration.origin(number, texts, told_in, created_by_table)
-    asked = created_by_table is None
-    return Run(int(number), values, told, block, bool(withdrawn), texts, told_in, label, asked)
+    origin = told_in, label, created_by_table is None, bool(joined)
+    return Run(int(number), values, told, block, bool(withdrawn), texts, *origin)

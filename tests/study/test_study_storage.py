@@ -320,7 +320,7 @@ def test_a_study_of_format_1_is_read_as_it_is_and_upgraded_by_its_first_change(t
     assert contents(tmp_path) == before
     study.withdraw(21)
     assert execute(path, "PRAGMA user_version") == [(3,)]
-    assert [row[:-2] for row in execute(path, "SELECT * FROM entries")[:-1]] == entries
+    assert [row[:-3] for row in execute(path, "SELECT * FROM entries")[:-1]] == entries
 
 
 @pytest.mark.parametrize("name", ["format-1", "format-2"])

@@ -49,9 +49,10 @@ def remeasured(
     """The runs with the new problem's responses, and any readings of percentages with notes."""
     kept, readings, notes = responses_of(new), dict[str, str](), list[str]()
     by_number = {run.number: _with_only(run, kept) for run in runs}
+    # Each table may have had its own decimal mark, which any of its other columns may show.
+    groups = grouped(list(by_number.values()), "told_in").values()
     for name in (name for name in kept if name not in responses_of(old)):
-        # Each table may have had its own decimal mark.
-        for group in grouped(list(by_number.values()), "told_in").values():
+        for group in groups:
             if not (columns := extra_columns(group)):
                 continue
             cells = {column: [run.cells.get(column, "") for run in group] for column in columns}
@@ -70,7 +71,7 @@ def remeasured(
                 values = percents.responses(name, name, np.array(held)).tolist()
             notes += percents.notes[: name not in readings]
             readings |= percents.taken
-            for run, value in zip(group, values, strict=True):
+            for run, value in zip((by_number[r.number] for r in group), values, strict=True):
                 by_number[run.number] = replace(
                     run,
                     responses={**run.responses, **({} if math.isnan(value) else {name: value})},

@@ -103,12 +103,26 @@ def reformatted(
                 first, last = np.searchsorted(responses, numbers[0] + room[0] * np.array([-1, 1]))
                 near = order[first : last + 1]
                 near = near[np.all(np.abs(new[near] - numbers) <= room, axis=1)]
-                row = next((rows[k] for k in near if rows[k] not in pairs), None)
+                free = (rows[k] for k in near if rows[k] not in pairs)
+                row = next((row for row in free if _round_alike(row, run, name, scales)), None)
                 if row is not None and (numbers[0] or scale == 1):
                     pairs[row] = run
             if len(pairs) > 1 or scale != 1:
                 found = pairs | found
     return found
+
+
+def _round_alike(row: Row, run: Run, but: str, scales: Sequence[float]) -> bool:
+    """Whether each other response that they share could be one number, with other digits."""
+
+    def alike(new: float, old: float) -> bool:
+        return bool(abs(new - old) <= 0.5001 * _steps(np.array([[new, old]])).max())
+
+    return all(
+        any(alike(row.responses[name] * scale, run.responses[name]) for scale in scales)
+        for name in shared(row, run)
+        if name != but
+    )
 
 
 def _digits(value: float) -> str:

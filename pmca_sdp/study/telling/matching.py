@@ -3,25 +3,35 @@
 A wrong match drops a result and a missed one counts it twice, so nothing here guesses.
 """
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import product
-from typing import Any
 
 import numpy as np
 
 from pmca_sdp.formats.tables.run_sheets import DONE, PENDING
 from pmca_sdp.models.surface import Surface
 from pmca_sdp.problem.errors import InputError
+from pmca_sdp.problem.problem import responses_of
 from pmca_sdp.study.records import Run, grouped, name_runs
 from pmca_sdp.study.telling import likeness
 from pmca_sdp.study.telling.intake import Row, Rows
 from pmca_sdp.study.telling.likeness import agrees, equal, identical, place, result, same_result
+from pmca_sdp.study.telling.pairing import (
+    Test,
+    both,
+    completes,
+    content,
+    half_repeated,
+    missing,
+    overlaps,
+    paired,
+    same_name,
+    same_number,
+)
 
 _IN_AN_EXPORT = "make the change in the study's export, and tell that with --replace"
-
-_Test = Callable[[Row, Run], bool]
 
 
 @dataclass(frozen=True)
@@ -53,6 +63,9 @@ class Matching:
         ours = self._has_our_numbers()
         if ours:
             self._by_number()
+        several = len(responses_of(surface.problem)) > 1
+        if several and not told.append:
+            self._by_name()
         if not told.append:
             self._check_completions()
             self._by_content(ours)
@@ -63,7 +76,12 @@ class Matching:
         repeats = (run for row, run in self.runs.items() if likeness.shared(row, run))
         #: The earlier table that this one continues.
         self.table = max((run.told_in or 0 for run in repeats), default=0) or None
+        certain = set(self.runs)
         self._by_setting()
+        #: The rows that only their setting ties to their run.
+        self.by_setting = self.runs.keys() - certain
+        if several and not told.append:
+            self._check_pieces()
 
     # Rule 1: by number
 
@@ -94,7 +112,7 @@ class Matching:
                 continue
             there = self._about(row, run)
             if told.append:
-                if there and run.state == PENDING:
+                if there and not (run.withdrawn or likeness.shared(row, run)):
                     self._take({row: run})
                 continue
             # A setting far outside the region is refused as a slip, which says more.
@@ -110,6 +128,15 @@ class Matching:
             if row.responses and not equal(row, run) and not row.state:
                 self._check_namesakes(row, run)
             self._take({row: run})
+
+    def _by_name(self) -> None:
+        """A name such as S12 ties together the responses of a sample, which may come apart."""
+        for label, (row, *more) in grouped(self._told.rows, "label").items():
+            runs = self._free(self._labelled.get(label, ()))
+            if not (more or row.number or row in self.runs) and len(runs) == 1:
+                there = place(row) == place(runs[0]) and likeness.same_block(row, runs[0])
+                if there and not likeness.differing(row, runs[0]):
+                    self._take({row: runs[0]})
 
     def _check_namesakes(self, row: Row, run: Run) -> None:
         """A row must not change a run if an earlier table gave its number to another such run."""
@@ -152,8 +179,8 @@ class Matching:
             free = self._free(runs)
             keys = dict.fromkeys(map(place, free))
             rows = [row for key in keys for row in waiting.get(key, ()) if row not in self.runs]
-            pairs = self._twins(rows, free, _named, identical)
-            if not _missing(free, pairs):
+            pairs = self._twins(rows, free, same_number, identical)
+            if not missing(free, pairs):
                 self._take(pairs)
                 touched |= {table} if pairs else set()
         rows = self._left(True)
@@ -175,11 +202,11 @@ class Matching:
         several = measured if len(measured) > 1 else ()
         # From the strongest likeness to the weakest. No run gets two rows.
         for pairs in (
-            self._twins(rows, runs, _named),
-            _paired(named, runs, lambda item: item.label, self._about),
-            self._twins(rows, runs, _named, identical, same_result),
+            self._twins(rows, runs, same_number),
+            paired(named, runs, lambda item: item.label, partial(both, self._about, overlaps)),
+            self._twins(rows, runs, same_number, identical, same_result),
             *(likeness.reformatted(rows, tables, name, self._ranges, scales) for name in measured),
-            *(_half_repeated(rows, table, name) for table in tables for name in several),
+            *(half_repeated(rows, table, name) for table in tables for name in several),
         ):
             taken = {run.number for run in found.values()}
             found |= {
@@ -194,24 +221,24 @@ class Matching:
         free = self._free(self._tables[table])
         if not self._told.replace:
             row, run = next(iter(doubts.items()))
-            cause = f"the table lacks {name_runs(r.number for r in _missing(free, doubts))}"
+            cause = f"the table lacks {name_runs(r.number for r in missing(free, doubts))}"
             if not identical(row, run):
                 cause = f"differs in {_difference(row, run)}"
-            elif not _missing(free, doubts):
+            elif not missing(free, doubts):
                 cause = "the table has changed"
             raise self._doubt(doubts, f"may be {numbers} again, but {cause}", "use --replace")
         rows, pairs = self._left(True), dict(doubts)
         rest = [run for runs in self._tables.values() for run in runs if run.told_in != table]
         changed = [row for row, run in doubts.items() if row.label and not equal(row, run)]
-        rivalled = self._twins(doubts, self._free(rest)) or _paired(
+        rivalled = self._twins(doubts, self._free(rest)) or paired(
             changed, self._free(rest), lambda item: item.label
         )
         # What is missing from the table is corrected by a row with its setting or its response.
         left = [row for row in rows if row not in pairs]
-        pairs |= _paired(left, _missing(free, pairs), place, _same_name)
+        pairs |= paired(left, missing(free, pairs), place, same_name)
         left = [row for row in rows if row not in pairs]
-        pairs |= self._twins(left, _missing(free, pairs), _same_name, anywhere=True)
-        if others or rivalled or (_missing(free, pairs) and len(doubts) < len(rows)):
+        pairs |= self._twins(left, missing(free, pairs), same_name, anywhere=True)
+        if others or rivalled or (missing(free, pairs) and len(doubts) < len(rows)):
             raise InputError(
                 f"{self._where(doubts)}: may be {numbers} again, but the table is not just one "
                 "earlier table as corrected. Nothing was stored. Tell any new rows alone; for a "
@@ -222,10 +249,10 @@ class Matching:
     def _check_new(self, rows: list[Row], touched: set[int | None]) -> None:
         """A new row must not stand for a result that the table should hold, and does not."""
         for table, runs in self._tables.items():
-            gone = _missing(self._free(runs), {})
+            gone = missing(self._free(runs), {})
             if self._told.replace:
                 unnumbered = [row for row in rows if not row.number]
-                twins = _paired(unnumbered, gone, place) or self._twins(
+                twins = paired(unnumbered, gone, place) or self._twins(
                     unnumbered, gone, anywhere=True
                 )
             elif table in touched:
@@ -239,7 +266,7 @@ class Matching:
     def _check_not_awaited(self) -> None:
         """A table of nothing but repeats may be the results of runs that are still pending."""
         rows, pending = self._told.rows, [run for run in self._stored if run.state == PENDING]
-        if len(awaited := _paired(rows, pending, place, agrees)) == len(rows):
+        if len(awaited := paired(rows, pending, place, agrees)) == len(rows):
             numbers = name_runs(run.number for run in awaited.values())
             cause = f"repeats what was told before, but may be the result of the pending {numbers}"
             raise self._doubt(rows, cause, "there is nothing to tell")
@@ -258,18 +285,35 @@ class Matching:
             return [row for row in self._left(filled) if not (self.numbered and row.number)]
 
         named = [row for row in (*rows(True), *rows(False)) if row.label]
-        self._take(_paired(named, self._free(pending), lambda item: item.label, self._about))
+        self._take(paired(named, self._free(pending), lambda item: item.label, self._about))
         if not self._told.append:
             done = [run for run in self._stored if run.state == DONE]
             lacking = [run for run in done if not all(result(run, self._told.rows.measured))]
-            self._take(_paired(rows(True), self._free(lacking), place, _completes))
+            self._take(paired(rows(True), self._free(lacking), place, completes))
         for filled in (True, False):
             tests = agrees, likeness.same_block, lambda row, run: bool(row.responses)
-            self._take(_paired(rows(filled), self._free(pending), place, *tests))
+            self._take(paired(rows(filled), self._free(pending), place, *tests))
         if not self._told.append:
-            self._take(_paired(rows(False), self._free(self._stored), place, agrees))
+            self._take(paired(rows(False), self._free(self._stored), place, agrees))
 
     # Rule 4: doubt refuses
+
+    def _check_pieces(self) -> None:
+        """A result must not count again in its own run, if another got it by their setting."""
+        rows = {run.number: row for row, run in self.runs.items()}
+        pieces: dict[Hashable, list[Run]] = {}
+        for run in (run for run in self._stored if not run.withdrawn):
+            for name in run.responses:
+                row = rows.get(run.number)
+                if row is None or result(row, [name]) != result(run, [name]):
+                    pieces.setdefault((name, content([name], False, run)), []).append(run)
+        for row in self._told.rows:
+            own = self.runs[row].responses if row in self.runs else {}
+            for name in (name for name in row.responses if name not in own):
+                for run in pieces.get((name, content([name], False, row)), ()):
+                    if run is not self.runs.get(row) and (run.joined or same_result(row, run)):
+                        cause = f"has the `{name}` that run {run.number} holds already"
+                        raise self._doubt([row], cause, _IN_AN_EXPORT)
 
     def _doubt(self, rows: Iterable[Row], cause: str, same: str) -> InputError:
         """`same` says what to do if the rows are the runs that they resemble."""
@@ -285,7 +329,7 @@ class Matching:
         return likeness.about(row, run, self._ranges)
 
     def _twins(
-        self, rows: Iterable[Row], runs: Iterable[Run], *tests: _Test, anywhere: bool = False
+        self, rows: Iterable[Row], runs: Iterable[Run], *tests: Test, anywhere: bool = False
     ) -> dict[Row, Run]:
         """Pair rows with runs that have the same result, and unless `anywhere` the same setting.
 
@@ -296,11 +340,11 @@ class Matching:
         choices = dict.fromkeys([measured, *((name,) for name in measured)])
         for test, names in product(tests or [same_result], choices):
             taken = {run.number for run in pairs.values()}
-            pairs |= _paired(
+            pairs |= paired(
                 (row for row in rows if row not in pairs and any(result(row, names))),
                 (run for run in runs if run.number not in taken),
-                partial(_content, names, anywhere),
-                partial(_both, same_result, test),
+                partial(content, names, anywhere),
+                partial(both, same_result, test),
             )
         return pairs
 
@@ -315,56 +359,6 @@ class Matching:
 
     def _free(self, runs: Iterable[Run]) -> list[Run]:
         return [run for run in runs if run.number not in self._taken]
-
-
-def _paired(
-    rows: Iterable[Row],
-    runs: Iterable[Run],
-    key: Callable[[Any], Hashable],
-    *tests: _Test,
-) -> dict[Row, Run]:
-    """Give each row at most one run with the same `key`, by the first test that finds one."""
-    groups = grouped(sorted(runs, key=lambda run: run.withdrawn), key)
-    waiting, pairs = [(row, key(row)) for row in rows] if groups else [], {}
-    for test in tests or [lambda row, run: True]:
-        for row, shared in waiting:
-            group = [] if row in pairs else groups.get(shared, [])
-            if (k := next((k for k, run in enumerate(group) if test(row, run)), None)) is not None:
-                pairs[row] = group.pop(k)
-    return pairs
-
-
-def _content(names: Sequence[str], anywhere: bool, item: Row | Run) -> Hashable:
-    return (() if anywhere else place(item)), result(item, names)
-
-
-def _both(first: _Test, second: _Test, row: Row, run: Run) -> bool:
-    return first(row, run) and second(row, run)
-
-
-def _completes(row: Row, run: Run) -> bool:
-    return not likeness.shared(row, run) and agrees(row, run)
-
-
-def _half_repeated(rows: Sequence[Row], table: Sequence[Run], name: str) -> dict[Row, Run]:
-    """Rows that repeat one response of most of a table, whose others may have been corrected."""
-    runs = [run for run in table if name in run.responses]
-    pairs = _paired(rows, runs, partial(_content, [name], False))
-    return pairs if 2 * len(pairs) > len(runs) else {}
-
-
-def _missing(runs: Iterable[Run], pairs: dict[Row, Run]) -> list[Run]:
-    """The runs that count in the fit, and that no row stands for."""
-    seen = {run.number for run in pairs.values()}
-    return [run for run in runs if run.number not in seen and not run.withdrawn]
-
-
-def _named(row: Row, run: Run) -> bool:
-    return bool(row.label) and identical(row, run) and row.label in (run.label, str(run.number))
-
-
-def _same_name(row: Row, run: Run) -> bool:
-    return not run.label or row.label in ("", run.label)
 
 
 def _difference(row: Row, run: Run) -> str:

@@ -9,6 +9,7 @@ from pmca_sdp.formats.wording import listing
 from pmca_sdp.models.surface import Surface
 from pmca_sdp.problem.errors import InputError
 from pmca_sdp.problem.notices import Notice, Option
+from pmca_sdp.problem.problem import responses_of
 from pmca_sdp.study import diagnostics
 from pmca_sdp.study.records import LABEL, Run, name_runs, settings_of
 from pmca_sdp.study.reports import Receipt
@@ -107,6 +108,11 @@ class Merge:
                 event, after = "added", changed(after, responses={**row.responses, **run.responses})
             if run.withdrawn and replace and row.state == DONE and row.responses:
                 event, after = "replaced", changed(after, withdrawn=False, block=told.block)
+        partial = self._surface.problem.limits and len(row.responses) < len(
+            responses_of(self._surface.problem)
+        )
+        if partial and (row.responses or row.label) and row in self._matching.by_setting:
+            after = changed(after, joined=True)
         if row.state == WITHDRAWN and not after.withdrawn:
             event, after = "kept out", changed(after, withdrawn=True)
         elif after.withdrawn and event == "added":
