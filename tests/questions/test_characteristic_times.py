@@ -263,3 +263,17 @@ def test_the_gradient_agrees_with_finite_differences(problem):
         return
     slopes = [slope("theta", move) for move in step * np.eye(len(problem.theta))]
     assert found["theta"] == pytest.approx(slopes, abs=3e-3 * np.abs(slopes).max())
+
+
+@pytest.mark.parametrize("question", ["best", "region"])
+def test_wedges_and_boxes_bound_quadratic_features_alike(monkeypatch, question):
+    problem = pm.load_problem("impurity").replace(question=question, epsilon=0.3)
+    points = problem.arms.sample(30)
+    if question == "best":
+        problem = problem.replace(recommendation=[0.22, 0.25])
+    by_boxes = pm.evaluate(problem, points, tol=1e-4)
+    monkeypatch.setattr("pmca_sdp.oracles.distances.oracle._LARGEST_QUADRATIC", 1)
+    by_wedges = pm.evaluate(problem, points, tol=1e-2)
+    assert by_wedges.status == "optimal"
+    assert by_wedges.lower <= by_boxes.upper
+    assert by_boxes.lower <= by_wedges.upper

@@ -271,3 +271,32 @@ def test_a_declared_constraint_that_binds_is_named(tmp_path, arms, keys):
 def test_a_limit_in_blocks_needs_a_constant(tmp_path):
     with pytest.raises(pm.InputError, match="need a constant"):
         create(tmp_path, block="day", arms={"features": "linear", "factors": FACTORS})
+
+
+def test_the_risk_in_many_factors_counts_each_draws_own_rival(tmp_path):
+    """No pool covers six dimensions. Here each plain draw has a search by SciPy."""
+    rng, names, (i, j) = np.random.default_rng(0), list("abcdef"), np.triu_indices(6)
+
+    def terms(x):
+        return np.concatenate([np.ones((*x.shape[:-1], 1)), x, x[..., i] * x[..., j]], axis=-1)
+
+    x = rng.choice([-1, 0, 0, 1], (150, 6)) * rng.uniform(0.5, 1, (150, 6))
+    y = np.column_stack([x.sum(axis=1) - 2 * (x**2).sum(axis=1), 1.8 + x[:, 0] + x[:, 1]])
+    y += rng.normal(0, [1.6, 0.3], y.shape)
+    arms = {"features": "quadratic", "factors": dict.fromkeys(names, FACTORS["a"])}
+    table = dict(zip([*names, "yield", "haze"], [*x.T, *y.T], strict=True))
+    status = create(tmp_path, table, arms=arms, limits={"haze": {"upper": 2}}).status()
+
+    theta, squares = np.linalg.lstsq(terms(x), y)[:2]
+    root, wrong = np.linalg.cholesky(np.linalg.inv(terms(x).T @ terms(x))), []
+    best = np.array(list(status.best.values()))
+    for _ in range(600):
+        errors = root @ rng.standard_normal(theta.shape) * np.sqrt(squares / rng.chisquare(122))
+        goal, haze = (theta + errors).T
+        kept = {"type": "ineq", "fun": lambda z, haze=haze: 2 - terms(z) @ haze}
+        top = minimize(
+            lambda z, g=goal: -terms(z) @ g, best, bounds=[(-1, 1)] * 6, constraints=kept
+        )
+        wrong.append(terms(best) @ haze > 2 or -top.fun > terms(best) @ goal + 0.5)
+    assert 0.05 < np.mean(wrong) < 0.5
+    assert status.error_estimate == pytest.approx(np.mean(wrong), rel=0.25)
