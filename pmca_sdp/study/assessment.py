@@ -56,7 +56,7 @@ def assess(
     planner = Planner(joint, None, joint.options)
     if stop:
         more = 0
-    elif joint.estimable and not decision.met and (problem.limits or known.evidence.margin > 0):
+    elif joint.estimable and not decision.met and _can_be_confirmed(joint, priced):
         more = planner.forecast(rule, delta)
 
     name = _name_of(problem.stopping if stopping is None else stopping)
@@ -115,6 +115,13 @@ def assess(
         _wording=wording,
         _about=(problem, tuple(runs)),
     )
+
+
+def _can_be_confirmed(joint: Joint, priced: Sequence[limits.Price]) -> bool:
+    """Whether enough runs would confirm the answer, if the fits were the truth."""
+    if not (problem := joint.surface.problem).limits:
+        return joint.known.evidence.margin > 0
+    return joint.known.seems_right and not (recommends(problem, "greedy") and priced)
 
 
 def _shown(surface: Surface, setting: Array | None) -> dict[str, float | str] | None:

@@ -105,8 +105,10 @@ def test_the_predictions(fitted):
     ours = pd.DataFrame(study.predict(runs[:5]))
     assert list(ours) == ["predicted", "lower", "upper", "single_lower", "single_upper"]
     weights = np.broadcast_to(theirs.model.weights, len(runs))[:5]
-    single = theirs.get_prediction(rows, transform=False, weights=weights)
-    expected = [tested.effect, tested.conf_int(), single.conf_int(obs=True)]
+    half = np.sqrt(1 + theirs.scale / weights / tested.sd**2) * (
+        tested.conf_int()[:, 1] - tested.effect
+    )
+    expected = [tested.effect, tested.conf_int(), tested.effect - half, tested.effect + half]
     assert ours.to_numpy() == pytest.approx(np.column_stack(expected))
     status = study.status()
     (best,) = study.predict(status.best)

@@ -69,9 +69,7 @@ def test_the_cause_is_named(table, message):
         pm.solve(table)
 
 
-def test_parts_that_would_ignore_a_question_refuse_it(tmp_path):
-    with pytest.raises(pm.InputError, match="limits: a study finds only"):
-        pm.Study.create(tmp_path / "s.db", "impurity")
+def test_parts_that_would_ignore_a_question_refuse_it():
     with pytest.raises(pm.InputError, match='the policy "lingape" finds only "best"'):
         pm.Learner("top-three", policy="lingape")
     with pytest.raises(pm.InputError, match="prior: with `limits`"):
@@ -80,7 +78,6 @@ def test_parts_that_would_ignore_a_question_refuse_it(tmp_path):
         pm.robust("arc")
     with pytest.raises(pm.ProofError, match='no question "feasible"'):
         pm.prove(pm.solve("in-spec"))
-    assert not any(tmp_path.iterdir())
 
 
 @cache

@@ -69,7 +69,7 @@ def test_each_limit_has_its_prediction_its_chance_and_its_price(tmp_path, sign):
 def test_the_greedy_setting_is_the_fits_optimum_and_is_never_confirmed(tmp_path):
     status = create(tmp_path, TABLE, recommendation="greedy").status(stopping="sharp")
     assert list(status.best.values()) == pytest.approx(fitted_optimum(TABLE)[0], abs=1e-4)
-    assert status.verdict == "continue"
+    assert (status.verdict, status.more_runs) == ("continue", None)
     assert "lies on a limit" in status.warnings[0]
 
 

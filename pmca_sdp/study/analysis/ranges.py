@@ -32,6 +32,8 @@ _MARGIN = 1.005
 _MOST_TRIES, _TESTS = 40, 500
 # A side first moves by this share of its range.
 _STRIDE = 1 / 30
+# A box with a narrower share of some range gives way to a wider one beside the best setting.
+_SLIVER = 0.01
 # A move must raise the volume times the spare margin to these powers, one after another.
 _WEIGHTS = (4.0, 1.0, 0.25, 0.0)
 
@@ -91,7 +93,12 @@ def ranges_of(
     problem, best = joint.surface.problem, joint.certified
     _check(joint)
     growth = _Growth(joint, bands)
-    box = next(filter(None, map(growth.certified, _seeds(joint, bands))), None)
+    box = None
+    for found in filter(None, map(growth.certified, _seeds(joint, bands))):
+        box = box or found
+        if growth.has_room(*found[:2]):
+            box = found
+            break
     if box is None:
         raise InputError(
             f"ranges: no setting is yet known to keep every limit with {_confidence(bands)}; "
@@ -156,9 +163,14 @@ class _Growth:
                 return None
             if self._holds(box):
                 return *self._ends(box), self._factors.decode(seed)
-            if self._options.expired:
-                raise InputError("time_limit: ran out before any ranges were certified; raise it")
         return None
+
+    def has_room(self, lower: Array, upper: Array) -> bool:
+        """Whether no factor that takes any value is all but held still."""
+        free = [f.levels is None and self._listed is None for f in self._factors] & (
+            self._sizes > 1
+        )
+        return bool(np.all((upper - lower)[free] > _SLIVER * self._surface.shown_ranges[free]))
 
     def _grown(self, seed: Array) -> Indices | None:
         """Sides that use up little of the margin move first, since the others would block them."""
@@ -176,7 +188,7 @@ class _Growth:
                     if left > 0 and wider * (left / spare) ** weight > 1:
                         box, spare = trial, left
                     else:
-                        strides[side, k] //= 3
+                        strides[side, k] = (strides[side, k] + 1) // 3
         # An equality or a list may keep a factor from the ends of its range.
         reached = self._around(self._tests(box))
         return np.array([np.maximum(box[0], reached[0]), np.minimum(box[1], reached[1])])
@@ -199,6 +211,8 @@ class _Growth:
 
     def _spare(self, box: Indices) -> float:
         """How much more margin the test points have than they need, if they are all targets."""
+        if self._options.expired:
+            raise InputError("time_limit: ran out before any ranges were certified; raise it")
         tests = self._tests(box)
         inside = (
             self._listed is not None or within_limits(self._surface, tests, self._targets).all()
