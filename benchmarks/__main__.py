@@ -96,6 +96,12 @@ def limit_pairs() -> Iterator[Pair]:
         yield Pair(f"`{call}`, three limits, {dim} factors", "no limit", ours, theirs, 1 / 4)
 
 
+def shape_pairs() -> Iterator[Pair]:
+    for name in ("a quadratic in 6", "a cubic in 6"):
+        ours, theirs = (partial(jobs.weighed_status, name, trusted) for trusted in (False, True))
+        yield Pair(f"`status`, {name}, 150 runs", "`trust_model = true`", ours, theirs, 1 / 5)
+
+
 PAIRS = {
     "oracles": oracle_pairs,
     "allocations": allocation_pairs,
@@ -105,6 +111,7 @@ PAIRS = {
     "commands": command_pairs,
     "levels": level_pairs,
     "limits": limit_pairs,
+    "shapes": shape_pairs,
 }
 
 

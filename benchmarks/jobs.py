@@ -207,6 +207,22 @@ def limited_study(call: str, dim: int, with_limits: bool) -> Timing:
     return _calls(call, problem, lambda x: dict(zip(names, observe(x).T, strict=True)))
 
 
+def weighed_status(name: str, trusted: bool) -> Timing:
+    """`status` after 150 runs that a default study chose, with its terms weighed or trusted."""
+    from validation.support.responses import CASES
+
+    (dim, epsilon, mean), rng = CASES[name], np.random.default_rng(0)
+    arms = {"kind": "box", "dim": dim, "lower": -1, "upper": 1, "features": "quadratic"}
+    with tempfile.TemporaryDirectory() as folder:
+        study = pm.Study.create(path := Path(folder, "s.db"), {"epsilon": epsilon, "arms": arms})
+        for count in (33, 39, 39, 39):
+            batch = study.ask(count)
+            study.tell({"run": batch.runs, "response": rng.normal(mean(batch.points))})
+        study.amend(study.problem.replace(trust_model=trusted))
+        calls = [_once(pm.Study.open(path).status).seconds for _ in range(4)]
+    return Timing(float(np.median(calls[1:])))
+
+
 def _calls(call: str, problem: Any, measure: Callable[[Any], dict[str, Any]]) -> Timing:
     """The mean time of `ask` or `status` in a study, up to its stop, opened anew each time."""
     with tempfile.TemporaryDirectory() as folder:

@@ -11,6 +11,7 @@ from .api.allocations import robust as robust
 from .api.allocations import solve as solve
 from .api.study import Study as Study
 from .api.study_results import Batch as Batch
+from .api.study_results import Effects as Effects
 from .api.study_results import Ranges as Ranges
 from .api.study_results import StudyStatus as StudyStatus
 from .conic.declaring import arm_set as arm_set

@@ -19,7 +19,8 @@ CALLS = (
 
 #: Exported for annotations.
 TYPES = (
-    "ArmSet Batch ErrorProbability Evaluation Maximum Problem Ranges Receipt Result Simulation "
+    "ArmSet Batch Effects ErrorProbability Evaluation Maximum Problem Ranges Receipt Result "
+    "Simulation "
     "State "
     "StudyStatus Verification Witness Proof Check Runs Plan Amendment Estimates Comparison"
 )
@@ -48,6 +49,7 @@ COMMANDS = {
     "study status": f"study --delta --stopping --plot {LIMITS}",
     "study amend": "study problem --drop-outside --json --time-limit",
     "study predict": "study where --worksheet --encoding --percent --delta --json",
+    "study effects": "study --response --plot --json",
     "study ranges": "study --delta --stopping --plot --json --time-limit",
     "study report": f"study --out --delta --stopping {LIMITS}",
     "study export": "study",
@@ -82,7 +84,7 @@ JSON_KEYS = {
     "study status s.db": "runs estimable best predicted noise_sd error_lower error_upper stop "
     "warnings pending more_runs verdict stopping error_estimate shortfall predicted_lower "
     "predicted_upper on_bounds region more_cost constraints limits optima top nearest_miss "
-    "conflict",
+    "conflict model terms_weight averaged_risk block_sd dispersion",
     "study amend s.db reactor": "changed withdrawn warnings",
 }
 

@@ -71,6 +71,7 @@ class Own:
     def __call__(self, rng: np.random.Generator) -> tuple[Surface, Response]:
         reward, noise_sd = true_reward(self.problem), self.problem.noise_sd or 1.0
         changes = {"noise_sd": None, "epsilon": self.problem.epsilon / noise_sd, "prior": "flat"}
+        changes["trust_model"] = True
         return Surface(problems.varied(self.problem, **changes)), lambda x: reward(x) / noise_sd
 
 

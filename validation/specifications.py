@@ -16,7 +16,6 @@ if not __package__:
     import _alone  # noqa: F401
 
 import pmca_sdp as pm
-from pmca_sdp.drawing import style
 from pmca_sdp.problem.problem import Problem
 from pmca_sdp.rules.registry import stopping_of
 from pmca_sdp.study.design_space import certified_ranges
@@ -139,12 +138,7 @@ def validate(bench: Bench, problem: Problem | None = None) -> list[Check]:
             ),
             at_least(f"{rule}: right answers", ends["right"] / total, bench.size(0.9, 0.6), ".1%"),
         ]
-    figure, (axes,) = drawing.panels("Studies with limits", [("runs to the verdict", "", "")])
-    for row, made in enumerate(runs.values()):
-        axes.plot(made, np.full(len(made), row), "|", color=style.BLUE, alpha=0.5)
-    axes.set(xscale="log", yticks=range(len(runs)), yticklabels=list(runs))
-    axes.invert_yaxis()
-    bench.save(figure, "specifications")
+    drawing.runs_by_case(bench, "Studies with limits", runs, "specifications")
     return checks
 
 

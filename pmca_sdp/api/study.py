@@ -10,13 +10,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pmca_sdp.api.publishing import published
-from pmca_sdp.api.study_results import Batch, Ranges, StudyStatus
+from pmca_sdp.api.study_results import Batch, Effects, Ranges, StudyStatus
 from pmca_sdp.formats.files import PathLike, parse_document, write_atomically
 from pmca_sdp.formats.folders import check_output
 from pmca_sdp.formats.problem.loading import ProblemSource, build_problem, load_problem
 from pmca_sdp.formats.tables.reading import ReadOptions
 from pmca_sdp.formats.tables.run_sheets import DONE, write_sheet
 from pmca_sdp.formats.wording import counted, within
+from pmca_sdp.models.fit import Fit
 from pmca_sdp.models.surface import Surface
 from pmca_sdp.numerics.threads import one_thread_if_small
 from pmca_sdp.oracles.whitening import space_of
@@ -25,7 +26,7 @@ from pmca_sdp.problem.errors import InputError
 from pmca_sdp.problem.options import TIME_LIMIT, TOL, UNLIMITED, Options
 from pmca_sdp.problem.printing import prints_anywhere
 from pmca_sdp.problem.problem import Problem
-from pmca_sdp.rules.registry import stopping_of
+from pmca_sdp.rules.registry import study_rule
 from pmca_sdp.rules.stopping import StoppingRule, as_delta
 from pmca_sdp.study import sheets
 from pmca_sdp.study.amending import problems
@@ -33,9 +34,10 @@ from pmca_sdp.study.analysis import estimates
 from pmca_sdp.study.analysis.bands import Bands
 from pmca_sdp.study.analysis.basis import Basis
 from pmca_sdp.study.analysis.estimates import Estimates
+from pmca_sdp.study.analysis.screening import Screening
 from pmca_sdp.study.assessment import assess
 from pmca_sdp.study.design_space import certified_ranges
-from pmca_sdp.study.diagnostics import doubts
+from pmca_sdp.study.diagnostics import doubts, smoothed
 from pmca_sdp.study.joint import Joint
 from pmca_sdp.study.planning.asking import next_runs
 from pmca_sdp.study.records import Run, name_runs
@@ -143,7 +145,7 @@ class Study:
             options, now = Options.start(time_limit=time_limit), self._read(write=True)
             now.prepare(options)
             surface, runs, _, percent, change = now
-            rule = stopping_of(stopping, surface.problem)
+            rule = study_rule(stopping, surface.problem)
             if sheet is not None:
                 sheets.check_sheet(sheet, surface, runs, percent)
             with one_thread_if_small(surface.problem.arms):
@@ -291,7 +293,7 @@ class Study:
         """
         delta, options, now = as_delta(delta), Options.start(time_limit=time_limit), self._read()
         with one_thread_if_small(now.surface.problem.arms):
-            joint, rule = now.joint(options), stopping_of(stopping, now.surface.problem)
+            joint, rule = now.joint(options), study_rule(stopping, now.surface.problem)
             return Ranges(certified_ranges(joint, now.runs, rule, delta))
 
     def coefficients(self, response: str | None = None) -> Estimates:
@@ -300,11 +302,24 @@ class Study:
         They are in the user's units. A term that the others imply on the arms is left out, so a
         mixture's are in Scheffé's form. `response` names one of several; by default, the first.
         """
+        fit = self._fit(response)
+        warnings = [*doubts(fit), *smoothed(fit, "coefficients of lost terms")]
+        return estimates.coefficients(fit, Basis.of(fit.surface), warnings)
+
+    def effects(self, response: str | None = None) -> Effects:
+        """The factors, ranked by their chance of mattering. The runs need not determine the model.
+
+        `response` names one of several; by default, the first.
+        """
+        fit = self._fit(response)
+        with one_thread_if_small(fit.surface.problem.arms):
+            return Effects(Screening(fit).rows(), fit.measure, ())
+
+    def _fit(self, response: str | None) -> Fit:
         fits = {fit.name: fit for fit in self._read().joint().fits}
-        fit = fits[
+        return fits[
             next(iter(fits)) if response is None else as_choice(response, "response", tuple(fits))
         ]
-        return estimates.coefficients(fit, Basis.of(fit.surface), doubts(fit))
 
     def predict(
         self,
@@ -332,8 +347,12 @@ class Study:
         joint, problem = now.joint(), now.surface.problem
         given = as_table(table, problem, reading).wanting(problem.arms.variables)
         settings, notes = estimates.read_settings(joint.fits[0], given, now.percent)
-        bands = Bands(joint, stopping_of(None, problem), delta) if problem.limits else None
-        notes += [text for fit in joint.fits for text in doubts(fit)]
+        bands = Bands(joint, study_rule(None, problem), delta) if problem.limits else None
+        notes += [
+            text
+            for fit in joint.fits
+            for text in (*doubts(fit), *smoothed(fit, "smooth predictions"))
+        ]
         return estimates.predictions(joint, bands, settings, notes)
 
     def report(
@@ -356,7 +375,7 @@ class Study:
         now = self._read()
         with one_thread_if_small(now.surface.problem.arms):
             joint, status = now.assessed(stopping, delta, options.share(0.7))
-            rule = stopping_of(stopping, now.surface.problem)
+            rule = study_rule(stopping, now.surface.problem)
             text = page(self._store.path.name, joint, status, rule, now.history, options)
             write_atomically(path, text)
         return status

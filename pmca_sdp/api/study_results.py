@@ -1,11 +1,12 @@
 """A study's results that have a figure."""
 
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 from pmca_sdp.results.showing import Drawn, Row
 from pmca_sdp.study import reports, status
 from pmca_sdp.study.analysis.ranges import DesignSpace
-from pmca_sdp.study.narration import Narration, ranges_in_words
+from pmca_sdp.study.narration import Narration, effects_in_words, ranges_in_words
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -54,3 +55,28 @@ class Ranges(reports.Lines, Drawn, dict[str, tuple[Any, Any]]):
         from pmca_sdp.plots.study import of_ranges
 
         return of_ranges(self._space, ax)
+
+
+class Effects(reports.Lines, Drawn, list[Row]):
+    """A dict for each `factor`, the likeliest to be `active` first. They are estimates.
+
+    `effect` is the change in the response from its lower end to its upper, with `se`, and a 95%
+    interval from `lower` to `upper`. For text it is the largest difference from the first level.
+    `curvature` is the mean of the ends less the middle, for active factors. `chance_active` is the
+    posterior chance that it has any effect, alone or with others. All are on a link's scale.
+    """
+
+    def __init__(self, rows: list[Row], measure: str, warnings: Iterable[str]) -> None:
+        super().__init__(rows)
+        self._measure, self.warnings = measure, tuple(warnings)
+
+    def to_rows(self) -> list[Row]:
+        return [dict(row) for row in self]
+
+    def _lines(self) -> list[tuple[str, str]]:
+        return effects_in_words(self)
+
+    def _figure(self, ax: "Axes | None") -> "Figure":
+        from pmca_sdp.plots.effects import half_normal
+
+        return half_normal(self, self._measure, ax)

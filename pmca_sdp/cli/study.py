@@ -35,8 +35,8 @@ def new(
     The problem must state its features, and needs no theta.
     """
     from pmca_sdp.formats.problem.loading import load_problem, notes_of
-    from pmca_sdp.problem.problem import responses_of
-    from pmca_sdp.study.narration import goal_in_words, limit_in_words
+    from pmca_sdp.problem.problem import link_of, responses_of
+    from pmca_sdp.study.narration import distribution_in_words, goal_in_words, limit_in_words
 
     loaded = load_problem(problem)
     stored = pm.Study.create(study, loaded, time_limit=options.left_of(time_limit)).problem
@@ -44,9 +44,12 @@ def new(
     if as_json:
         output.print_json({"study": str(study), "problem": stored.to_dict()})
         return
-    blocks = f", in blocks by `{stored.block}`" if stored.block else ""
     arms = stored.arms
-    given = {name: (stored.limits.get(name) or stored).noise_sd for name in responses_of(stored)}
+    given = {
+        name: (stored.limits.get(name) or stored).noise_sd
+        for name in responses_of(stored)
+        if not link_of(stored, name).counts
+    }
     known = [
         f"standard deviation {sd:g}{f' for `{name}`' * (len(given) > 1)}"
         for name, sd in given.items()
@@ -60,8 +63,8 @@ def new(
             ("Created", str(study)),
             ("Goal", goal_in_words(stored, "`")),
             *(("Limit", limit_in_words(limit)) for limit in stored.limits.values()),
-            ("Model", f"{model_in_words(arms)}{blocks}"),
-            ("Noise", noise),
+            ("Model", f"{model_in_words(arms)}{distribution_in_words(stored)}"),
+            ("Noise", noise or "that of counts"),
             ("Next", "`pmca study ask` for runs to make, or `pmca study tell` for earlier ones"),
         ]
     )
@@ -86,7 +89,7 @@ def ask(
 
     Without --sheet they are printed, as CSV if the output is redirected.
     """
-    from pmca_sdp.problem.problem import responses_of
+    from pmca_sdp.problem.problem import responses_of, trial_columns
     from pmca_sdp.study.records import name_runs
 
     opened = pm.Study.open(study)
@@ -103,7 +106,9 @@ def ask(
         output.print_json(batch.to_dict())
     elif sheet is not None:
         asked = f"{counted(len(batch), 'run')} ({name_runs(batch.runs)})"
-        columns = listing(f"`{name}`" for name in responses_of(opened.problem))
+        columns = listing(
+            f"`{name}`" for name in (*trial_columns(opened.problem), *responses_of(opened.problem))
+        )
         advice = f"{sheet}: fill in {columns}, then `pmca study tell` it"
         output.print_fields([("Asked", f"{asked}, {batch._purpose}"), ("Run sheet", advice)])
     else:
@@ -233,6 +238,32 @@ def ranges(
 
         style.save(found._figure(None), plot)
     _report(found, as_json)
+
+
+@app.command()
+def effects(
+    study: StudyFile,
+    response: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Which response; by default the first.")
+    ] = None,
+    plot: options.Plot = None,
+    as_json: options.Json = False,
+) -> None:
+    """Rank the factors by their chance of mattering.
+
+    An effect is the change from a factor's lower end to its upper, with a 95% interval.
+    """
+    opened = pm.Study.open(study)
+    paths.check_outputs({"--plot": plot}, [study])
+    found = opened.effects(response)
+    if plot is not None:
+        from pmca_sdp.drawing import style
+
+        style.save(found._figure(None), plot)
+    if as_json:
+        output.print_json(found.to_rows())
+    else:
+        output.print_fields(found._lines())
 
 
 @app.command()

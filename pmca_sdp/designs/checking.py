@@ -12,13 +12,14 @@ from pmca_sdp.designs.criteria.information import Information
 from pmca_sdp.designs.weights.restricted import Draft
 from pmca_sdp.numerics.selection import reached
 from pmca_sdp.oracles.optimum import Interval
-from pmca_sdp.oracles.whitening import Space, space_of
+from pmca_sdp.oracles.whitening import Space, true_space
 from pmca_sdp.problem.arrays import Array, frozen
 from pmca_sdp.problem.errors import InputError
 from pmca_sdp.problem.options import Options
-from pmca_sdp.problem.problem import Problem
+from pmca_sdp.problem.problem import Problem, goal_sign, recommends, true_reward, with_room
 from pmca_sdp.problem.tolerances import CLEAR
 from pmca_sdp.questions.kinds import asked_by
+from pmca_sdp.questions.limits import BestWithinLimits
 from pmca_sdp.questions.question import Question
 from pmca_sdp.results.records import Witness
 from pmca_sdp.sets.geometry import Geometry
@@ -127,16 +128,24 @@ class Examiner:
 
 @dataclass(frozen=True, eq=False)
 class Checker(Examiner):
-    """A problem's space, and its question under the true response."""
+    """A problem's space, and its question under the true response.
+
+    Under a link, the question has the least ε that the link gives at any answer that it may have.
+    """
 
     question: Question
 
     @staticmethod
     def of(problem: Problem, options: Options) -> "Checker":
         """Prepare the sets, and pose the question."""
-        space, kind = space_of(problem, options), asked_by(problem)
-        response = kind.true_response(problem, space)
-        return Checker(problem, space, kind(problem, response, options.share(0.4)))
+        space = true_space(problem, options)
+        question = posed(problem, space, options)
+        if problem._link.bends:
+            room = problem._link.least_room(
+                *answer_levels(question), goal_sign(problem) * problem.epsilon
+            )
+            question = posed(with_room(problem, room), space, options)
+        return Checker(problem, space, question)
 
     def candidates(self) -> Array:
         """Every setting of a finite set of targets that may be ε-optimal, the best first."""
@@ -161,3 +170,32 @@ class Checker(Examiner):
         if not distance <= geometry.tolerance:
             raise OutsideError(f"ζ = {self.problem.arms.factors.describe(zeta)} is outside the set")
         return point, distance + self._uncertainty(geometry, point[None], zeta[None], "ζ")
+
+
+def posed(problem: Problem, space: Space, options: Options) -> Question:
+    """A problem's question under its true response."""
+    kind = asked_by(problem)
+    return kind(problem, kind.true_response(problem, space), options.share(0.4))
+
+
+def best_level(question: Question) -> float:
+    """η at the best target that is allowed."""
+    best = question.top.point[None]
+    if isinstance(question, BestWithinLimits) and len(question.peaks):
+        best = question.peaks[:1]
+    return float(true_reward(question.problem)(question.response.targets.geometry.to_user(best))[0])
+
+
+def answer_levels(question: Question) -> tuple[float, float]:
+    """The least and the greatest η of the answers that a problem may be given."""
+    problem, geometry = question.problem, question.response.targets.geometry
+    link, reward, levels = problem._link, true_reward(problem), [best_level(question)]
+    if not isinstance(problem.recommendation, str):
+        levels = [float(reward(problem.arms.factors.encode(problem.recommendation)))]
+    elif not question.names_a_setting:
+        levels = reward(geometry.to_user(question.answer())).tolist()
+    elif recommends(problem, "best"):
+        levels.append(
+            float(link.linear(link.mean(levels[0]) - goal_sign(problem) * problem.epsilon))
+        )
+    return min(levels), max(levels)

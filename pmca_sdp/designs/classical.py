@@ -21,7 +21,7 @@ from pmca_sdp.numerics.rounding import norm2, triangle
 from pmca_sdp.numerics.threads import one_thread_if_small
 from pmca_sdp.oracles import forms
 from pmca_sdp.oracles.forms import Forms
-from pmca_sdp.oracles.whitening import Space, space_of
+from pmca_sdp.oracles.whitening import Space, true_space
 from pmca_sdp.problem.arrays import Array, frozen
 from pmca_sdp.problem.errors import InputError
 from pmca_sdp.problem.options import Options
@@ -63,7 +63,7 @@ class ClassicalChecker(Examiner):
     def of(problem: Problem, aim: Aim, options: Options) -> "ClassicalChecker":
         """Prepare the sets. Raises if no design has a finite value."""
         predicts = aim.name in ("I", "G")
-        space = space_of(problem if predicts else on_the_arms(problem), options)
+        space = true_space(problem if predicts else on_the_arms(problem), options)
         if predicts and problem.targets is not problem.arms:
             forms.check_predictable(problem, space)
         if aim.name == "I" and aim.moments is None:

@@ -107,6 +107,10 @@ class _Plain:
         images = np.maximum(np.abs(arms @ h.T) - errors @ np.abs(h).T, 0.0)
         problem = self.result.problem
         efforts = costs(problem, probe.settings) * noise_scales(problem, probe.settings) ** 2
+        if (link := problem._link).counts:
+            efforts /= (
+                float(link.trials) * link.slope(true_reward(problem)(probe.settings)) * (1 - BLUR)
+            )
         efforts *= 1 + self._slip(probe.settings, probe.setting_error)
         proved = dual_value * efforts / (images**2 @ witness.nu)
         row = int(np.argmin(np.nan_to_num(proved, nan=math.inf)))

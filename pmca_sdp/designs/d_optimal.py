@@ -12,7 +12,6 @@ from pmca_sdp.designs.criteria.information import Information
 from pmca_sdp.designs.exchange import Exchange
 from pmca_sdp.numerics.caratheodory import reduce_support
 from pmca_sdp.numerics.decomposition import inverse_root
-from pmca_sdp.oracles.kinds import oracle_of
 from pmca_sdp.oracles.whitening import Space
 from pmca_sdp.problem.options import Options
 from pmca_sdp.sets.geometry import Weighted
@@ -54,5 +53,5 @@ def _uniform_serves(space: Space) -> bool:
         return True
     root, null = inverse_root(information.uniform())
     variance = information.price(root)
-    peaks = oracle_of(geometry).peaks(variance, np.empty((0, geometry.dim)), Options())
+    peaks = space.arms.oracle.peaks(variance, np.empty((0, geometry.dim)), Options())
     return not len(null) and variance(peaks).max() <= (1 + _ROUGH) * space.rank

@@ -14,10 +14,12 @@ from pmca_sdp.designs.criteria.gamma import Gamma
 from pmca_sdp.designs.solve import solve_with
 from pmca_sdp.formats.labels import is_sequence
 from pmca_sdp.formats.tables.designs import given_design
+from pmca_sdp.numerics.blocks import Blocks
+from pmca_sdp.numerics.rounding import rounding_bound
 from pmca_sdp.numerics.threads import one_thread_if_small
 from pmca_sdp.oracles.optimum import Goal
 from pmca_sdp.oracles.prepare.preparation import prepare
-from pmca_sdp.problem.arrays import Array, as_array, frozen
+from pmca_sdp.problem.arrays import Array, Indices, as_array, frozen
 from pmca_sdp.problem.errors import InputError
 from pmca_sdp.problem.options import Options
 from pmca_sdp.problem.problem import Problem
@@ -94,11 +96,19 @@ def scored(
     weights: Array,
     least: float,
     options: Options,
+    blocks: tuple[Indices, int] | None = None,
 ) -> PlainEvaluation:
-    """The value of a checked design, and its efficiency if no value is below `least`."""
+    """The value of a checked design, and its efficiency if no value is below `least`.
+
+    `blocks` has each point's random block, and the number of runs. Whitening shrinks any error.
+    """
     information, factors = criterion.information, problem.arms.factors
     located, _, error = criterion.arms.geometry.frame.from_user(factors.encode(points[weights > 0]))
     rows = information.of_runs(located, weights[weights > 0])
+    if blocks is not None:
+        roots = information.per_run.effort.weighted(np.sqrt(blocks[1] * weights)[:, None], located)
+        rows = Blocks(blocks[0], 1 / roots).whitened(rows, problem.block_ratio)
+        error += rounding_bound(len(rows)) * criterion.arms.geometry.radius
     support = np.vstack([information.in_hand, information.added(located)])
     found = criterion.upper(rows, Request(Goal(options.tol / 2), options), error, support)
     challenger, (worst, events) = None, criterion.apart(found.point[None])

@@ -5,6 +5,7 @@ import numpy as np
 from pmca_sdp.designs.criteria.information import Information
 from pmca_sdp.numerics.rounding import rounding_bound, triangle
 from pmca_sdp.oracles.forms import only_sums_tie
+from pmca_sdp.oracles.local_effort import LocalEffort
 from pmca_sdp.oracles.whitening import Space
 from pmca_sdp.problem.algebra.functions import PerPoint
 from pmca_sdp.problem.arrays import Array, Mask
@@ -34,6 +35,8 @@ def in_hand(problem: Problem, space: Space, settings: Array) -> tuple[Informatio
         refuse(outside, "is outside the arms, and the model says nothing there")
     noise, spent = noise_scales(problem, points), costs(problem, points)
     refuse(~((noise > 0) & (spent > 0)), "has a cost or a noise_scale that is not positive")
+    if isinstance(space.effort, LocalEffort):
+        noise = noise / np.sqrt(space.effort.precisions(located))
     rows = arms(located) / noise[:, None]
     # Errors grow with a point's monomials, which may pass those of every arm.
     beyond = np.maximum(np.linalg.norm(monomials(located, arms.degree), axis=1) / arms.size, 1.0)

@@ -16,7 +16,7 @@ from pmca_sdp.formats.problem.loading import arm_set, load_problem
 from pmca_sdp.numerics.selection import distinct, reached
 from pmca_sdp.oracles.kinds import oracle_of
 from pmca_sdp.oracles.prepare.preparation import prepare
-from pmca_sdp.oracles.whitening import Embedding, space_of
+from pmca_sdp.oracles.whitening import Embedding, true_space
 from pmca_sdp.problem import clock
 from pmca_sdp.problem.arrays import Array
 from pmca_sdp.problem.factors import Factor
@@ -36,7 +36,7 @@ def on_a_grid(
     loaded: Problem, size: int, rng: np.random.Generator, options: Options
 ) -> PlainResult:
     """`reference`, on checked arguments."""
-    space, table, wanted = space_of(loaded, options), loaded.to_dict(), size
+    space, table, wanted = true_space(loaded, options), loaded.to_dict(), size
     question = asked_by(loaded)
     response = question.true_response(loaded, space)
     # Under limits, a challenger may lie inside the set even for linear features.

@@ -75,7 +75,7 @@ def _check_result(result: PlainResult, options: Options) -> Verification:
     check_form(result)
     result, checker = encoded(result), Checker.of(result.problem, options)
     found = _check_claims(result, checker, options)
-    if isinstance(checker.question, Best):
+    if isinstance(checker.question, Best) and not result.problem._link.bends:
         for reason in counterexamples(result, options.at_least(1.0)):
             raise _RefutedError(reason)
     return found

@@ -14,8 +14,10 @@ from pmca_sdp.designs.evaluate import scored
 from pmca_sdp.designs.exchange import Exchange
 from pmca_sdp.designs.existing import in_hand
 from pmca_sdp.designs.robust import Scenarios
+from pmca_sdp.designs.runs.blocked import block_size, in_blocks, whole_plot_terms
 from pmca_sdp.designs.runs.digits import clean_settings
 from pmca_sdp.designs.runs.search import count_runs, judge_of
+from pmca_sdp.formats.wording import counted
 from pmca_sdp.numerics.decomposition import inverse_root
 from pmca_sdp.numerics.threads import one_thread_if_small
 from pmca_sdp.oracles.whitening import space_of
@@ -58,6 +60,7 @@ def _check_least(count: int, least: int, task: str) -> None:
 def whole_runs(result: Solved, count: int, options: Options) -> PlainRuns:
     """Round a result's design to `count` runs. Raises if they are too few for a finite value."""
     count = as_count(count, "runs")
+    _check_blocks(result, count)
     with one_thread_if_small(result.problem.arms):
         if isinstance(result, PlainPlan):
             rounding, task = _of_plan(result, count, options)
@@ -78,6 +81,24 @@ def whole_runs(result: Solved, count: int, options: Options) -> PlainRuns:
     raise InputError(
         f"runs: found no way for {count} to {task}; the least number found that can is {works}"
     )
+
+
+def _check_blocks(result: Solved, count: int) -> None:
+    problem, size = result.problem, block_size(result.problem, count)
+    if (
+        size is not None
+        and isinstance(result, PlainPlan)
+        and result.existing is not None
+        and len(result.existing)
+    ):
+        raise InputError(
+            "existing: with random blocks, tell those runs to a study, and let it ask for more"
+        )
+    if size is not None and (blocks := -(-count // size)) < (least := whole_plot_terms(problem)):
+        raise InputError(
+            f"runs: {count} make {counted(blocks, 'block')} of {size}, but the terms in the "
+            f"hard-to-change factors take {least}; give more runs, or a smaller `block_size`"
+        )
 
 
 def _of_result(result: PlainResult, count: int, options: Options) -> "_Rounding":
@@ -167,13 +188,24 @@ class _Rounding:
             design = draft.arms[used], shares, draft.challengers
             criterion = replace(criterion, information=replace(information, share=count))
         points, counts = count_runs(criterion, design, count, options.share(0.5), self.sunk)
-        shown, counts = _merged(self._shortened(criterion, points, counts, design[2]), counts)
+        if (size := block_size(problem, count)) is None:
+            shown, counts = _merged(self._shortened(criterion, points, counts, design[2]), counts)
+            blocks = None
+        else:
+            judge = judge_of(criterion, design[2], count, options.share(0.6), self.sunk)
+            judge.value(points, counts)
+            runs = in_blocks(judge, points, factors, size, problem.block_ratio)
+            places, counts = np.unique(
+                np.column_stack([np.arange(count) // size, runs]), axis=0, return_counts=True
+            )
+            blocks, shown = places[:, 0].astype(np.intp), places[:, 1:]
         if self.sunk:
             criterion = self._adding(float(counts @ costs(problem, shown)))
             loose = options.within(max(options.tol, _ADDITION)).share(0.7)
             least = minimize(self.examiner, criterion, np.empty(0), "auto", loose).lower
         shown = frozen(factors.decode(shown))
-        score = scored(problem, criterion, shown, counts / count, least, options)
+        within = None if blocks is None else (blocks, count)
+        score = scored(problem, criterion, shown, counts / count, least, options, within)
         return PlainRuns(
             shown,
             counts,
@@ -183,6 +215,7 @@ class _Rounding:
             score.route,
             score.reason,
             self.solved,
+            blocks,
         )
 
     def _adding(self, outlay: float) -> Certifiable:

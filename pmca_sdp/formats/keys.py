@@ -27,6 +27,7 @@ _CAUSES = {
     "missing": "is required",
     "float_type": "expected a number, got {got}",
     "int_type": "expected a whole number, got {got}",
+    "bool_type": "expected true or false, got {got}",
     "string_type": "expected text in quotes, got {got}",
     "list_type": "expected a list in square brackets, got {got}",
     "model_type": "expected a table of keys, got {got}",

@@ -91,6 +91,11 @@ def interval(lower: float, upper: float) -> str:
     return f"[{_rounded(lower, digits, ROUND_FLOOR)}, {_rounded(upper, digits, ROUND_CEILING)}]"
 
 
+def shown_weight(weight: float) -> str:
+    """A model's share of the posterior."""
+    return "under 1%" if weight < 0.01 else "over 99%" if weight > 0.99 else f"{weight:.0%}"
+
+
 def model_in_words(arms: "ArmSet") -> str:
     """The features, in words."""
     if arms.features == "listed":

@@ -2,8 +2,8 @@
 
 A learner's pool grows with its rounds. Here one search stocks it, and finds the answer.
 
-Responses with different runs have different covariances σⱼ²·BⱼᵀBⱼ. Events see all of them in the
-first one's metric, through the stretches Tⱼ = B₀⁻¹Bⱼ, so that every result counts.
+Responses with different runs or weights have different covariances σⱼ²·BⱼᵀBⱼ. Events see them in
+the first one's metric, through the stretches Tⱼ = B₀⁻¹Bⱼ, so that every result counts.
 """
 
 from __future__ import annotations
@@ -45,6 +45,8 @@ class Separate:
     residuals: Array
     #: Gives the same for the runs that have every response, unless all do.
     common: Callable[[], Separate] | None = None
+    #: Whether the posteriors' covariances differ by no more than their σ.
+    alike: bool = True
 
 
 class InquiryAtOnce(EventsInquiry):
@@ -115,7 +117,7 @@ class InquiryAtOnce(EventsInquiry):
 
     def _events_of(self, question: Question, answer: Array) -> list[Event]:
         events = super()._events_of(question, answer)
-        if self._fitted.common is None:
+        if self._fitted.alike:
             return events
         return [event.stretched(self._stretches) for event in events]
 
@@ -160,7 +162,7 @@ class InquiryAtOnce(EventsInquiry):
             answer = question.answer()
             return around(hardest(geometry, self._whole(answer), root, self._searching)), answer
         promising = distinct(question.promising(), 1e-3)[:30]
-        pool, tried = around(promising), list(promising[: 8 * (self._fitted.common is not None)])
+        pool, tried = around(promising), list(promising[: 8 * (not self._fitted.alike)])
         for _ in range(_ROUNDS if geometry.listed is None else 0):
             tried.append(answer := question.furthest(pool, root, _TRIES))
             found = hardest(geometry, self._whole(answer), root, self._searching)

@@ -42,7 +42,7 @@ class BestInquiry(Inquiry):
     ) -> None:
         """`held` is the latest furthest answer, and `due` the runs at which to renew it."""
         super().__init__(posterior, answering, options)
-        self._held, self._due, self._epsilon = held, due, posterior.surface.problem.epsilon
+        self._held, self._due, self._epsilon = held, due, posterior.epsilon
         if held is None and answering.given is not None:
             self._held = self._pick(answering.given)
 

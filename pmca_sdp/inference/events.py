@@ -106,6 +106,9 @@ class EventsInquiry(Inquiry):
     def _with(self, posterior: Posterior, readings: Readings | None, stock: Stock) -> EventsInquiry:
         return EventsInquiry(posterior, self.answering, self.options, readings, stock)
 
+    def _under(self, posterior: Posterior) -> EventsInquiry:
+        return self._with(posterior, self.readings, self._stock)
+
     def _by_default(self) -> EventsInquiry:
         return EventsInquiry(
             self.posterior, Answering(True), self.options, self.readings, self._stock

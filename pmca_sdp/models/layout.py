@@ -13,6 +13,8 @@ class Layout:
 
     settings: Array
     blocks: Indices
+    #: For counts, the precision of each run. It is NaN for one whose model must predict that.
+    weights: Array | None = None
 
     @staticmethod
     def of(settings: Array, block: int) -> "Layout":
@@ -24,9 +26,17 @@ class Layout:
 
     def only(self, kept: Mask) -> "Layout":
         """Some of these runs."""
-        return Layout(self.settings[kept], self.blocks[kept])
+        weights = None if self.weights is None else self.weights[kept]
+        return Layout(self.settings[kept], self.blocks[kept], weights)
 
     def then(self, other: "Layout") -> "Layout":
         """These runs followed by the others."""
-        settings = np.vstack([self.settings, other.settings])
-        return Layout(settings, np.concatenate([self.blocks, other.blocks]))
+        settings, weights = np.vstack([self.settings, other.settings]), None
+        if self.weights is not None or other.weights is not None:
+            weights = np.concatenate([self.known_weights, other.known_weights])
+        return Layout(settings, np.concatenate([self.blocks, other.blocks]), weights)
+
+    @property
+    def known_weights(self) -> Array:
+        """`weights`, or else all NaN."""
+        return np.full(len(self), np.nan) if self.weights is None else self.weights

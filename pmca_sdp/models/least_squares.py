@@ -27,7 +27,7 @@ class LeastSquares(Model):
         return self.surface.problem.block is not None
 
     def weighted(self, layout: Layout, columns: Array) -> Array:
-        return np.asarray(columns / self.surface.noise(layout.settings))
+        return np.asarray(columns / self.scales(layout))
 
     def fit(
         self,
@@ -58,7 +58,7 @@ class LeastSquares(Model):
         """
         if not nuisance.size or self.surface.level is not None:
             return np.zeros(len(layout)), 0.0
-        noise = self.surface.noise(layout.settings)
+        noise = self.scales(layout)
         precisions = nuisance / noise**2
         weights = np.mean(precisions / precisions.sum(axis=0), axis=1)
         return weights, float(np.sum((weights * noise[:, 0]) ** 2))

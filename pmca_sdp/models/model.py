@@ -1,6 +1,9 @@
 """What a learner or a study may ask of a model. Settings here are encoded."""
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,6 +13,15 @@ from pmca_sdp.models.surface import Surface
 from pmca_sdp.numerics.decomposition import column_basis
 from pmca_sdp.problem.arrays import Array
 from pmca_sdp.problem.problem import Problem
+
+
+class Working(NamedTuple):
+    """Runs as a Gaussian linear model sees them, once `model` has its parameters from them."""
+
+    model: Model
+    layout: Layout
+    #: On the link's scale.
+    responses: Array
 
 
 class Model(ABC):
@@ -22,6 +34,12 @@ class Model(ABC):
     @abstractmethod
     def applies(problem: Problem) -> bool:
         """Whether this is the problem's model."""
+
+    def working(
+        self, layout: Layout, responses: Array, noise_sd: float | None, nuisance: Array
+    ) -> Working:
+        """Estimate what the model has besides θ and σ. The other methods take the result's runs."""
+        return Working(self, layout, responses)
 
     @abstractmethod
     def fit(
@@ -47,6 +65,36 @@ class Model(ABC):
     @abstractmethod
     def weighted(self, layout: Layout, columns: Array) -> Array:
         """Columns with a row for each run, changed so that the noise is independent, of size σ."""
+
+    def scales(self, layout: Layout) -> Array:
+        """Each run's own noise over σ, as a column."""
+        noise = self.surface.noise(layout.settings)
+        return noise if layout.weights is None else noise / np.sqrt(layout.weights)[:, None]
+
+    def errors(self, layout: Layout, residuals: Array) -> Array:
+        """Each run's own error, from the weighted residuals."""
+        return np.asarray(residuals * self.scales(layout)[:, 0])
+
+    @property
+    def ratio(self) -> float:
+        """The variance of a random block's effect, over σ²."""
+        return 0.0
+
+    @property
+    def estimates_ratio(self) -> bool:
+        """Whether that comes from the runs."""
+        return False
+
+    def variants(self, layout: Layout) -> list[tuple[float, Model]]:
+        """Models to average over, each with its log prior less half its noise's log determinant."""
+        return [(0.0, self)]
+
+    def freedom(self, layout: Layout, basis: Array, contrasts: Array, dof: float) -> Array:
+        """The degrees of freedom of each column of `contrasts`, if σ has `dof`.
+
+        A contrast is a combination of the weighted runs, and `basis` spans the model at them.
+        """
+        return np.full(contrasts.shape[1], float(dof))
 
     @property
     @abstractmethod

@@ -13,6 +13,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import stdtrit
 
 from pmca_sdp.models.belief import Belief
 from pmca_sdp.models.surface import Surface
@@ -59,6 +60,8 @@ class Posterior:
     estimable: bool
     #: ψ of the latest run that came alone, over the scale of its noise.
     latest: Array
+    #: ε on the scale of the terms. Under a link it depends on the answer, whose chooser sets it.
+    epsilon: float
 
     @staticmethod
     def of(
@@ -70,16 +73,19 @@ class Posterior:
             joint = _with_rows(triangle, noise_sd * prior)
         estimable = joint is not None or _measures_all(triangle, runs, levels)
         latest = np.zeros(len(triangle) - 1)
-        return Posterior(surface, noise_sd, prior, triangle, joint, runs, levels, estimable, latest)
+        figures = runs, levels, estimable, latest, surface.problem.epsilon
+        return Posterior(surface, noise_sd, prior, triangle, joint, *figures)
 
-    def after(self, setting: Array, response: float) -> Posterior:
+    def after(self, setting: Array, response: float, weight: float = 1.0) -> Posterior:
         """The posterior with one more run, in no block. Raises if that run is unusable."""
         row, response = self.surface.row_of(setting, response)
+        if weight != 1:
+            row, response = row * math.sqrt(weight), response * math.sqrt(weight)
         triangle, runs = with_run(self.triangle, row, response), self.runs + 1
         joint = None if self.joint is None else with_run(self.joint, row, response)
         estimable = self.estimable or _measures_all(triangle, runs, self.levels)
         fixed = self.surface, self.given_noise, self.prior
-        return Posterior(*fixed, triangle, joint, runs, self.levels, estimable, row)
+        return Posterior(*fixed, triangle, joint, runs, self.levels, estimable, row, self.epsilon)
 
     # Coefficients
 
@@ -116,7 +122,7 @@ class Posterior:
         """All that a certificate or a stopping rule needs of it."""
         space, information = self.surface.space, self.factor[:-1, :-1].copy()
         figures = *self._noise, self.runs, space.rank + self.levels.number, self.estimable
-        return Belief(space, self.surface.problem.epsilon, self.mean, information, *figures)
+        return Belief(space, self.epsilon, self.mean, information, *figures)
 
     def draw(self, count: int, rng: np.random.Generator) -> Array:
         """Rows of coefficients from the posterior, with σ taken as known."""
@@ -142,6 +148,17 @@ class Posterior:
         """The variances of those, over σ²."""
         centred = features - self.levels.average[:-1]
         return squared_lengths(centred @ self.root.T) + self.levels.variance
+
+    def for_answer(self, features: Array) -> Posterior:
+        """This posterior with the least ε that the goal's link gives over an answer's intervals."""
+        problem = self.surface.problem
+        if not (problem._link.bends and self.belief.decisive and len(features)):
+            return self
+        spread = stdtrit(self.belief.dof, 0.975) * self.belief.noise_sd
+        means, halves = self.predict(features), spread * np.sqrt(self.variances(features))
+        ends = float((means - halves).min()), float((means + halves).max())
+        room = problem._link.least_room(*ends, goal_sign(problem) * problem.epsilon)
+        return replace(self, epsilon=room)
 
     # The prior
 

@@ -15,7 +15,7 @@ from pmca_sdp.oracles.whitening import Space, space_of
 from pmca_sdp.problem.algebra.functions import PerPoint
 from pmca_sdp.problem.arrays import Array, Indices, Mask
 from pmca_sdp.problem.errors import InputError
-from pmca_sdp.problem.factors import unlisted
+from pmca_sdp.problem.factors import Inert, unlisted
 from pmca_sdp.problem.options import Options
 from pmca_sdp.problem.problem import Problem, goal_sign, noise_scales
 from pmca_sdp.problem.tolerances import FAR_OUTSIDE, OUTSIDE_RUN
@@ -175,7 +175,7 @@ class Surface:
         """
         factors, beyond = self.problem.arms.factors, np.zeros(settings.shape)
         for k, (factor, place) in enumerate(zip(factors, factors.places, strict=True)):
-            if factor.names or not factors.separable:
+            if factor.names or isinstance(factor, Inert) or not factors.separable:
                 continue
             i, low, high = place.start, self.shown_extent[0][k], self.shown_extent[1][k]
             scaled = factor.encode(settings[:, k])[:, 0]

@@ -44,6 +44,19 @@ def distinct(points: Array, spacing: float) -> Array:
     return points[np.sort(first)]
 
 
+def spread_out(points: Array, others: Array, count: int) -> tuple[Indices, Array]:
+    """`count` rows, each the furthest from `others` and those before it; and those distances."""
+    squares, chosen, found = np.full(len(points), np.inf), [], []
+    for part in np.array_split(others, 1 + len(others) // 500) if len(others) else ():
+        apart = np.sum(part**2, axis=1) - 2 * points @ part.T
+        squares = np.minimum(squares, apart.min(axis=1) + np.sum(points**2, axis=1))
+    for _ in range(count):
+        chosen.append(index := int(np.argmax(squares)))
+        found.append(squares[index])
+        squares = np.minimum(squares, np.sum((points - points[index]) ** 2, axis=1))
+    return np.array(chosen, dtype=np.intp), np.sqrt(np.maximum(found, 0.0))
+
+
 def reached(points: Array) -> Array:
     """The rows of a projection that reached the set."""
     return points[~np.isnan(points).any(axis=1)]

@@ -12,7 +12,9 @@ from numpy.typing import ArrayLike
 
 from pmca_sdp.formats import labels, values
 from pmca_sdp.formats.problem.loading import ProblemSource, load_problem
+from pmca_sdp.inference.averaged.sampled import Sampled
 from pmca_sdp.inference.evidence import ErrorProbability
+from pmca_sdp.inference.inquiry import Inquiry
 from pmca_sdp.inference.state import RecommendationRule, State, inquiry_of
 from pmca_sdp.models.belief import check_learnable
 from pmca_sdp.models.kinds import model_of
@@ -21,13 +23,25 @@ from pmca_sdp.models.surface import Surface
 from pmca_sdp.numerics.selection import pivots
 from pmca_sdp.online.answers import answer_of, one_run, several_runs
 from pmca_sdp.online.pending import Pending
+from pmca_sdp.online.refitting import Ledger, check_for_a_learner
+from pmca_sdp.online.weighing import Weighing
 from pmca_sdp.problem.arrays import LARGEST, Array, as_count, as_number
-from pmca_sdp.problem.errors import PmcaError
+from pmca_sdp.problem.errors import InputError, PmcaError
 from pmca_sdp.problem.options import TIME_LIMIT, TOL, Options
-from pmca_sdp.problem.problem import responses_of, without_response
+from pmca_sdp.problem.problem import (
+    Planned,
+    Problem,
+    asks_for_the_best,
+    goal_sign,
+    links_of,
+    planned_at,
+    responses_of,
+    without_response,
+)
 from pmca_sdp.questions.kinds import asked_by
 from pmca_sdp.results.regions import Within
-from pmca_sdp.rules.registry import PolicySource, policy_of, sampler_of, stopping_of
+from pmca_sdp.rules.pmca import PMCA
+from pmca_sdp.rules.registry import POLICIES, PolicySource, policy_of, sampler_of, stopping_of
 from pmca_sdp.rules.stopping import StoppingRule, as_delta
 
 
@@ -48,7 +62,7 @@ class Learner:
     each certificate.
 
     Under a flat prior, its first runs make the model estimable. Its memory does not grow with
-    its runs, and it can be pickled at any point.
+    its runs, unless they are counts or `trust_model` is false. It can be pickled at any point.
 
     >>> learner = Learner("arc", seed=0)
     >>> x = learner.ask()
@@ -74,16 +88,25 @@ class Learner:
         options = partial(Options.start, tol, time_limit, solver)
         self._surface = surface = Surface(loaded, options)
         check_learnable(loaded, surface.space)
+        check_for_a_learner(loaded)
         self._factors, self._shape = loaded.arms.factors, (loaded.arms.dim,)
         nowhere = Layout.of(np.empty((0, loaded.arms.terms.dim)), 0)
-        posterior = model_of(surface).fit(
-            nowhere, np.empty(0), surface.problem.noise_sd, np.empty((0, 0))
-        )
+        noise_sd = 1.0 if loaded._link.counts else loaded.noise_sd
+        posterior = model_of(surface).fit(nowhere, np.empty(0), noise_sd, np.empty((0, 0)))
         self._state = State(inquiry_of(posterior, recommendation, options))
         self._stopping, rng = stopping_of(stopping, loaded), random_streams(seed)[0]
         self._sampler = sampler_of(policy, loaded, rng) if surface.space.rank else None
         self._opening: list[Array] = []
         self._pending, self._alone = Pending(), len(responses_of(loaded)) == 1
+        refits = loaded.trust_model is False or any(link.bends for link in links_of(loaded))
+        self._ledger = ledger = Ledger(surface) if refits else None
+        self._weighing = None
+        if ledger is not None and loaded.trust_model is False:
+            judged = Surface(_recommending(loaded, recommendation), options)
+            self._weighing = Weighing(judged, ledger, options, self._stopping)
+        # A built-in policy for counts starts again at the estimate whenever the runs have doubled.
+        local = loaded._link.counts and (isinstance(policy, PMCA) or policy in POLICIES.values())
+        self._restart = (policy, rng, 2 * surface.space.rank) if local else None
 
     @property
     def state(self) -> State:
@@ -105,7 +128,10 @@ class Learner:
         if self._sampler is None or not state.whitened.posterior.estimable:
             setting = self._opening_run()
         elif known.posterior.estimable:
-            setting = self._sampler.propose(state)
+            weighed, dim = None, len(self._factors.columns)
+            if self._weighing is not None:
+                weighed = self._weighing.next_run(self._pending.settings(dim))
+            setting = self._sampler.propose(state) if weighed is None else weighed.copy()
         else:
             # Nothing is known of the response yet, so the runs go where the fit would be worst.
             root = state.whitened.posterior.root
@@ -129,8 +155,12 @@ class Learner:
         else:
             runs = [(self._setting(x, "x"), one_run(response, problem, "response"))]
         encoded = [self._factors.encode(setting) for setting, _ in runs]
-        for setting, (_, each) in zip(encoded, runs, strict=True):
-            known = known.after(setting, each)
+        told = [(setting, each) for setting, (_, each) in zip(encoded, runs, strict=True)]
+        if self._ledger is not None:
+            known = self._localised(self._ledger.told(known, told))
+        else:
+            for setting, each in told:
+                known = known.after(setting, each)
         self._state._inquiry = known
         for setting in encoded:
             self._pending.settle(setting)
@@ -140,7 +170,40 @@ class Learner:
 
         While no setting seems to keep the limits, it is the one most likely to.
         """
-        return answer_of(self._state.whitened)
+        if (sampled := self._averaged) is None:
+            return answer_of(self._state.whitened)
+        points = sampled.answer if len(sampled.answer) else sampled.likeliest_to_keep[None]
+        settings = self._factors.decode(self._surface.space.targets.geometry.to_user(points))
+        return settings[0] if asked_by(self._surface.problem).names_a_setting else settings
+
+    @property
+    def model(self) -> str:
+        """What the answer rests on: "terms", or "smooth" once those have lost."""
+        return "terms" if self._averaged is None else "smooth"
+
+    @property
+    def terms_weight(self) -> float | None:
+        """The chance that the terms are right: 1 if they are trusted, and None while unknown."""
+        return 1.0 if self._weighing is None else self._weighing.joint.terms_weight
+
+    @property
+    def _averaged(self) -> Sampled | None:
+        return None if self._weighing is None else self._weighing.averaged
+
+    def _localised(self, known: Inquiry) -> Inquiry:
+        """The inquiry whose pools value each run at the estimate, if a restart is due."""
+        if self._restart is None or self._ledger is None or not known.posterior.estimable:
+            return known
+        (policy, rng, due), problem = self._restart, self._surface.problem
+        if len(self._ledger) < due:
+            return known
+        estimate = Planned(goal_sign(problem) * known.posterior.mean, float(problem._link.trials))
+        local = planned_at(problem, problem._link, estimate)
+        self._sampler, self._restart = (
+            sampler_of(policy, local, rng),
+            (policy, rng, 2 * len(self._ledger)),
+        )
+        return self._ledger.renewed(known, Surface(local, self._surface.options))
 
     def recommend(self) -> Array:
         """The setting to use, if the experiment ended now."""
@@ -151,6 +214,8 @@ class Learner:
 
     def error_probability(self) -> ErrorProbability:
         """The posterior chance that the answer is wrong: bounds and an estimate."""
+        if (sampled := self._averaged) is not None:
+            return ErrorProbability(-math.inf, 0.0, sampled)
         return self._state.error_probability()
 
     def shortfall(self, delta: float = 0.05) -> float:
@@ -158,10 +223,19 @@ class Learner:
 
         It is an estimate, by seeded sampling, and is infinite while there is no posterior.
         """
-        return self._state.whitened.shortfall(as_delta(delta))
+        known, problem = self._state.whitened, self._surface.problem
+        if (sampled := self._averaged) is not None and asks_for_the_best(problem):
+            return sampled.shortfall(as_delta(delta))
+        shortfall, link = known.shortfall(as_delta(delta)), problem._link
+        if not link.bends or math.isinf(shortfall):
+            return shortfall
+        level = known.posterior.predict(known.found_pick[1][None])[0]
+        return float(abs(link.mean(level + goal_sign(problem) * shortfall) - link.mean(level)))
 
     def should_stop(self, delta: float = 0.05) -> bool:
         """Whether the stopping rule is satisfied at the error level `delta`."""
+        if self._weighing is not None:
+            return self._weighing.should_stop(as_delta(delta))
         return bool(self._stopping.should_stop(self._state, as_delta(delta)))
 
     def _setting(self, value: Any, key: str) -> Array:
@@ -189,6 +263,14 @@ class Learner:
 
     def __repr__(self) -> str:
         return f"Learner({self._surface.problem!r}, runs={self._state.runs})"
+
+
+def _recommending(problem: Problem, rule: Any) -> Problem:
+    if hasattr(rule, "recommend"):
+        raise InputError(
+            "recommendation: a rule of your own sees only the terms, so it needs `trust_model`"
+        )
+    return problem if rule is None else problem.replace(recommendation=rule)
 
 
 def _is_table(x: Any) -> bool:

@@ -21,6 +21,10 @@ class Pending:
     def __len__(self) -> int:
         return len(self._settings)
 
+    def settings(self, dim: int) -> Array:
+        """A row for each."""
+        return np.reshape(self._settings, (len(self), dim))
+
     def add(self, setting: Array) -> None:
         """Note a run that was asked for."""
         self._settings.append(setting)

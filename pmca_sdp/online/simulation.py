@@ -16,6 +16,7 @@ from pmca_sdp.inference.state import RecommendationRule
 from pmca_sdp.numerics.threads import one_thread_if_small
 from pmca_sdp.online.answers import one_run
 from pmca_sdp.online.learner import Learner, random_streams
+from pmca_sdp.online.refitting import check_for_a_learner
 from pmca_sdp.online.trace import Logbook
 from pmca_sdp.problem.arrays import Array, Indices, as_count, frozen, show_point
 from pmca_sdp.problem.errors import InputError
@@ -24,6 +25,7 @@ from pmca_sdp.problem.options import TIME_LIMIT, TOL, Options
 from pmca_sdp.problem.printing import prints_anywhere
 from pmca_sdp.problem.problem import (
     costs,
+    links_of,
     measures_the_goal,
     noise_scales,
     responses_of,
@@ -131,7 +133,8 @@ def simulate(
 
     `noise(rng, x, mean)` returns the response observed at the setting x, in place of Gaussian
     noise. The learner then estimates σ, unless the problem gives `noise_sd`. With limits, `mean`
-    and what it returns are dicts, by the responses' names.
+    and what it returns are dicts, by the responses' names. Under a link the default noise is its
+    own, and `mean` is in the response's units.
 
     >>> simulate("arc", rounds=100, seed=0).points.shape
     (100, 2)
@@ -140,11 +143,13 @@ def simulate(
     names, rewards = responses_of(loaded), true_rewards(loaded)
     noises = [loaded.noise_sd or 1.0] * measures_the_goal(loaded)
     noises += [limit.noise_sd or 1.0 for limit in loaded.limits.values()]
-    if noise is None:
+    check_for_a_learner(loaded)
+    links, counted = links_of(loaded), loaded._link.counts
+    if noise is None and not counted:
         stated = loaded._table.get("limits", {}).items()
         limits = {name: {"noise_sd": 1.0} | keys for name, keys in stated}
         loaded = loaded.replace(noise_sd=loaded.noise_sd or 1.0, limits=limits or None)
-    elif not callable(noise):
+    elif noise is not None and not callable(noise):
         raise InputError("noise: expected a function (rng, x, mean); for a size, give `noise_sd`")
     delta = None if delta is None else as_delta(delta)
     marks = _checkpoints(checkpoints, rounds)
@@ -158,36 +163,46 @@ def simulate(
             surface.targets, loaded, recommendation, Options.start(tol, time_limit, solver)
         )
         rng, weighted = random_streams(seed)[1], surface.space.effort.varies
+        # Runs that are planned apart from the policy's own distribution count as they are.
+        follows = not counted and loaded.trust_model is not False
         points, told, stopped_at = array("d"), array("d"), None
         for t in range(1, rounds + 1):
             setting = learner.ask()
-            drawn = sampler.moment() if sampler and state.whitened.posterior.estimable else None
+            drawn = (
+                sampler.moment()
+                if follows and sampler and state.whitened.posterior.estimable
+                else None
+            )
             points.frombytes(setting.tobytes())
             encoded, spread, cost = factors.encode(setting), 1.0, 1.0
             if weighted:
                 spread = float(noise_scales(loaded, encoded))
                 cost = float(costs(loaded, encoded))
             seen = [float(reward(encoded)) for reward in rewards]
+            worth = float(links[0].trials) * float(links[0].slope(seen[0])) if counted else 1.0
             if noise is None:
                 seen = [
-                    y + sd * spread * rng.standard_normal()
-                    for y, sd in zip(seen, noises, strict=True)
+                    link.drawn(y, sd * spread, rng)
+                    for link, y, sd in zip(links, seen, noises, strict=True)
                 ]
             else:
+                seen = [float(link.mean(y)) for link, y in zip(links, seen, strict=True)]
                 means = dict(zip(names, seen, strict=True)) if loaded.limits else seen[0]
                 seen = one_run(noise(rng, setting.copy(), means), loaded, "noise: its response")
             told.extend(seen)
             learner.tell(setting, dict(zip(names, seen, strict=True)) if loaded.limits else seen[0])
             row = state.whitened.posterior.latest
+            if counted:
+                row = surface.row_of(encoded, 0.0)[0] * math.sqrt(worth)
             trace.add(row, cost * drawn if weighted and drawn is not None else drawn)
             trace.spent += cost
             if delta is not None and learner.should_stop(delta):
                 stopped_at = t
             if t in marks or stopped_at:
-                trace.measure(t, state.whitened)
+                trace.measure(t, state.whitened, learner._averaged)
             if stopped_at:
                 break
-        answer, correct = learner.answer(), trace.is_right(state.whitened)
+        answer, correct = learner.answer(), trace.is_right(state.whitened, learner._averaged)
     times, gamma, played, log_error, zetas, regret = zip(*trace.rows, strict=True)
     columns = np.array(told).reshape(-1, len(names)).T.copy()
     responses = {name: frozen(column) for name, column in zip(names, columns, strict=True)}

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from pmca_sdp.designs.answers.clearing import clear_answer
-from pmca_sdp.designs.checking import Checker
+from pmca_sdp.designs.checking import Checker, best_level, posed
 from pmca_sdp.designs.solve import solve_with
+from pmca_sdp.inference.averaged.sampled import Sampled
 from pmca_sdp.inference.events import EventsInquiry
 from pmca_sdp.inference.inquiry import Inquiry
 from pmca_sdp.numerics.decomposition import factor, inverse_root
@@ -16,7 +17,7 @@ from pmca_sdp.oracles import quick
 from pmca_sdp.oracles.pools import Pool
 from pmca_sdp.problem.arrays import Array
 from pmca_sdp.problem.options import UNLIMITED, Options
-from pmca_sdp.problem.problem import Problem, recommends
+from pmca_sdp.problem.problem import Problem, goal_sign, recommends, with_room
 from pmca_sdp.questions.alternatives import Alternatives, HalfSpaces
 from pmca_sdp.questions.feasible import Feasible
 from pmca_sdp.questions.limited import Limited
@@ -35,7 +36,12 @@ class Logbook:
             named = None if hasattr(recommendation, "recommend") else recommendation
             problem = problem.replace(recommendation=named)
         checker = Checker.of(problem, options)
-        self.question = question = checker.question
+        self.question = self._judge = question = checker.question
+        #: Under a link, η at the best target. The judge has the ε that is exact from there.
+        self._level = best_level(question) if problem._link.bends else 0.0
+        if problem._link.bends:
+            room = float(problem._link.room(self._level, -goal_sign(problem) * problem.epsilon))
+            self._judge = posed(with_room(problem, room), checker.space, options)
         if not recommends(problem, "best") or not question.names_a_setting:
             answer = question.setting()
         elif isinstance(question, Feasible):
@@ -63,8 +69,8 @@ class Logbook:
         if len(self._drawn) + len(self._chosen) >= 1000:
             self._sum_up()
 
-    def measure(self, t: int, known: Inquiry) -> None:
-        """Add a row for this round."""
+    def measure(self, t: int, known: Inquiry, averaged: Sampled | None) -> None:
+        """Add a row for this round. The answer is that of `averaged`, if it has one."""
         log_error = known.log_one_challenger if known.decisive else 0.0
         self._sum_up()
         truths: list[Alternatives] = [self.truth]
@@ -77,17 +83,30 @@ class Logbook:
         factors, regret = self.question.problem.arms.factors, math.nan
         setting = np.full(len(factors), math.nan)
         if self.question.names_a_setting:
-            setting, regret = (
-                factors.decode(known.found_pick[0]),
-                self.question.regret(known.answer),
-            )
+            point, found = known.answer, known.found_pick[0]
+            if averaged is not None and len(averaged.answer):
+                point, found = (
+                    averaged.answer[0],
+                    self.truth.targets.geometry.to_user(averaged.answer)[0],
+                )
+            setting, regret = factors.decode(found), self._in_own_units(self.question.regret(point))
         self.rows.append((t, gamma, played, log_error, setting, regret))
 
-    def is_right(self, known: Inquiry) -> bool:
+    def _in_own_units(self, regret: float) -> float:
+        problem = self.question.problem
+        means = problem._link.mean([self._level, self._level - goal_sign(problem) * regret])
+        return float(abs(means[0] - means[1]))
+
+    def is_right(self, known: Inquiry, averaged: Sampled | None) -> bool:
         """Whether a learner's answer is right."""
+        if averaged is not None:
+            points = averaged.answer
+            return bool(len(points)) and self._judge.is_right(
+                points[0] if self.question.names_a_setting else points
+            )
         if isinstance(self.question, WhereKept) and isinstance(known.question, Limited):
             return self.question.accepts(known.question.specification)
-        return self.question.is_right(known.certified)
+        return self._judge.is_right(known.certified)
 
     def _sum_up(self) -> None:
         for rows, totals in ((self._chosen, self._totals), (self._drawn, self._totals[1])):

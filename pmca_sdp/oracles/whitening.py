@@ -18,8 +18,10 @@ from pmca_sdp.numerics.rounding import (
     split_product,
 )
 from pmca_sdp.numerics.selection import pivots
+from pmca_sdp.oracles.distances.distance import Polynomials
 from pmca_sdp.oracles.effort import EVEN, Effort, UnevenEffort
 from pmca_sdp.oracles.kinds import oracle_of
+from pmca_sdp.oracles.local_effort import LocalEffort, SlabOracle
 from pmca_sdp.oracles.oracle import Oracle
 from pmca_sdp.oracles.prepare.preparation import LEAST_SECONDS, prepare
 from pmca_sdp.oracles.rank import DoubtfulRankError, principal_directions
@@ -27,12 +29,12 @@ from pmca_sdp.problem.algebra.terms import Terms
 from pmca_sdp.problem.arrays import Array, frozen
 from pmca_sdp.problem.errors import InputError
 from pmca_sdp.problem.options import Options
-from pmca_sdp.problem.problem import Problem
+from pmca_sdp.problem.problem import Problem, links_of
 from pmca_sdp.problem.sets import ArmSet
 from pmca_sdp.results.records import Witness
 from pmca_sdp.sets.frame import Frame, homogeneous
 from pmca_sdp.sets.geometry import Geometry
-from pmca_sdp.sets.monomials import monomials, reach
+from pmca_sdp.sets.monomials import monomials, pulled, reach
 
 _LARGEST_WHITENED = 100
 _MOST_CANCELLED = 1e6
@@ -46,6 +48,8 @@ class Embedding:
     degree: int
     matrix: Array
     feature_error: float
+    #: Whether its oracle must also take the prices of counts.
+    local: bool = False
 
     def __call__(self, points: Array) -> Array:
         """ψ for a point, or for each row."""
@@ -54,7 +58,7 @@ class Embedding:
     @cached_property
     def oracle(self) -> Oracle:
         """The maxima over the set."""
-        return oracle_of(self.geometry)
+        return SlabOracle(self.geometry) if self.local else oracle_of(self.geometry)
 
     def of_monomials(self, rows: Array) -> Array:
         """ψ for m, or for a difference of two. A large set's own coordinates need no product."""
@@ -223,12 +227,58 @@ def space_of(problem: Problem, options: Options | None = None) -> Space:
             space = _spaces[problem.arms] = _arms_space(geometry, problem.arms.terms, patient)
     if problem.targets is not problem.arms:
         space = _with_targets(space, prepare(problem.targets, options), patient)
+    if problem._estimate is not None:
+        linear = Polynomials(
+            problem._estimate.mean[None] @ space.arms.matrix, np.zeros(1), space.arms.degree
+        )
+        plain = UnevenEffort.of(problem, geometry, patient)
+        return _localised(
+            space, LocalEffort.planned(plain, problem._link, problem._estimate.trials, linear)
+        )
     if problem._cost is None and problem._noise_scale is None:
         return space
     effort = _efforts.get(problem)
     if effort is None or effort.cost.geometry is not geometry:
         effort = _efforts[problem] = UnevenEffort.of(problem, geometry, patient)
     return replace(space, effort=effort)
+
+
+def true_space(problem: Problem, options: Options) -> Space:
+    """The same for designs. For counts, each run's information is local to the problem's θ."""
+    space, counted = space_of(problem, options), [link for link in links_of(problem) if link.counts]
+    if not counted:
+        return space
+    if problem.limits:
+        raise InputError(
+            f"limits: under {counted[0].declared} the responses differ in their information, which "
+            "only a study allows for; leave the limits out for a design"
+        )
+    if isinstance(trials := (link := problem._link).trials, str):
+        raise InputError(
+            f"trials: a design needs their number in each run, in place of the column `{trials}`"
+        )
+    if problem._reward is None:
+        raise InputError(
+            f"theta: under {link.declared} the best design depends on it; give a guess as `theta` "
+            "or `reward`, or let a study find it"
+        )
+    geometry, degree = space.arms.geometry, space.arms.degree
+    vector, own, error = pulled(problem._reward, geometry.frame, geometry.radius)
+    error += rounding_bound(len(vector)) * float(problem._reward.magnitude(geometry.frame.origin))
+    linear = Polynomials(vector[None], np.array([error]), own).of_degree(degree, geometry.dim)
+    patient = options.at_least(LEAST_SECONDS)
+    plain = UnevenEffort.of(problem, geometry, patient)
+    return _localised(space, LocalEffort.proved(plain, link, trials, linear, patient))
+
+
+def _localised(space: Space, effort: LocalEffort) -> Space:
+    arms = replace(space.arms, local=space.arms.geometry.listed is None)
+    return replace(
+        space,
+        arms=arms,
+        targets=arms if space.targets is space.arms else space.targets,
+        effort=effort,
+    )
 
 
 @contextmanager

@@ -95,12 +95,20 @@ class Fitted:
         return np.asarray(step / step[i])
 
     def predict(self, settings: Array) -> Array:
-        """The fitted response at each row."""
-        return self.fit.predict(self.factors.encode(settings))
+        """The fitted response at each row, in its own units."""
+        return self.fit.link.mean(self.fit.predict(self.factors.encode(settings)))
 
-    def errors(self, settings: Array) -> Array:
-        """The standard error of that."""
-        return self.fit.errors(self.factors.encode(settings))
+    def band(self, settings: Array) -> Array:
+        """Two standard errors below that, and two above."""
+        points = self.factors.encode(settings)
+        return self.fit.link.mean(
+            self.fit.predict(points) + np.outer([-2, 2], self.fit.errors(points))
+        )
+
+    @property
+    def observed(self) -> Array:
+        """The results, and a binomial's as proportions."""
+        return np.asarray(self.fit.told / self.fit.trials)
 
     def steps(self, k: int) -> Array:
         """The values to draw along a factor."""

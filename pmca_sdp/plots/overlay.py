@@ -44,7 +44,7 @@ def _draw_zones(
     if not sheet.exists.any():
         return
     points = view.factors.encode(sheet.settings)
-    means = {fit.name: fit.predict(points) for fit in view.joint.fits}
+    means = {fit.name: fit.link.mean(fit.predict(points)) for fit in view.joint.fits}
     # Without bands, the sign alone says whether the limits hold.
     rooms = [
         np.sign(end - means[limit.name]) * (1 if end == limit.upper else -1)

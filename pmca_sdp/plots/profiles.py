@@ -20,7 +20,7 @@ _MOST_STEPS = 400
 def draw_profile(axes: Axes, view: Fitted, k: int) -> None:
     """The fit along factor k, with each run moved onto it."""
     fit, problem, factor, title = view.fit, view.problem, view.factors[k], "The runs"
-    x, heights = view.done[:, k], fit.responses
+    x, heights = view.done[:, k], view.observed
     scales.scale(axes, factor)
     if view.best is not None:
         heights = np.full(len(x), np.nan)
@@ -33,7 +33,9 @@ def draw_profile(axes: Axes, view: Fitted, k: int) -> None:
             label = scales.caption(view.factors, choice) or "fit"
             _draw_line(axes, view, k, through, label, colour, beyond)
             line = along(view, k, through, x[own])
-            moved = view.predict(line) + (fit.residuals * fit.noise)[own]
+            # A count of zero has no place on its link's scale, and stays where it is.
+            left = (fit.link.linear(view.observed) - fit.link.linear(fit.fitted))[own]
+            moved = fit.link.mean(fit.predict(view.factors.encode(line)) + left)
             heights[own] = np.where(beyond | on_path(view, k, line), moved, np.nan)
         if len(view.marked):
             style.mark_star(axes, view.mark, view.marked[:, k], view.predict(view.marked))
@@ -93,17 +95,17 @@ def _draw_line(
     if not exists.any():
         return
     curve = np.where(exists, fitted, np.nan)
-    band = 2 * view.errors(line) if view.fit.belief.decisive else None
+    band = view.band(line) if view.fit.belief.decisive else None
     if (view.is_smooth(k) or view.tied[k]) and exists.sum() > 1:
         axes.plot(x, curve, color=colour, label=label)
         if band is not None:
             shade = {"color": (colour, 0.15), "lw": 0, "label": "± 2 standard errors"}
-            axes.fill_between(x, curve - band, curve + band, **shade)  # type: ignore[arg-type]
+            axes.fill_between(x, *np.where(exists, band, np.nan), **shade)  # type: ignore[arg-type]
     else:
         axes.plot(x, curve, "o", color=colour, markersize=5 if len(x) < 30 else 2.5, label=label)
         if band is not None:
             axes.vlines(
-                x, curve - band, curve + band, color=(colour, 0.3), label="± 2 standard errors"
+                x, *np.where(exists, band, np.nan), color=(colour, 0.3), label="± 2 standard errors"
             )
     if view.problem.targets is not view.problem.arms:
         aimed, foot = x[view.exist(line, targets_only=True)], axes.get_xaxis_transform()

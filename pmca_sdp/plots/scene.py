@@ -202,12 +202,15 @@ class Contest(Scene):
         if problem.question in ("best", "top"):
             goal = true_reward(problem) if problem._objective is None else problem._objective
             last = "ζ's" if problem.question == "best" else f"place {problem.top}"
-            short = goal_sign(problem) * (goal(encode(self.marked[-1:])) - goal(encode(settings)))
+            own, others = (
+                problem._link.mean(goal(encode(x))) for x in (self.marked[-1:], settings)
+            )
+            short = goal_sign(problem) * (own - others)
             return short, f"how far its response falls short of {last}"
         breaches = []
         for limit in problem.limits.values():
             means = limit_reward(limit)(encode(settings))
-            beyond = np.maximum(limit.lower - means, means - limit.upper)
+            beyond = np.maximum(limit._ends[0] - means, means - limit._ends[1])
             breaches.append(beyond / (limit.noise_sd or 1))
         return np.max(breaches, axis=0), "how far it is beyond a limit, over noise_sd"
 

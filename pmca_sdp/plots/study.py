@@ -11,6 +11,7 @@ from scipy.special import ndtri
 from pmca_sdp.drawing import style
 from pmca_sdp.formats.files import PathLike
 from pmca_sdp.formats.wording import counted, listing, shorten
+from pmca_sdp.models.regression import Regression
 from pmca_sdp.plots import scales
 from pmca_sdp.plots.fitted import Fitted
 from pmca_sdp.plots.maps import draw_maps
@@ -20,7 +21,6 @@ from pmca_sdp.problem.arrays import Array
 from pmca_sdp.rules.registry import stopping_of
 from pmca_sdp.study.analysis.bands import Bands
 from pmca_sdp.study.analysis.ranges import DesignSpace
-from pmca_sdp.study.fit import Fit
 from pmca_sdp.study.reports import PlainBatch
 from pmca_sdp.study.status import PlainStatus
 
@@ -141,10 +141,10 @@ def of_residuals(status: PlainStatus, response: int = 0) -> Figure:
     view = Fitted.of(status, response)
     fit, factors = view.fit, view.factors[:_MOST_RESIDUALS]
     figure, (normal, both, *panels) = style.new_panels(4 + len(factors), "")
-    fitted = fit.responses - fit.residuals * fit.noise
-    _draw_normal_plot(normal, fit)
+    fitted = fit.fitted
+    _draw_normal_plot(normal, fit.flexed)
     both.axline((fitted[0], fitted[0]), slope=1, color=style.GREY, linewidth=1)
-    both.scatter(fit.responses, fitted, 16, style.ORANGE)
+    both.scatter(view.observed, fitted, 16, style.ORANGE)
     style.dress(both, f"observed {fit.name}", f"predicted {fit.name}")
     along = [(fitted, f"fitted {fit.name}"), (np.array(view.numbers), "run")]
     along += [(view.done[:, k], factor.label) for k, factor in enumerate(factors)]
@@ -156,7 +156,7 @@ def of_residuals(status: PlainStatus, response: int = 0) -> Figure:
     return figure
 
 
-def _draw_normal_plot(axes: Axes, fit: Fit) -> None:
+def _draw_normal_plot(axes: Axes, fit: Regression) -> None:
     """The studentised residuals in order, against Blom's normal scores."""
     free = fit.free > 1e-8
     spread = np.sqrt(fit.free[free] * fit.squares / max(fit.spare, 1))
@@ -173,12 +173,16 @@ def _draw_residuals(axes: Axes, view: Fitted, x: Array, name: str) -> None:
     spare = view.best is not None and fit.spare > 0
     if spare:
         axes.axhline(0, color=style.GREY, linewidth=1)
-    axes.scatter(x, fit.residuals if spare else fit.responses, 16, style.ORANGE)
+    axes.scatter(x, fit.flexed.residuals if spare else view.observed, 16, style.ORANGE)
     if np.issubdtype(x.dtype, np.integer):
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-    scaled = view.problem._noise_scale is not None
+    measure = "observed − fitted" + ", in the logarithm" * fit.link.bends
+    if view.problem._noise_scale is not None or view.problem.block_effects == "random":
+        measure = (
+            "(observed − fitted) / noise scale" if fit.model.ratio == 0 else "residual, whitened"
+        )
     labels = (
-        ("(observed − fitted) / noise scale" if scaled else "observed − fitted", "The residuals")
+        ("Pearson residual" if fit.link.counts else measure, "The residuals")
         if spare
         else (response, "The responses")
     )

@@ -22,6 +22,8 @@ class Factor:
     levels: Array | None = None
     #: Its text levels, by index. A number has none.
     names: tuple[str, ...] = ()
+    #: Whether it is set once for each block.
+    hard_to_change: bool = False
     #: The scale on which its values are evenly spaced, by Matplotlib's name for it.
     scale: ClassVar[str] = "linear"
 
@@ -81,6 +83,16 @@ class Logarithmic(Factor):
 
     def meaningless(self, values: Array) -> tuple[Mask, str]:
         return values <= 0, "must be positive, since it has a log scale"
+
+
+@dataclass(frozen=True, eq=False)
+class Inert(Factor):
+    """A number that has no effect, and is fixed at `value`. A run at any other counts as there."""
+
+    value: float = 0.0
+
+    def encode(self, values: Array) -> Array:
+        return np.full((*values.shape, 1), self.value)
 
 
 class Categorical(Factor):
@@ -154,6 +166,11 @@ class Factors(tuple[Factor, ...]):
             if self[k].names
             for column in range(place.start, place.stop)
         }
+
+    @cached_property
+    def hard(self) -> Mask:
+        """Which of the model's variables are hard to change."""
+        return np.array([factor.hard_to_change for factor in self for _ in factor.columns])
 
     def encode(self, settings: Array) -> Array:
         """The model's variables for a setting, or for each row."""

@@ -3,11 +3,12 @@
 import dataclasses
 from collections.abc import Callable, Mapping
 from dataclasses import InitVar, dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from pmca_sdp.problem.algebra.functions import Formula, PerPoint
+from pmca_sdp.problem.algebra.links import Link
 from pmca_sdp.problem.arrays import Array
 from pmca_sdp.problem.errors import InputError
 from pmca_sdp.problem.plain import plain
@@ -25,6 +26,13 @@ class Prior:
     covariance: Array
 
 
+class Planned(NamedTuple):
+    """Coefficients of the whitened features, in the user's sign, and the trials in each run."""
+
+    mean: Array
+    trials: float
+
+
 @dataclass(frozen=True, eq=False)
 class Limit:
     """Another response with the same terms, whose mean must lie from `lower` to `upper`.
@@ -40,6 +48,19 @@ class Limit:
     epsilon: float
     unit: str | None
     _reward: Formula | None = field(repr=False)
+    _link: Link = field(repr=False)
+
+    @property
+    def _ends(self) -> tuple[float, float]:
+        """Its ends on the link's scale."""
+        lower, upper = self._link.linear([self.lower, self.upper]).tolist()
+        return lower, upper
+
+    @property
+    def _room(self) -> float:
+        """`epsilon` on that scale: the least that it comes to on either side of an end."""
+        ends = np.array([end for end in self._ends if np.isfinite(end)])
+        return min(float(self._link.room(ends, side * self.epsilon).min()) for side in (-1, 1))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -68,6 +89,7 @@ class Problem:
     _objective: Formula | None
     #: The function x ↦ θ·φ(x), which keeps more digits than `theta` when it came from a formula.
     _reward: Formula | None
+    _link: Link
     #: The declared keys other than `arms` and `targets`, checked.
     _table: Mapping[str, Any]
     #: What a run costs, and the factor on its noise, where the problem says.
@@ -75,6 +97,8 @@ class Problem:
     _noise_scale: Formula | PerPoint | None
     #: Checks a table, and gives its problem.
     _load: Callable[[Mapping[str, Any]], "Problem"]
+    #: For counts, the estimate at which runs are planned.
+    _estimate: Planned | None = None
     #: The fields depend on each other, so only code that keeps them in step may set them.
     _checked: InitVar[bool] = False
 
@@ -124,8 +148,44 @@ class Problem:
 
     @property
     def stopping(self) -> str:
-        """The name of the stopping rule."""
+        """The name of the stopping rule. If none is stated, a study takes "sharp" instead."""
         return str(self._table.get("stopping", "guarded"))
+
+    @property
+    def trust_model(self) -> bool | None:
+        """Whether the terms are taken as right. If None, a learner does and a study does not."""
+        return self._table.get("trust_model")
+
+    @property
+    def family(self) -> str:
+        """The goal's distribution: "gaussian", "binomial" or "poisson"."""
+        return str(self._table.get("family", "gaussian"))
+
+    @property
+    def transform(self) -> str | None:
+        """That is "log" if the terms describe the goal's logarithm, and otherwise None."""
+        return self._table.get("transform")
+
+    @property
+    def trials(self) -> int | str | None:
+        """For a binomial, the trials in a run or the name of their column; otherwise None."""
+        return self._link.trials if self.family == "binomial" else None
+
+    @property
+    def block_effects(self) -> str | None:
+        """Whether the blocks are "fixed" or "random"; None without blocks."""
+        implied = "random" if self.arms.factors.hard.any() else "fixed"
+        return None if self.block is None else str(self._table.get("block_effects", implied))
+
+    @property
+    def block_size(self) -> int | None:
+        """The runs to plan in each random block, or None."""
+        return self._table.get("block_size")
+
+    @property
+    def block_ratio(self) -> float:
+        """The variance of random blocks over that of a run, until the runs estimate it."""
+        return float(self._table.get("block_ratio", 1.0))
 
     @property
     def budget(self) -> float | None:
@@ -188,6 +248,21 @@ def responses_of(problem: Problem) -> list[str]:
     return [problem.response] * measures_the_goal(problem) + list(problem.limits)
 
 
+def link_of(problem: Problem, name: str) -> Link:
+    """The link of one of those responses."""
+    return problem.limits[name]._link if name in problem.limits else problem._link
+
+
+def links_of(problem: Problem) -> list[Link]:
+    """That of each."""
+    return [link_of(problem, name) for name in responses_of(problem)]
+
+
+def trial_columns(problem: Problem) -> list[str]:
+    """The names of the columns that hold a binomial's trials."""
+    return list(dict.fromkeys(x.trials for x in links_of(problem) if isinstance(x.trials, str)))
+
+
 def check_asks_for_the_best(problem: Problem, who: str) -> None:
     """Refuse any other question, for a part that would otherwise ignore it."""
     if problem.question != "best":
@@ -199,6 +274,16 @@ def check_asks_for_the_best(problem: Problem, who: str) -> None:
 def on_the_arms(problem: Problem) -> Problem:
     """The same model with the arms as its targets, for work that needs no others."""
     return dataclasses.replace(problem, targets=problem.arms, _checked=True)
+
+
+def planned_at(problem: Problem, link: Link, estimate: Planned) -> Problem:
+    """The same, with runs that are worth what they would be to counts with this estimate."""
+    return dataclasses.replace(problem, _link=link, _estimate=estimate, _checked=True)
+
+
+def with_room(problem: Problem, room: float) -> Problem:
+    """The same for a question on the link's scale, where ε comes to `room`."""
+    return dataclasses.replace(problem, epsilon=room, _checked=True)
 
 
 def goal_sign(problem: Problem) -> float:

@@ -63,3 +63,12 @@ CLAIM_ROOM = 1 / 40
 def greedy_shortfall(epsilon: float, variation: float) -> float:
     """How far ζ may fall short of the best response and still count as the best."""
     return max(1e-6 * epsilon, 1e-7 * variation)
+
+
+#: The guarded rule waits for this many runs more than the model has coefficients.
+SPARE_RUNS = 5
+#: Answers come from the terms while they hold this weight against the smooth alternative. Runs that
+#: favour neither leave exactly half.
+TERMS_LEAD = 0.5 - 1e-9
+#: While they hold this much, the stopping rule must be met under them.
+TERMS_COUNT = 0.05

@@ -49,7 +49,7 @@ class WhereKept(Limited):
         """The ways for the region that is `drawn` by some responses to be wrong under these."""
         targets, limits = self.response.targets, self.specification
         listed, events = targets.geometry.listed, {}
-        room = np.array([end.limit.epsilon / end.scale for end in limits.ends])
+        room = np.array([end.limit._room / end.scale for end in limits.ends])
         keeps = (limits.to_keep(room),)
         for k, end in enumerate(limits.ends):
             inside, outside = f"inside, but {end.name}", f"outside for {end.name}, but within"
@@ -69,7 +69,7 @@ class WhereKept(Limited):
         points = cloud_of(geometry) if geometry.listed is None else geometry.listed
         doubt = limits.doubt(geometry.tolerance)
         for k, end in enumerate(limits.ends):
-            if end.limit.epsilon / end.scale > doubt:
+            if end.limit._room / end.scale > doubt:
                 continue
             if geometry.listed is None:
                 # The points that a search takes onto both sides of the limit lie on it.

@@ -5,7 +5,7 @@ is that response's noise over the goal's, so every breach has the goal's noise.
 """
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property, lru_cache
@@ -38,7 +38,7 @@ _AIMS = 8
 
 
 class End(NamedTuple):
-    """One end of a limit, with the breach sign·(f − value)/scale."""
+    """One end of a limit, with the breach sign·(f − value)/scale on its link's scale."""
 
     limit: Limit
     sign: int
@@ -52,10 +52,26 @@ class End(NamedTuple):
         """What is so where it is broken."""
         return f"{self.limit.name} too {'high' if self.sign > 0 else 'low'}"
 
+    def mean_at(self, breach: float) -> float:
+        """The response that has this breach, in its own units."""
+        return float(self.limit._link.mean(self.value + self.sign * self.scale * breach))
+
     @property
     def key(self) -> str:
         """The end as a user wrote it."""
-        return f"{self.limit.name} {'≤' if self.sign > 0 else '≥'} {self.value:g}"
+        sign, value = ("≤", self.limit.upper) if self.sign > 0 else ("≥", self.limit.lower)
+        return f"{self.limit.name} {sign} {value:g}"
+
+
+def ends_of(problem: Problem, scales: Sequence[float] | None = None) -> tuple[End, ...]:
+    """Each end that is finite on its link's scale. Each limit's scale is 1 by default."""
+    first, limits = int(measures_the_goal(problem)), problem.limits.values()
+    return tuple(
+        End(limit, sign, value, 1.0 if scales is None else scales[k], first + k)
+        for k, limit in enumerate(limits)
+        for sign, value in zip((-1, 1), limit._ends, strict=True)
+        if math.isfinite(value)
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,12 +108,7 @@ class Specification:
         problem: Problem, targets: Embedding, means: Polynomials, scales: list[float], true: bool
     ) -> "Specification":
         first = int(measures_the_goal(problem))
-        ends = tuple(
-            End(limit, sign, value, scale, first + k)
-            for k, (limit, scale) in enumerate(zip(problem.limits.values(), scales, strict=True))
-            for sign, value in ((-1, limit.lower), (1, limit.upper))
-            if math.isfinite(value)
-        )
+        ends = ends_of(problem, scales)
         rows, factors = (
             [end.response - first for end in ends],
             np.array([e.sign / e.scale for e in ends]),
@@ -183,7 +194,7 @@ class Specification:
         values, doubt = self.breaches(point[None])[0], self.doubt(self.targets.geometry.tolerance)
         return listing(
             [
-                f"{end.key} ({end.value + end.sign * end.scale * value:.6g} there)"
+                f"{end.key} ({end.mean_at(value):.6g} there)"
                 for end, value in zip(self.ends, values, strict=True)
                 if value >= min(-doubt, values.max())
             ]

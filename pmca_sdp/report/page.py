@@ -12,8 +12,10 @@ from matplotlib.figure import Figure
 from pmca_sdp.drawing import style
 from pmca_sdp.drawing.intervals import of_intervals
 from pmca_sdp.formats.tables.run_sheets import DONE
-from pmca_sdp.formats.wording import counted, listing, model_in_words
+from pmca_sdp.formats.wording import counted, listing, model_in_words, shown_weight
+from pmca_sdp.models.fit import Fit
 from pmca_sdp.plots import scales
+from pmca_sdp.plots.effects import half_normal
 from pmca_sdp.plots.study import of_ranges, of_residuals, of_response, of_study
 from pmca_sdp.problem.arrays import Array
 from pmca_sdp.problem.errors import InputError
@@ -29,11 +31,11 @@ from pmca_sdp.study.analysis.effects import Effect, effects, reference_setting
 from pmca_sdp.study.analysis.estimates import coefficients
 from pmca_sdp.study.analysis.mixtures import Mixture, mixtures_of
 from pmca_sdp.study.analysis.ranges import DesignSpace
+from pmca_sdp.study.analysis.screening import Screening
 from pmca_sdp.study.analysis.variance import analysis_of_variance
 from pmca_sdp.study.design_space import certified_ranges
-from pmca_sdp.study.fit import Fit
 from pmca_sdp.study.joint import Joint
-from pmca_sdp.study.narration import Narration, goal_in_words, limit_in_words
+from pmca_sdp.study.narration import Narration, distribution_in_words, goal_in_words, limit_in_words
 from pmca_sdp.study.records import Run
 from pmca_sdp.study.reports import shown_cell
 from pmca_sdp.study.status import (
@@ -58,7 +60,7 @@ _HEADLINES = {
     SPENT: "Budget spent: the search is not finished",
 }
 _FACTS = ("Rule", "Noise", "Runs", "Cost so far")
-_DPI = 170
+_DPI, _SCREENED = 170, 4
 
 
 def page(
@@ -71,13 +73,13 @@ def page(
 ) -> str:
     """The whole page, with the figures that there is time to begin."""
     (problem, runs), words = status._about, Narration(status)
-    lines, blocks = words.lines(), f", in blocks by `{problem.block}`" if problem.block else ""
+    lines = words.lines()
     facts = [
         ("Goal", goal_in_words(problem)),
         *(("Limit", limit_in_words(limit)) for limit in problem.limits.values()),
         ("Region", described(problem.arms)),
         *[("Targets", described(problem.targets))] * (problem.targets is not problem.arms),
-        ("Model", model_in_words(problem.arms) + blocks),
+        ("Model", model_in_words(problem.arms) + distribution_in_words(problem)),
         *(line for line in lines if line[0] in _FACTS),
         *(
             (
@@ -112,6 +114,7 @@ def page(
         "models": [
             _model(joint, k, status, options) for k in range(len(joint.fits) * status.estimable)
         ],
+        "screens": list(filter(None, (_screen(fit, options) for fit in joint.fits))),
         "version": VERSION,
     }
     text = resources.files(__package__).joinpath("page.html").read_text("utf-8")
@@ -146,7 +149,9 @@ def _best_run(fit: Fit, runs: Sequence[Run]) -> list[tuple[str, str]]:
     if not len(fit.responses) or fit.surface.problem.limits:
         return []
     problem = fit.surface.problem
-    run = [run for run in runs if run.state == DONE][np.argmax(goal_sign(problem) * fit.responses)]
+    run = [run for run in runs if run.state == DONE][
+        np.argmax(goal_sign(problem) * fit.told / fit.trials)
+    ]
     values = zip(problem.arms.factors, problem.arms.factors.shown(run.setting), strict=True)
     where = ", ".join(f"{f.name} = {shown_cell(x)} {f.unit}".strip() for f, x in values)
     text = f"{fit.name} = {shown_cell(run.responses[fit.name])} in run {run.number}, at {where}"
@@ -163,8 +168,8 @@ def _model(joint: Joint, k: int, status: PlainStatus, options: Options) -> dict[
         best = joint.certified
         best = fit.layout.settings[0] if best is None else best
         found = list(effects(fit, mixtures, best))
-        table, blend = tables.of_effects(found, fit.quantile), _blend(fit, mixtures, best)
-        drawn = [_interval(each, fit.quantile) for each in found]
+        table, blend = tables.of_effects(found), _blend(fit, mixtures, best)
+        drawn = list(map(_interval, found))
     else:
         table = tables.of_coefficients(rows)
         # The level of the response would dwarf its changes.
@@ -184,14 +189,21 @@ def _model(joint: Joint, k: int, status: PlainStatus, options: Options) -> dict[
         fit.posterior.least_squares.estimable,
         options.out_of_time_for(fit.surface.space.rank),
     )
-    sources = analysis_of_variance(fit, coded) if estimable and not late else []
+    # Its F tests take the noise as Gaussian and independent.
+    plain_noise = not (fit.link.counts or problem.block_effects == "random")
+    sources = analysis_of_variance(fit, coded) if estimable and plain_noise and not late else []
     return {
         "name": fit.label,
         "surface": _picture(lambda: of_response(status, k), options) if problem.limits else None,
         "coding": ", ".join(coding),
+        "scale": fit.link.scale,
+        "lost": shown_weight(fit.terms_weight or 0.0) if fit.smooth else "",
         "effects": table,
         "blend": blend,
-        "chart": _picture(lambda: of_intervals(drawn, title, fit.label, around=0.0), options)
+        "chart": _picture(
+            lambda: of_intervals(drawn, title, fit.measure, around=0.0),
+            options,
+        )
         if drawn
         else None,
         "equation": tables.of_coefficients(coefficients(fit, plain), 7, not mixtures)
@@ -210,6 +222,18 @@ def _model(joint: Joint, k: int, status: PlainStatus, options: Options) -> dict[
     }
 
 
+def _screen(fit: Fit, options: Options) -> dict[str, Any] | None:
+    """The section on which factors matter, for a study with enough factors to screen."""
+    if len(fit.surface.problem.arms.factors) < _SCREENED or options.expired:
+        return None
+    try:
+        rows = Screening(fit).rows()
+    except InputError:
+        return None
+    chart = _picture(lambda: half_normal(rows, fit.measure), options)
+    return {"name": fit.measure, "table": tables.of_screening(rows), "chart": chart}
+
+
 def _blend(fit: Fit, mixtures: Sequence[Mixture], best: Array) -> dict[str, str]:
     """The setting that a mixture's effects start from, and their direction."""
     factors = fit.surface.problem.arms.factors
@@ -218,9 +242,9 @@ def _blend(fit: Fit, mixtures: Sequence[Mixture], best: Array) -> dict[str, str]
     return {"setting": scales.caption(factors, dict(enumerate(setting))), "direction": direction}
 
 
-def _interval(effect: Effect, quantile: float) -> tuple[str, float | None, float, float | None]:
+def _interval(effect: Effect) -> tuple[str, float | None, float, float | None]:
     label = f"{effect.label}: {effect.end}" if isinstance(effect.end, str) else effect.label
-    if not (half := quantile * effect.error) > 0:
+    if not (half := effect.half) > 0:
         return label, None, effect.change, None
     return label, effect.change - half, effect.change, effect.change + half
 

@@ -7,13 +7,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from pmca_sdp.formats.tables.run_sheets import DONE, header
+from pmca_sdp.formats.wording import shown_weight
+from pmca_sdp.models.fit import Fit
+from pmca_sdp.results.showing import Row
 from pmca_sdp.study import sheets
 from pmca_sdp.study.analysis.effects import Effect
 from pmca_sdp.study.analysis.estimates import Estimates
 from pmca_sdp.study.analysis.optimum import plausible_bests
 from pmca_sdp.study.analysis.ranges import DesignSpace
 from pmca_sdp.study.analysis.variance import Source, predicted_squares
-from pmca_sdp.study.fit import Fit
 from pmca_sdp.study.joint import Joint
 from pmca_sdp.study.narration import (
     Narration,
@@ -23,7 +25,7 @@ from pmca_sdp.study.narration import (
     shown_figures,
     to_scale,
 )
-from pmca_sdp.study.records import Run, block_names, extra_columns
+from pmca_sdp.study.records import Run, block_names, idle_columns
 from pmca_sdp.study.reports import shown_cell
 from pmca_sdp.study.status import REJECTED, PlainStatus
 
@@ -105,11 +107,11 @@ def of_coefficients(rows: Estimates, digits: int = 4, marked: bool = True) -> Li
     )
 
 
-def of_effects(effects: Sequence[Effect], quantile: float) -> Listing:
+def of_effects(effects: Sequence[Effect]) -> Listing:
     """Each factor's effect across its range. Those whose interval leaves out zero stand out."""
     rows = []
     for each in effects:
-        half = quantile * each.error
+        half = each.half
         ends = [end if isinstance(end, str) else _number(end) for end in (each.start, each.end)]
         interval = [_number(each.change + side * half) if half > 0 else "" for side in (-1, 1)]
         cells = [each.label, *ends, _number(each.change), *interval, _number(each.swing)]
@@ -124,6 +126,25 @@ def of_effects(effects: Sequence[Effect], quantile: float) -> Listing:
         "Largest change on the way",
     ]
     return Listing(names, rows)
+
+
+def of_screening(rows: Sequence[Row]) -> Listing:
+    """Each factor's chance of being active, and its effect. The active ones stand out."""
+    keys = ("effect", "lower", "upper", "curvature")
+    return Listing(
+        ["Factor", "Chance that it is active", "Effect", "95% interval, from", "to", "Curvature"],
+        [
+            (
+                "strong" * row["active"],
+                [
+                    row["factor"],
+                    shown_weight(row["chance_active"]),
+                    *(_number(row[key], 3) for key in keys),
+                ],
+            )
+            for row in rows
+        ],
+    )
 
 
 def of_blocks(fit: Fit, runs: Sequence[Run]) -> Listing | None:
@@ -158,7 +179,12 @@ def of_variance(sources: Sequence[Source]) -> Listing | None:
 
 
 def explained(fit: Fit, sources: Sequence[Source]) -> str:
-    """R²: plain, adjusted, and predicted if every run can be left out."""
+    """R²: plain, adjusted, and predicted if every run can be left out. Counts have a deviance."""
+    if fit.link.counts and fit.spare > 0:
+        return (
+            f"The terms leave a deviance of {fit.deviances.sum():.4g} and a Pearson χ² of "
+            f"{fit.squares:.4g}, on {fit.spare:,} degrees of freedom."
+        )
     error = next((source for source in sources if source.name == "Residual"), None)
     if error is None or error.mean_square is None or not (spread := sources[-1].mean_square):
         return ""
@@ -173,16 +199,18 @@ def explained(fit: Fit, sources: Sequence[Source]) -> str:
 def of_runs(joint: Joint, status: PlainStatus, late: bool) -> Listing | None:
     """Every run with its state and its other columns; and a lone response's fit, if in time."""
     (problem, runs), fit, rows = status._about, joint.fits[0], []
-    extras, words = extra_columns(runs), Narration(status)
+    extras, words = idle_columns(runs, problem), Narration(status)
     labels = {factor.name: factor.label for factor in problem.arms.factors}
     labels |= {each.name: each.label for each in joint.fits}
     names = [labels.get(name, name) for name in header(problem)]
     names += ["fitted", "residual"] * (alone := not problem.limits)
-    residuals = iter((fit.residuals * fit.noise).tolist() if status.estimable and not late else [])
+    pairs = iter(
+        zip(fit.fitted * fit.trials, fit.told, strict=True) if status.estimable and not late else []
+    )
     for run in runs:
         fitted = ["", ""] * alone
-        if alone and run.state == DONE and (miss := next(residuals, None)) is not None:
-            fitted = [words.response(run.responses[fit.name] - miss), words.response(miss)]
+        if alone and run.state == DONE and (pair := next(pairs, None)) is not None:
+            fitted = [words.response(pair[0]), words.response(pair[1] - pair[0])]
         cells = [*map(shown_cell, sheets.cells(problem, run)), *fitted, run.state]
         rows.append((run.state, cells + [run.cells.get(name, "") for name in extras]))
     texts = range(len(names), len(names) + 1 + len(extras))

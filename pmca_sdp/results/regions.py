@@ -40,7 +40,7 @@ def keeps(problem: Problem, settings: Array) -> Mask:
     for limit in problem.limits.values():
         reward = limit_reward(limit)
         means, rounding = reward(settings), 4 * np.finfo(float).eps * reward.magnitude(settings)
-        kept &= (limit.lower - rounding <= means) & (means <= limit.upper + rounding)
+        kept &= (limit._ends[0] - rounding <= means) & (means <= limit._ends[1] + rounding)
     return kept
 
 

@@ -13,7 +13,9 @@ from pmca_sdp.results.stored import Solved
 class PlainRuns(Tabular):
     """Distinct settings, and the number of runs at each. Their value lies in [lower, upper].
 
-    `efficiency` is a certified lower bound on the best design's value over theirs.
+    `efficiency` is a certified lower bound on the best design's value over theirs. With random
+    blocks, `blocks` has the index of each point's, and a setting is listed once for each block that
+    has it. Their value then allows for the blocks, and the best design's does not.
     """
 
     points: Array
@@ -25,12 +27,13 @@ class PlainRuns(Tabular):
     reason: str | None
     #: The design that they were rounded from.
     _solved: Solved
+    blocks: Indices | None = None
 
     def to_rows(self) -> list[Row]:
         """Each setting, with its number of `runs`."""
-        return setting_rows(
-            self._solved.problem.arms.factors, self.points, runs=self.counts.tolist()
-        )
+        problem = self._solved.problem
+        blocks = {} if self.blocks is None else {str(problem.block): (self.blocks + 1).tolist()}
+        return setting_rows(problem.arms.factors, self.points, **blocks, runs=self.counts.tolist())
 
     def __repr__(self) -> str:
         return (

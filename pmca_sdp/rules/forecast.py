@@ -13,8 +13,9 @@ from pmca_sdp.models.surface import Surface
 from pmca_sdp.oracles.whitening import space_of
 from pmca_sdp.problem.options import UNLIMITED, Options
 from pmca_sdp.problem.problem import Problem
+from pmca_sdp.problem.tolerances import SPARE_RUNS
 from pmca_sdp.results.allocations import PlainResult
-from pmca_sdp.rules.stopping import SPARE_RUNS, Guarded, Stopping, as_delta
+from pmca_sdp.rules.stopping import Guarded, Stopping, as_delta
 
 _MOST_RUNS = 1e18
 

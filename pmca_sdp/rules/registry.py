@@ -11,7 +11,7 @@ from pmca_sdp.formats import values
 from pmca_sdp.inference.state import State
 from pmca_sdp.problem.arrays import Array, as_choice
 from pmca_sdp.problem.errors import InputError
-from pmca_sdp.problem.problem import Problem, check_asks_for_the_best
+from pmca_sdp.problem.problem import Problem, check_asks_for_the_best, links_of
 from pmca_sdp.problem.tolerances import TYPED_SETTING
 from pmca_sdp.rules import baselines, literature, stopping
 from pmca_sdp.rules.pmca import PMCA, theory_schedule
@@ -71,7 +71,27 @@ def stopping_of(given: str | StoppingRule | None, problem: Problem) -> Stopping:
     """The stopping rule of this name, or the user's own, or else the problem's."""
     given = problem.stopping if given is None else given
     rule = _resolve(given, "stopping", STOPPING, "should_stop")
+    if isinstance(rule, ProvedRule | stopping.Anytime):
+        _check_theorem(problem, "proved" if isinstance(rule, ProvedRule) else "anytime")
     return rule.bound_to(problem) if isinstance(rule, Stopping) else _UsersStopping(rule)
+
+
+def _check_theorem(problem: Problem, name: str) -> None:
+    causes = [link.declared for link in links_of(problem) if link.bends]
+    if causes := causes + ["random blocks"] * (problem.block_effects == "random"):
+        raise InputError(
+            f'stopping: the proof of "{name}" does not cover {causes[0]}; use "sharp" or "guarded"'
+        )
+
+
+def named_for_a_study(given: str | StoppingRule | None, problem: Problem) -> str | StoppingRule:
+    """The rule that is given, or the problem's own, or else a study's default."""
+    return str(problem._table.get("stopping", "sharp")) if given is None else given
+
+
+def study_rule(given: str | StoppingRule | None, problem: Problem) -> Stopping:
+    """That rule, at work on the problem."""
+    return stopping_of(named_for_a_study(given, problem), problem)
 
 
 def _resolve(given: Any, key: str, named: dict[str, Any], method: str) -> Any:

@@ -21,12 +21,11 @@ from pmca_sdp.oracles.whitening import space_of
 from pmca_sdp.problem.arrays import as_number
 from pmca_sdp.problem.errors import InputError
 from pmca_sdp.problem.problem import Problem
+from pmca_sdp.problem.tolerances import SPARE_RUNS
 from pmca_sdp.questions.best import Best
 from pmca_sdp.questions.kinds import asked_by
 from pmca_sdp.sets.monomials import reach
 
-#: The guarded rule waits for this many runs more than the model has coefficients.
-SPARE_RUNS = 5
 # The δ at which the guard was fitted, and the p-value below which it gives a prior no credit.
 _USUAL_DELTA, _DOUBTFUL_PRIOR = 0.05, 0.1
 # The share of the prior that the default radius of `anytime` leaves out.

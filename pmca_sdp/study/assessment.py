@@ -5,27 +5,35 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from pmca_sdp.formats.tables.run_sheets import DONE, PENDING, WITHDRAWN
-from pmca_sdp.formats.wording import counted
+from pmca_sdp.formats.wording import about, counted, percent
+from pmca_sdp.inference.averaged.holes import holes_of
+from pmca_sdp.models.fit import Fit
 from pmca_sdp.models.surface import Surface
+from pmca_sdp.problem.algebra.links import Binomial
 from pmca_sdp.problem.arrays import Array
 from pmca_sdp.problem.plain import plain
 from pmca_sdp.problem.problem import asks_for_the_best, recommends
-from pmca_sdp.rules.registry import stopping_of
-from pmca_sdp.rules.stopping import Anytime, Sharp, StoppingRule
+from pmca_sdp.problem.tolerances import SAME_SETTING
+from pmca_sdp.rules.registry import named_for_a_study, study_rule
+from pmca_sdp.rules.stopping import Anytime, Sharp, Stopping, StoppingRule
 from pmca_sdp.study import diagnostics
 from pmca_sdp.study.amending.problems import refitted
 from pmca_sdp.study.amending.regions import described, earlier_problems
 from pmca_sdp.study.analysis import limits
 from pmca_sdp.study.analysis.optimum import binding_limits
-from pmca_sdp.study.fit import Fit
 from pmca_sdp.study.joint import Joint
+from pmca_sdp.study.planning import averaged
 from pmca_sdp.study.planning.batches import Planner
 from pmca_sdp.study.planning.budget import Budget, wasted
+from pmca_sdp.study.planning.screening import screening_runs
 from pmca_sdp.study.records import Run, block_names
 from pmca_sdp.study.status import CONTINUE, PlainStatus, Wording
 from pmca_sdp.study.storage import Revision
 from pmca_sdp.study.verdicts import Decision, decide
 from pmca_sdp.study.warnings import notice
+
+# A forecast of so few runs under the terms is held against that of the average.
+_FEW = 30
 
 
 def assess(
@@ -36,30 +44,25 @@ def assess(
     history: Sequence[Revision],
 ) -> PlainStatus:
     """The status of a study with these runs and problems, given the fits to the runs done."""
-    surface, problem, known = joint.surface, joint.surface.problem, joint.known
+    surface, problem, first = joint.surface, joint.surface.problem, joint.fits[0]
     done, states = [run for run in runs if run.state == DONE], [run.state for run in runs]
-    rule, earlier = stopping_of(stopping, problem), earlier_problems(history)
-    error = known.evidence.error if joint.estimable else None
+    rule, earlier = study_rule(stopping, problem), earlier_problems(history)
+    error = joint.known.evidence.error if joint.estimable and not joint.smooth else None
     decision = decide(joint, rule, delta, runs, earlier)
     stop = decision.met and decision.reason is None
 
     setting, priced = joint.certified, limits.prices(joint)
     miss = limits.nearest_miss(joint) if joint.infeasible else None
     bindings = binding_limits(joint, priced) if joint.estimable else []
-    predicted, half = _goal(joint, setting)
-    estimate = shortfall = more = None
-    if error is not None and known.decisive and (stop or not joint.out_of_time):
-        estimate = error.estimate
-        # The estimate may have used up the time.
-        if asks_for_the_best(problem) and (stop or not joint.out_of_time):
-            shortfall = known.shortfall(delta)
-    planner = Planner(joint, None, joint.options)
+    predicted, lower, upper = _goal(joint, setting)
+    estimate, shortfall = _estimates(joint, delta, stop)
+    planner, more = Planner(joint, None, joint.options), None
     if stop:
         more = 0
-    elif joint.estimable and not decision.met and _can_be_confirmed(joint, priced):
-        more = planner.forecast(rule, delta)
+    elif joint.estimable and not decision.met:
+        more = _forecast(planner, priced, rule, delta)
 
-    name = _name_of(problem.stopping if stopping is None else stopping)
+    name = _name_of(named_for_a_study(stopping, problem))
     warnings = [*_weak_evidence(joint), *diagnostics.outside_arms(surface, done)]
     warnings += [*diagnostics.incomplete(problem, done), *_misfits(decision, setting)]
     warnings += [notice("voided")] * (refitted(history) and name == "proved")
@@ -71,12 +74,12 @@ def assess(
         spent=Budget(surface, joint.layout.settings, wasted(surface, runs)).spent,
         averaged=len(block_names(done)) > 1,
         noises={fit.name: _noise_in_words(fit) for fit in joint.fits if fit.belief.dof > 0},
-        rule=rule.in_words(known.belief, delta),
+        rule=_waits_for(joint, rule, delta),
         met=decision.met,
         sharp=name == "guarded"
         and decision.verdict == CONTINUE
         and not (decision.met or joint.out_of_time)
-        and Sharp().should_stop(joint.state, delta),
+        and joint.meets(Sharp(), delta),
         reason=decision.reason,
         bindings=tuple(each.sentence for each in bindings),
         prices=tuple(priced),
@@ -84,6 +87,12 @@ def assess(
         share=limits.share_kept(joint)
         if problem.question == "region" and joint.estimable
         else None,
+        weights={
+            f.name: f.terms_weight
+            for f in joint.fits
+            if not f.trusted and f.terms_weight is not None
+        },
+        holes=_holes_in_words(joint),
     )
     return PlainStatus(
         runs=len(done),
@@ -91,7 +100,7 @@ def assess(
         estimable=joint.estimable,
         best=_shown(surface, setting),
         predicted=predicted,
-        noise_sd=plain(joint.fits[0].belief.noise_sd),
+        noise_sd=None if first.link.counts else plain(first.noise_sd),
         error_lower=0.0 if error is None else error.lower,
         error_upper=1.0 if error is None else error.upper,
         stop=stop,
@@ -102,8 +111,8 @@ def assess(
         stopping=name,
         error_estimate=estimate,
         shortfall=shortfall,
-        predicted_lower=plain((predicted or 0.0) - half),
-        predicted_upper=plain((predicted or 0.0) + half),
+        predicted_lower=lower,
+        predicted_upper=upper,
         on_bounds=dict(each.bound for each in bindings if each.bound),
         region=described(problem.targets) if earlier else None,
         constraints=tuple(dict.fromkeys(each.constraint for each in bindings if each.constraint)),
@@ -112,9 +121,69 @@ def assess(
         top=_rated(joint, _top(joint)),
         nearest_miss=_shown(surface, miss),
         conflict=tuple(dict.fromkeys(end.limit.name for end in in_conflict)),
+        model="smooth" if joint.smooth else "terms",
+        terms_weight=joint.terms_weight,
+        averaged_risk=None if joint.sampled is None else joint.sampled.risk,
+        block_sd=plain(first.block_sd),
+        dispersion=plain(first.noise_sd**2) if first.link.counts and joint.estimable else None,
         _wording=wording,
         _about=(problem, tuple(runs)),
     )
+
+
+def _estimates(joint: Joint, delta: float, stop: bool) -> tuple[float | None, float | None]:
+    """The chance of error and the shortfall, as far as there is a posterior and time for them."""
+    problem = joint.surface.problem
+    if not (joint.estimable and joint.decisive and (stop or not joint.out_of_time)):
+        return None, None
+    sampled = joint.averaged
+    estimate = joint.known.evidence.error.estimate if sampled is None else sampled.risk
+    # The estimate may have used up the time.
+    if not asks_for_the_best(problem) or (joint.out_of_time and not stop):
+        return estimate, None
+    # Under a link, the terms' own shortfall would be on its scale.
+    sampled = joint.sampled if problem._link.bends else sampled
+    if sampled is not None:
+        return estimate, sampled.shortfall(delta)
+    return estimate, None if problem._link.bends else joint.known.shortfall(delta)
+
+
+def _forecast(
+    planner: Planner, priced: Sequence[limits.Price], rule: Stopping, delta: float
+) -> int | None:
+    joint = planner.joint
+    if joint.waits_for_the_average(rule, delta):
+        more = averaged.forecast(joint, delta)
+    else:
+        more = planner.forecast(rule, delta) if _can_be_confirmed(joint, priced) else None
+        if more is not None and more < _FEW and not joint.is_safe(delta):
+            more = max(more, averaged.forecast(joint, delta) or 0)
+    return more and planner.whole(max(more, len(joint.lacking_runs(joint.weakest.layout))))
+
+
+def _waits_for(joint: Joint, rule: Stopping, delta: float) -> str:
+    low = f"an averaged risk below {percent(delta / 2)}"
+    if not joint.terms_count:
+        return low
+    return (
+        rule.in_words(joint.known.belief, delta) + f" under the terms, and {low}" * joint.averages
+    )
+
+
+def _holes_in_words(joint: Joint) -> str:
+    surface, factors = joint.surface, joint.surface.problem.arms.factors
+    share = holes_of(surface).width(joint.layout.settings) / 2 if joint.smooth else 0.0
+    widths = []
+    for k, factor in enumerate(factors if share > SAME_SETTING else ()):
+        low, high = (ends[k] for ends in surface.shown_extent)
+        if factor.scale == "log" and high > low:
+            widths.append(f"a ratio of {about((high / low) ** min(share, 1.0))} in {factor.name}")
+        elif factor.is_number and high > low:
+            widths.append(
+                f"{about((high - low) * min(share, 1.0))} {factor.unit}".strip()
+                + f" in {factor.name}"
+            )
+    return ", ".join(widths)
 
 
 def _can_be_confirmed(joint: Joint, priced: Sequence[limits.Price]) -> bool:
@@ -133,18 +202,19 @@ def _shown(surface: Surface, setting: Array | None) -> dict[str, float | str] | 
     )
 
 
-def _goal(joint: Joint, setting: Array | None) -> tuple[float | None, float]:
-    """The goal at a setting, and the half-width of its 95% interval, which may be NaN."""
+def _goal(joint: Joint, setting: Array | None) -> list[float | None]:
+    """The goal at a setting, and the ends of its 95% interval."""
     if setting is None or (values := limits.goal_at(joint, setting[None])) is None:
-        return None, math.nan
-    fit = joint.fits[0]
-    return float(values[0]), math.nan if fit.limit else fit.quantile * fit.errors(setting[None])[0]
+        return [None] * 3
+    if joint.fits[0].limit is not None:
+        return [float(values[0]), None, None]
+    return list(plain(joint.fits[0].interval(setting[None])[:, 0]))
 
 
 def _top(joint: Joint) -> Array:
     if joint.surface.problem.question != "top" or not joint.estimable:
         return joint.layout.settings[:0]
-    return joint.surface.space.targets.geometry.to_user(joint.known.answer)
+    return joint.surface.space.targets.geometry.to_user(joint.answer)
 
 
 def _rated(joint: Joint, settings: Array) -> tuple[dict[str, Any], ...]:
@@ -165,10 +235,21 @@ def _noise_in_words(fit: Fit) -> str:
     belief, source = fit.belief, "as given"
     if math.isfinite(belief.dof):
         source = f"estimated on {counted(int(belief.dof), 'degree')} of freedom"
-    if fit.doubts_given_noise:
+    if fit.smooth is not None and math.isfinite(fit.smooth.dof):
+        source = "estimated"
+    if fit.doubts_given_noise and fit.smooth is None:
         source += f", since the runs scatter more than the given {fit.given_noise:g}"
-    scaled = ", where noise_scale is 1" * (fit.surface.problem._noise_scale is not None)
-    return f"standard deviation {belief.noise_sd:.3g}, {source}{scaled}"
+    source += ", where noise_scale is 1" * (fit.surface.problem._noise_scale is not None)
+    text = f"standard deviation {fit.noise_sd:.3g}{' in the logarithm' * fit.link.bends}, {source}"
+    if fit.link.counts:
+        text = "that of a binomial" if isinstance(fit.link, Binomial) else "that of a Poisson count"
+        text += f", with {fit.noise_sd**2:.3g} times its variance" * (fit.noise_sd**2 > 1.05)
+    if not math.isnan(fit.block_sd):
+        text += (
+            f"; between blocks, {fit.block_sd:.3g}"
+            + f" on the {fit.link.scale}'s scale" * fit.link.counts
+        )
+    return text
 
 
 def _name_of(rule: str | StoppingRule) -> str:
@@ -189,6 +270,8 @@ def _sizes(surface: Surface, best: dict[str, float | str] | None) -> tuple[float
 
 
 def _not_estimable(fit: Fit) -> str:
+    if screening_runs(fit.surface) is not None:
+        return notice("screening", terms=counted(fit.surface.space.rank, "term"))
     missing, total = fit.model.unmeasured(fit.layout), fit.belief.parameters
     blocks = ", those of blocks included" * (total > fit.surface.space.rank)
     return notice(
@@ -206,12 +289,17 @@ def _weak_evidence(joint: Joint) -> list[str]:
     if joint.options.expired:
         left_out = ", and some tests and estimates may be left out" if joint.out_of_time else ""
         return [notice("status timed out", left_out=left_out)]
-    if problem.limits and recommends(problem, "greedy") and limits.prices(joint):
+    if (
+        problem.limits
+        and recommends(problem, "greedy")
+        and not joint.smooth
+        and limits.prices(joint)
+    ):
         return [notice("greedy on a limit")]
-    if joint.known.evidence.margin > 0:
+    if joint.seems_right if joint.smooth else joint.known.evidence.margin > 0:
         return []
     if isinstance(problem.recommendation, str):
-        return [notice("tied")] * (not problem.limits)
+        return [notice("tied")] * (not (problem.limits or joint.smooth))
     return [notice("recommendation fails" if problem.limits else "recommendation falls short")]
 
 

@@ -18,7 +18,7 @@ def certified_ranges(
     """The ranges, or an InputError that says why the study can promise none."""
     if not joint.surface.problem.limits:
         raise InputError("ranges: they are where the `limits` hold, and the problem has none")
-    if not joint.known.decisive:
+    if not joint.decisive:
         raise InputError(
             "ranges: the runs do not yet determine each model and its noise; see `status`"
         )

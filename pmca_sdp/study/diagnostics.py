@@ -5,17 +5,17 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 
 from pmca_sdp.formats.tables.run_sheets import DONE
-from pmca_sdp.formats.wording import either, shorten
+from pmca_sdp.formats.wording import either, shorten, shown_weight
+from pmca_sdp.models.fit import Fit
 from pmca_sdp.models.surface import Surface
 from pmca_sdp.problem.arrays import Array
 from pmca_sdp.problem.notices import Notice
 from pmca_sdp.problem.problem import Problem, responses_of
-from pmca_sdp.study.checking import residuals
+from pmca_sdp.study.checking import residuals, scales
 from pmca_sdp.study.checking.adequacy import FAILING, Adequacy
 from pmca_sdp.study.checking.advice import remedies
 from pmca_sdp.study.checking.columns import Column
 from pmca_sdp.study.checking.objections import allowing_for
-from pmca_sdp.study.fit import Fit
 from pmca_sdp.study.records import Run, layout_of, name_runs
 from pmca_sdp.study.warnings import notice
 
@@ -60,6 +60,13 @@ def doubts(fit: Fit) -> list[str]:
     return about(fit, _lack_of_fit(Adequacy(fit, None))) if fit.belief.estimable else []
 
 
+def smoothed(fit: Fit, code: str) -> list[str]:
+    """The warning with this code, if a response's terms have lost to the smooth alternative."""
+    return about(
+        fit, [notice(code, weight=shown_weight(fit.terms_weight or 0.0))] * bool(fit.smooth)
+    )
+
+
 def about(fit: Fit, warnings: Iterable[str]) -> list[str]:
     """Warnings on one response, which name it if the study has several."""
     if len(responses_of(fit.surface.problem)) == 1:
@@ -87,6 +94,8 @@ def _lack_of_fit(adequacy: Adequacy) -> Iterator[str]:
     if adequacy.rejects_prior:
         yield notice("prior contradicted", p=residuals.shown_p(adequacy.fit.posterior.prior_p))
     together, chance_of_cause, cause = adequacy.finding
+    if together >= FAILING and (keys := scales.better_link(adequacy.fit)) is not None:
+        yield notice("other link", remedy=scales.in_words(adequacy.fit, keys))
     if together < FAILING:
         yield notice(
             "lack of fit" if adequacy.rejects_terms else "doubtful fit",
@@ -99,17 +108,19 @@ def _lack_of_fit(adequacy: Adequacy) -> Iterator[str]:
 
 def _outlier(adequacy: Adequacy, runs: Sequence[Run]) -> Iterator[str]:
     """A run is blamed only if it also contradicts the others at its own setting."""
-    fit = adequacy.fit
+    fit = adequacy.fit.flexed
     worst, chance = (
         residuals.oddest(fit) if not adequacy.skipped and fit.has_residuals else (0, 1.0)
     )
     if chance >= adequacy.level:
         return
     miss, number = float(residuals.misses(fit)[worst]), runs[worst].number
-    side = f"{abs(miss):.3g} {'above' if miss > 0 else 'below'}"
+    told = fit.told[worst] / fit.trials[worst]
+    size = abs(told - fit.link.mean(fit.responses[worst] - miss)) if fit.link.bends else abs(miss)
+    side = f"{size:.3g} {'above' if miss > 0 else 'below'}"
     same = adequacy.repeats(fit.layout, worst)
     same[worst] = False
-    raw = fit.noise * fit.residuals
+    raw = fit.deviations
     if same.any() and np.abs(raw[same] - raw[worst]).min() > abs(miss) / 2:
         yield notice("outlier", run=number, side=side, p=residuals.shown_p(chance))
     elif not same.any():

@@ -1,12 +1,20 @@
 """A study's status in the experimenter's words."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN
 from typing import Any
 
-from pmca_sdp.formats.wording import about, percent, roughly, rounded
-from pmca_sdp.problem.problem import Limit, Problem, asks_for_the_best, goal_sign
+from pmca_sdp.formats.wording import about, percent, roughly, rounded, shown_weight
+from pmca_sdp.problem.problem import (
+    Limit,
+    Problem,
+    asks_for_the_best,
+    goal_sign,
+    link_of,
+    responses_of,
+)
+from pmca_sdp.problem.tolerances import TERMS_LEAD
 from pmca_sdp.study.analysis.limits import Price
 from pmca_sdp.study.analysis.ranges import DesignSpace
 from pmca_sdp.study.reports import shown_cell
@@ -59,6 +67,12 @@ class Narration:
 
     def _evidence(self) -> Iterator[tuple[str, str]]:
         status, words = self._status, self._words
+        for name, weight in words.weights.items():
+            share = f"{shown_weight(weight)} of the weight"
+            text = f"the stated terms, with {share} against a smooth surface"
+            if weight < TERMS_LEAD:
+                text = f"a smooth surface, since the stated terms have {share}"
+            yield "Rests on", f"{name}: {text}" if self._problem.limits else text
         if status.error_estimate is not None and self._trusted:
             yield "Risk", self._risk
             if status.shortfall is not None:
@@ -87,7 +101,13 @@ class Narration:
         if words.reason is not None and status.verdict != SPENT:
             return words.reason
         if status.verdict in (STOP, INFEASIBLE):
-            return f"{self._claim}, with {percent(1 - words.delta, most=12)} confidence"
+            sure = f"{self._claim}, with {percent(1 - words.delta, most=12)} confidence"
+            if status.model == "terms":
+                return sure
+            blind = (
+                f", and cannot see a peak narrower than the holes between the runs: {words.holes}"
+            )
+            return f"{sure}. That is an estimate under a smooth surface{blind * bool(words.holes)}"
         if status.verdict == CONFIRM:
             return "the evidence is enough if the model is right; `ask` gives the runs that test it"
         if not status.estimable:
@@ -179,11 +199,13 @@ class Narration:
     def _predicted(self) -> str:
         status = self._status
         averaged = ", in an average block" * (self._words.averaged and not self._problem.objective)
-        text = f"{self._goal} = {self.response(status.predicted or 0.0)}{averaged}"
+        share = " of the trials" * (self._problem.family == "binomial")
+        text = f"{self._goal} = {self.response(status.predicted or 0.0)}{share}{averaged}"
         if status.predicted_lower is None or status.predicted_upper is None or not self._trusted:
             return text
         low, high = self.response(status.predicted_lower), self.response(status.predicted_upper)
-        return f"{text} (95% interval for its mean: {low} to {high})"
+        middle = "median" if self._problem.transform else "mean"
+        return f"{text} (95% interval for its {middle}: {low} to {high})"
 
     def _limit(self, limit: Limit, figures: Mapping[str, Any]) -> str:
         mean, low, high = shown_figures(figures)
@@ -214,18 +236,32 @@ class Narration:
             wrong = "that some setting keeps the limits after all"
         elif self._problem.question == "best":
             wrong = f"that it breaks a limit, or that a setting within them is {self._better}"
-        if status.error_upper < _NEGLIGIBLE:
-            return f"under {percent(_NEGLIGIBLE)} {wrong}"
-        chance = f"about {percent(estimate)}"
-        if estimate < _NEGLIGIBLE:
-            chance = f"under {percent(_NEGLIGIBLE)}"
         bound = f"; certainly under {percent(status.error_upper, ROUND_CEILING)}"
-        return f"{chance} {wrong} (estimate{bound * (status.error_upper < 0.5)})"
+        text = f"{_risk_in_words(estimate)} {wrong} (estimate{bound * (status.error_upper < 0.5)})"
+        if status.error_upper < _NEGLIGIBLE:
+            text = f"{_risk_in_words(0.0)} {wrong}"
+        if status.model == "smooth" or status.averaged_risk is None:
+            return text
+        others = "other shapes" if self._words.weights else "what the terms take as known"
+        return f"{text}; averaged over {others}, {_risk_in_words(status.averaged_risk)}"
 
     def _short(self, shortfall: float) -> str:
         confidence = percent(1 - self._words.delta, most=12)
         gap = f"at most {rounded(shortfall, 2, ROUND_CEILING):,.12g} short of {self._rival}"
         return f"{gap if shortfall else 'none'}, with {confidence} confidence (estimate)"
+
+
+def _risk_in_words(chance: float) -> str:
+    return f"under {percent(_NEGLIGIBLE)}" if chance < _NEGLIGIBLE else f"about {percent(chance)}"
+
+
+def distribution_in_words(problem: Problem) -> str:
+    """What the problem says of its responses and blocks, to follow its terms."""
+    names = responses_of(problem)
+    linked = [(name, link_of(problem, name)) for name in names if link_of(problem, name).bends]
+    text = "".join(f", for the {link.scale} of `{name}`" for name, link in linked)
+    random = "random " * (problem.block_effects == "random")
+    return text + f", in {random}blocks by `{problem.block}`" * bool(problem.block)
 
 
 def goal_in_words(problem: Problem, quote: str = "") -> str:
@@ -254,6 +290,21 @@ def ranges_in_words(space: DesignSpace) -> list[tuple[str, str]]:
     texts = (" to ".join(dict.fromkeys(map(shown_cell, ends))) for ends in space.ranges.values())
     factors = space.bands.surface.problem.arms.factors
     return [(f.name, f"{text} {f.unit}".strip()) for f, text in zip(factors, texts, strict=True)]
+
+
+def effects_in_words(rows: Sequence[Mapping[str, Any]]) -> list[tuple[str, str]]:
+    """Each factor with its chance of being active, and its effect."""
+    lines = []
+    for row in rows:
+        chance = f"with a chance of {shown_weight(row['chance_active'])}"
+        text = f"active, {chance}" if row["active"] else f"not seen to matter (active {chance})"
+        if row["effect"] is not None:
+            effect, low, high = shown_figures({**row, "predicted": row["effect"]})
+            text += f"; effect {effect} ({low} to {high})"
+        if row["curvature"] is not None:
+            text += f", curvature {to_scale(row['curvature'], 400 * (row['se'] or 0.0))}"
+        lines.append((row["factor"], text))
+    return lines
 
 
 def shown_figures(figures: Mapping[str, Any]) -> list[str]:

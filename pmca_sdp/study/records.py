@@ -1,5 +1,6 @@
 """A run as a study remembers it, and the names of the columns that a study keeps for itself."""
 
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from operator import attrgetter
@@ -11,6 +12,7 @@ from pmca_sdp.formats.tables.run_sheets import DONE, PENDING, WITHDRAWN
 from pmca_sdp.models.layout import Layout
 from pmca_sdp.problem.arrays import Array
 from pmca_sdp.problem.factors import Factors
+from pmca_sdp.problem.problem import Problem, trial_columns
 
 #: The column that keeps a table's own run names, where they are not the study's numbers.
 LABEL = "run_as_told"
@@ -68,6 +70,24 @@ def results_of(runs: Sequence[Run], names: Sequence[str]) -> Array:
     """One row for each run, of these responses. NaN stands for one that the run lacks."""
     rows = [[run.responses.get(name, np.nan) for name in names] for run in runs]
     return np.array(rows, dtype=np.float64).reshape(len(runs), len(names))
+
+
+def trials_of(runs: Sequence[Run], problem: Problem) -> dict[str, Array]:
+    """Each run's number in each column of trials. `tell` has checked those that are needed."""
+    return {
+        name: np.array([_whole(run.cells.get(name, "")) for run in runs])
+        for name in trial_columns(problem)
+    }
+
+
+def _whole(cell: str) -> float:
+    found = re.fullmatch(r"([0-9]{1,15})([.,]0{0,2})?", cell)
+    return float(found[1]) if found else np.nan
+
+
+def idle_columns(runs: Iterable[Run], problem: Problem) -> list[str]:
+    """The names of the runs' other columns that the problem does not use."""
+    return [name for name in extra_columns(runs) if name not in trial_columns(problem)]
 
 
 def block_names(runs: Iterable[Run]) -> list[str]:

@@ -8,8 +8,8 @@ from pmca_sdp.formats.files import PathLike
 from pmca_sdp.formats.tables.run_sheets import STATE, check_file, header, sheet_text
 from pmca_sdp.models.surface import Surface
 from pmca_sdp.problem.errors import InputError
-from pmca_sdp.problem.problem import Problem, responses_of
-from pmca_sdp.study.records import Run, extra_columns
+from pmca_sdp.problem.problem import Problem, responses_of, trial_columns
+from pmca_sdp.study.records import Run, idle_columns
 from pmca_sdp.study.telling.intake import as_table, read_rows
 from pmca_sdp.study.telling.matching import Told
 from pmca_sdp.study.telling.merging import Merge
@@ -19,12 +19,13 @@ def cells(problem: Problem, run: Run) -> tuple[Any, ...]:
     """A run's row of a run sheet."""
     setting = problem.arms.factors.shown(run.setting)
     results = map(run.responses.get, responses_of(problem))
-    return (run.number, *[run.block] * bool(problem.block), *setting, *results)
+    trials = (run.cells.get(name) or None for name in trial_columns(problem))
+    return (run.number, *[run.block] * bool(problem.block), *setting, *trials, *results)
 
 
 def export_text(problem: Problem, runs: Sequence[Run]) -> str:
     """Every run as CSV, with its state and every column that it was told with."""
-    extras = extra_columns(runs)
+    extras = idle_columns(runs, problem)
     rows = (
         [*cells(problem, run), run.state, *(run.cells.get(name) for name in extras)] for run in runs
     )

@@ -41,6 +41,10 @@ class Wording:
     conflict: tuple[str, ...]
     #: For a region, the share of the targets that is in it.
     share: float | None
+    #: For each response whose terms are weighed, their weight.
+    weights: Mapping[str, float]
+    #: Under a smooth surface, the width of the largest hole between the runs, factor by factor.
+    holes: str
 
 
 @dataclass(frozen=True, repr=False)
@@ -67,6 +71,12 @@ class PlainStatus:
     to that question; each is a `setting` with its `predicted` goal. While no setting keeps the
     limits as fitted, `best` is None, `conflict` names those at fault, and `limits` describes the
     `nearest_miss`.
+
+    `terms_weight` is the posterior chance that the stated terms are right, against a smooth
+    surface. Below one half, the `model` is "smooth" and not "terms". The answer and its figures are
+    then estimates under the average of the two, and the bounds are 0 and 1. `averaged_risk` is the
+    chance of error under that average in either case. `block_sd` is the standard deviation of
+    random blocks, and `dispersion` the variance of counts over that of their family.
     """
 
     runs: int
@@ -95,6 +105,11 @@ class PlainStatus:
     top: tuple[dict[str, Any], ...]
     nearest_miss: dict[str, Any] | None
     conflict: tuple[str, ...]
+    model: str
+    terms_weight: float | None
+    averaged_risk: float | None
+    block_sd: float | None
+    dispersion: float | None
     _wording: Wording = field(compare=False)
     #: The study's problem and runs, for the figure.
     _about: tuple[Problem, tuple[Run, ...]] = field(compare=False)

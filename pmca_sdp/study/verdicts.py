@@ -12,7 +12,13 @@ from pmca_sdp.study.amending.regions import amended_limit
 from pmca_sdp.study.checking.adequacy import Adequacy
 from pmca_sdp.study.checking.advice import remedies
 from pmca_sdp.study.checking.columns import Column, unused_columns
-from pmca_sdp.study.checking.objections import Objection, from_causes, from_far_runs, from_outlier
+from pmca_sdp.study.checking.objections import (
+    Objection,
+    from_causes,
+    from_far_runs,
+    from_outlier,
+    from_scale,
+)
 from pmca_sdp.study.checking.residuals import shown_p
 from pmca_sdp.study.joint import Joint
 from pmca_sdp.study.planning.budget import Budget, wasted
@@ -48,8 +54,8 @@ def decide(
     earlier: Sequence[Problem] = (),
 ) -> Decision:
     """The verdict. `runs` are the study's records, `earlier` its problems with other regions."""
-    done, decisive = [run for run in runs if run.state == DONE], joint.known.decisive
-    met = bool(joint.estimable and rule.should_stop(joint.state, delta))
+    done, decisive = [run for run in runs if run.state == DONE], joint.decisive
+    met = joint.meets(rule, delta)
     examined = list(_examined(joint, done, met))
     decision = partial(Decision, met=met, examined=examined)
 
@@ -71,8 +77,10 @@ def decide(
         return decision(TOO_SMALL, reason=reason)
     if met and decisive:
         reason = _doubt(joint, examined)
-    if met and (reason is not None or not all(each.adequacy.tested for each in examined)):
+    if met and (reason is not None or not _checked(joint, examined)):
         verdict = CONFIRM
+    elif not (met or joint.smooth) and joint.waits_for_the_average(rule, delta):
+        verdict = CONTINUE if _checked(joint, examined) else CONFIRM
     elif met:
         slips = _slips(joint, examined, done if decisive else (), delta)
         if (against := objections[0] if objections else next(filter(None, slips), None)) is None:
@@ -85,12 +93,19 @@ def decide(
 
 def _examined(joint: Joint, done: Sequence[Run], met: bool) -> Iterator[Examined]:
     best = None
-    if joint.known.decisive:
+    if joint.decisive:
         best = joint.certified if met else joint.found
     for fit in joint.fits:
         adequacy, own = Adequacy(fit, best), [run for run in done if fit.name in run.responses]
         testable = own and fit.belief.estimable and not adequacy.skipped
-        yield Examined(adequacy, own, list(unused_columns(fit, own)) if testable else [])
+        yield Examined(adequacy, own, list(unused_columns(fit.flexed, own)) if testable else [])
+
+
+def _checked(joint: Joint, examined: Sequence[Examined]) -> bool:
+    """Whether the finished runs leave no check to make."""
+    if not (all(each.adequacy.tested for each in examined) and joint.is_weighed):
+        return False
+    return not any(len(joint.lacking_runs(fit.layout)) for fit in joint.fits)
 
 
 def _doubt(joint: Joint, examined: Sequence[Examined]) -> str | None:
@@ -108,6 +123,7 @@ def _doubt(joint: Joint, examined: Sequence[Examined]) -> str | None:
 def _slips(
     joint: Joint, examined: Sequence[Examined], done: Sequence[Run], delta: float
 ) -> Iterator[Objection | None]:
+    yield from (from_scale(joint, fit, delta) for fit in joint.fits if joint.decisive)
     if done:
         yield from (from_outlier(joint, each.adequacy, done, delta) for each in examined)
         yield from_far_runs(joint, done, delta)

@@ -15,6 +15,8 @@ _TEXTS = {
     "cut by the budget": "the budget leaves room for only {runs}",
     "planned for a rejected model": "these runs are planned for a model that is rejected; see "
     "`status`",
+    "screening": "the budget is too small for all {terms}, so the first runs screen the factors; "
+    "once they are told, `effects` says which matter, and `amend` can fix or drop the others",
     # The evidence
     "not estimable": "the model is not yet estimable: the runs that are done determine {known} of "
     "its {total}{blocks}; `ask` gives runs that determine the rest",
@@ -52,6 +54,11 @@ _TEXTS = {
     "lack of fit": "lack of fit: the {model} model does not fit, as {cause} ({p}); try {remedies}",
     "doubtful fit": "lack of fit: the {model} model may not fit, as {cause} ({p}); consider "
     "{remedies}",
+    "other link": "the residuals call for {remedy}, which `amend` can set",
+    "coefficients of lost terms": "these are of the stated terms, which have {weight} of the "
+    "weight against a smooth surface; `status` and `predict` go by that surface",
+    "smooth predictions": "these are estimates under a smooth surface, since the stated terms have "
+    "{weight} of the weight",
     "outlier": "run {run}: its response is {side} what the other runs predict ({p}); check it, "
     "and correct or withdraw it if it is wrong",
     "lone miss": "the model misses the response at the setting of run {run}, which is {side} what "

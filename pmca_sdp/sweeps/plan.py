@@ -139,7 +139,7 @@ def find_truth(problem: Problem) -> Truth:
         return Truth(result.lower, result.tau, result.status, 0.0)
     checker = Checker.of(problem, Options.start())
     top = checker.space.targets.geometry.to_user(checker.question.top.point[None])[0]
-    best = goal_sign(problem) * float(true_reward(problem)(top))
+    best = goal_sign(problem) * float(problem._link.mean(true_reward(problem)(top)))
     return Truth(result.lower, result.tau, result.status, best)
 
 

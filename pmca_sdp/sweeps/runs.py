@@ -74,7 +74,7 @@ def perform(task: Task) -> Trial:
     responses = -run.regret
     if asks_for_the_best(problem):
         encoded = problem.arms.factors.encode(run.recommendations)
-        responses = goal_sign(problem) * true_reward(problem)(encoded)
+        responses = goal_sign(problem) * problem._link.mean(true_reward(problem)(encoded))
     series = run.checkpoints, run.gamma_played, run.log_error, responses
     rounds, gamma, log_error, response = (tuple(each.tolist()) for each in series)
     stopped = run.stopped_at is not None

@@ -75,7 +75,7 @@ def fitted(request, tmp_path):
     runs, keys, arms, formula, terms = CASES[request.param]
     runs = runs.assign(y=70 + np.sin(runs.a * runs.b) + np.random.default_rng(1).random(len(runs)))
     problem = {"epsilon": 0.5, "response": "y", "arms": {"features": "quadratic"} | arms, **keys}
-    study = pm.Study.create(tmp_path / "s.db", problem)
+    study = pm.Study.create(tmp_path / "s.db", problem | {"trust_model": True})
     study.tell(runs, append=True)
     weights = (10 / runs.b) ** 2 if "noise_scale" in keys else 1.0
     return (

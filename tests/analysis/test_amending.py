@@ -15,7 +15,7 @@ SMALLER = PROBLEM | {"arms": ARMS | {"lower": [160, 10]}}
 def catalysts(levels, order=("temp", "catalyst"), **temp):
     factors = {"temp": {"lower": 0, "upper": 10, **temp}, "catalyst": {"levels": levels}}
     arms = {"factors": {name: factors[name] for name in order}, "features": "affine"}
-    return PROBLEM | {"arms": arms}
+    return PROBLEM | {"arms": arms, "trust_model": True}
 
 
 @pytest.fixture
@@ -74,7 +74,7 @@ def test_a_model_chosen_after_results_voids_the_proof(study, tmp_path):
     [
         ({"response": "purity"}, "must stay `yield`"),
         ({"block": "day"}, "there is no `day` for runs 1-18"),
-        ({"arms": ARMS | {"variables": ["temp", "hours"]}}, "factors must stay temp, time"),
+        ({"arms": ARMS | {"variables": ["temp", "hours"]}}, "factors must stay among temp, time"),
         ({"arms": ARMS | {"constraints": ["temp <= 0"]}}, "empty"),
         ({"arms": ARMS | {"lower": [175, 10], "upper": [175, 40]}}, "--drop-outside"),
         ({"epsilon": 0}, "positive epsilon"),

@@ -138,7 +138,7 @@ def test_a_study_takes_a_users_own_rule(tmp_path):
         def should_stop(self, state, delta):
             return state.runs >= 3
 
-    study = pm.Study.create(tmp_path / "own.db", LINE)
+    study = pm.Study.create(tmp_path / "own.db", LINE | {"trust_model": True})
     for runs, stop in (([1, 3], False), ([2], True)):
         study.tell({"x1": runs, "response": runs})
         assert study.status(stopping=AfterThree()).stop is stop

@@ -34,16 +34,33 @@ def assert_alike(found, expected, where):
         assert found == expected, where
 
 
-@pytest.mark.parametrize("name", ["program-1", "program-2"])
-def test_a_program_finds_what_it_found_then(tmp_path, name):
+# The changelog's step for a study that should judge as it did before 0.3.0.
+TRUSTING = """
+import pmca_sdp as pm
+create = pm.Study.create
+keys = {"trust_model": True, "stopping": "guarded"}
+pm.Study.create = lambda path, problem: create(path, problem | keys)
+amend = pm.Study.amend
+pm.Study.amend = lambda self, problem, **options: amend(self, problem | keys, **options)
+"""
+
+
+@pytest.mark.parametrize("upgraded", [False, True])
+@pytest.mark.parametrize(("name", "verdict"), [("program-1", 4), ("program-2", 1)])
+def test_a_program_finds_what_it_found_then(tmp_path, name, verdict, upgraded):
+    program = f"import runpy; runpy.run_path({str(HERE / f'{name}.py')!r}, run_name='__main__')"
     done = subprocess.run(
-        [sys.executable, "-W", "error", HERE / f"{name}.py"],
+        [sys.executable, "-W", "error", "-c", TRUSTING * upgraded + program],
         cwd=tmp_path,
         capture_output=True,
         text=True,
     )
     assert done.returncode == 0, done.stderr
-    assert_alike(json.loads(done.stdout), json.loads((HERE / f"{name}.json").read_text()), "")
+    expected = json.loads((HERE / f"{name}.json").read_text())
+    if not upgraded:
+        # Their few levels cannot rule out other shapes, so by default check runs are still due.
+        expected["status"][verdict] = {True: False, "stop": "confirm"}[expected["status"][verdict]]
+    assert_alike(json.loads(done.stdout), expected, "")
 
 
 @pytest.mark.parametrize(

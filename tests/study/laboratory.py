@@ -54,6 +54,11 @@ def create(folder, name="study.db", **keys):
     return pm.Study.create(folder / name, PROBLEM | keys)
 
 
+def trusting(folder, name="study.db", **keys):
+    """A study that tests its terms in place of weighing them, and stops by the certified bound."""
+    return create(folder, name, **{"trust_model": True, "stopping": "guarded"} | keys)
+
+
 def exported(study):
     return list(csv.DictReader(io.StringIO(study.export())))
 

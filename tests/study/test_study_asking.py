@@ -4,7 +4,7 @@ import itertools
 
 import numpy as np
 import pytest
-from laboratory import ARMS, GRID, create, exported, filled, measured, save, states, truth
+from laboratory import ARMS, GRID, create, exported, filled, measured, save, states, trusting, truth
 
 import pmca_sdp as pm
 from benchmarks import studies
@@ -64,7 +64,7 @@ def test_the_fewest_runs_are_as_good_as_the_best_known_design(tmp_path):
 
 def test_later_runs_beat_another_copy_of_the_factorial(tmp_path):
     rows = measured(GRID, sd=0.01)
-    study = create(tmp_path)
+    study = trusting(tmp_path)
     study.tell(rows)
     known = study.problem.to_dict() | {"reward": "80 - 0.01*(temp - 180)^2 - 0.02*(time - 22)^2"}
     aimed, repeated = (
@@ -75,7 +75,7 @@ def test_later_runs_beat_another_copy_of_the_factorial(tmp_path):
 
 
 def test_the_forecast_is_about_what_stopping_takes(tmp_path):
-    study = create(tmp_path, noise_sd=3.0)
+    study = trusting(tmp_path, noise_sd=3.0)
     study.tell(measured(GRID, sd=0))
     more = study.status().more_runs
     study.tell(filled(study.ask(int(0.85 * more)), sd=0))

@@ -43,7 +43,7 @@ def test_json_has_the_documented_keys_and_warnings_go_to_standard_error(pmca, tm
     assert status == {
         **{"runs": 0, "pending": 0, "estimable": False, "best": None, "predicted": None},
         **{"noise_sd": None, "error_lower": 0, "error_upper": 1, "stop": False, "more_runs": None},
-        **{"verdict": "continue", "stopping": "guarded", "error_estimate": None, "shortfall": None},
+        **{"verdict": "continue", "stopping": "sharp", "error_estimate": None, "shortfall": None},
         **{
             "predicted_lower": None,
             "predicted_upper": None,
@@ -52,6 +52,8 @@ def test_json_has_the_documented_keys_and_warnings_go_to_standard_error(pmca, tm
             "region": None,
             "constraints": [],
             "limits": {},
+            "model": "terms",
+            **dict.fromkeys(("terms_weight", "averaged_risk", "block_sd", "dispersion")),
             "optima": [],
             "top": [],
             "nearest_miss": None,

@@ -175,7 +175,7 @@ def test_while_no_setting_is_known_to_keep_the_limits_it_looks_for_one(tmp_path)
 def test_a_wrong_model_of_a_limit_is_named_and_bars_the_stop_and_the_ranges(tmp_path):
     table = measured(np.tile(GRID, (8, 1)))
     table["haze"] += 0.5 * table["a"] ** 3
-    status = (study := create(tmp_path, table)).status()
+    status = (study := create(tmp_path, table, trust_model=True)).status()
     assert status.verdict == "model rejected"
     assert "does not describe `haze`, so try the term `a^3`" in str(status)
     assert "kept with a chance" not in str(status)

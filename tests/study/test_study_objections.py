@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from laboratory import GRID, PROBLEM, create, measured, truth
+from laboratory import GRID, PROBLEM, create, measured, trusting, truth
 from scipy import stats
 
 import pmca_sdp as pm
@@ -236,7 +236,7 @@ def test_a_check_at_the_best_setting_that_fails_does_not_stop(tmp_path):
     for p in (0.5, 0.003):
         level = model[-1] @ theta - stats.t(44).isf(p / 2) * error
         checks = [{"temp": 180, "time": 22, "yield": level + step} for step in (-0.3, 0, 0.3)]
-        study = create(tmp_path, f"{p}.db")
+        study = trusting(tmp_path, f"{p}.db")
         study.tell(rows + checks)
         verdicts[p] = study.status().verdict, study.status().stop
     assert verdicts == {0.5: ("stop", True), 0.003: ("confirm", False)}
@@ -257,7 +257,9 @@ def test_no_stop_that_rests_on_a_run_far_outside(tmp_path):
     temp, objections = np.repeat([150, 162, 175, 188, 200], [6, 2, 1, 2, 6]), 0
     for seed in range(20):
         y = np.random.default_rng(seed).normal(80 - 0.003 * (temp - 185) ** 2)
-        study = pm.Study.create(tmp_path / f"{seed}.db", {"epsilon": 0.3, "arms": arms})
+        study = pm.Study.create(
+            tmp_path / f"{seed}.db", {"epsilon": 0.3, "trust_model": True, "arms": arms}
+        )
         study.tell({"temp": [1500, *temp[1:]], "response": y}, allow_outside=True)
         status = study.status()
         assert status.verdict != "stop"

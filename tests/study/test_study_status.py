@@ -4,7 +4,7 @@ import itertools
 
 import numpy as np
 import pytest
-from laboratory import ARMS, GRID, create, measured, truth
+from laboratory import ARMS, GRID, create, measured, trusting, truth
 from scipy import stats
 
 import pmca_sdp as pm
@@ -33,7 +33,7 @@ def test_status_agrees_with_a_textbook_regression_in_blocks(tmp_path, goal, nois
     rows = measured(settings)
     y = np.array([row["yield"] for row in rows]) + 5 * days
     keys = {"noise_sd": noise_sd} if noise_sd else {}
-    study = create(tmp_path, goal=goal, block="day", **keys)
+    study = trusting(tmp_path, goal=goal, block="day", **keys)
     study.tell([r | {"day": d, "yield": sign * v} for r, d, v in zip(rows, days, y, strict=True)])
     status = study.status()
 
@@ -107,7 +107,7 @@ def test_a_mixture_typed_short_counts_as_the_blend_that_was_meant(tmp_path):
 
 def test_targets_and_recommendation_decide_the_answer(tmp_path):
     def status(name, **keys):
-        study = create(tmp_path, name, **keys)
+        study = trusting(tmp_path, name, **keys)
         study.tell(measured(GRID * 3, sd=0.5))
         return study.status()
 
@@ -150,7 +150,7 @@ def test_no_stop_without_an_estimate_of_the_noise(tmp_path, rows, warning):
 
 
 def test_no_stop_on_fewer_than_five_residuals(tmp_path):
-    study = create(tmp_path)
+    study = trusting(tmp_path)
     study.tell(measured(GRID, sd=1e-3))
     status = study.status()
     assert status.error_upper < 1e-6
@@ -169,11 +169,12 @@ def test_a_cubic_response_shows_as_lack_of_fit(tmp_path, replicated):
 
     spread = np.random.default_rng(0).uniform([150, 10], [200, 40], (30, 2)).tolist()
     rows = measured(GRID * 3 if replicated else spread, sd=0.2, process=cubic)
-    assert warnings_of(tmp_path, rows)[0].startswith("lack of fit")
+    assert warnings_of(tmp_path, rows, trust_model=True)[0].startswith("lack of fit")
 
 
 def test_a_noise_sd_that_is_too_small_is_noticed(tmp_path):
-    assert "but noise_sd is 0.2" in warnings_of(tmp_path, measured(GRID * 2), noise_sd=0.2)[0]
+    warnings = warnings_of(tmp_path, measured(GRID * 2), noise_sd=0.2, trust_model=True)
+    assert "but noise_sd is 0.2" in warnings[0]
 
 
 @pytest.mark.parametrize("cell", [lambda k: f"lot {k // 9}", lambda k: f"{k // 9 + k / 100:.2f}"])
@@ -191,7 +192,8 @@ def test_a_slip_of_the_decimal_point_is_noticed(tmp_path):
 
 def test_a_best_setting_far_from_every_run_is_flagged(tmp_path):
     corner = [(150 + (temp - 150) / 5, time) for temp, time in GRID * 2]
-    assert "far from every run" in warnings_of(tmp_path, measured(corner, sd=0.01))[-1]
+    warnings = warnings_of(tmp_path, measured(corner, sd=0.01), trust_model=True)
+    assert "far from every run" in warnings[-1]
 
 
 @pytest.mark.parametrize(

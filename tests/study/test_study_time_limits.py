@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from laboratory import GRID, create, measured
+from laboratory import GRID, measured, trusting
 
 import pmca_sdp as pm
 
@@ -43,6 +43,6 @@ def test_a_report_without_time_says_what_it_left_out(wide, tmp_path):
 
 
 def test_a_small_model_is_still_tested(tmp_path):
-    study = create(tmp_path)
+    study = trusting(tmp_path)
     study.tell(measured(GRID * 3, process=lambda temp, time: (temp - 175) ** 2 * time / 100))
     assert study.status(time_limit=0).verdict == "model rejected"

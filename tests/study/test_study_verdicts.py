@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from laboratory import GRID, create, measured, truth
+from laboratory import GRID, create, measured, trusting, truth
 
 import pmca_sdp as pm
 
@@ -46,7 +46,7 @@ def test_two_rounded_replicates_that_agree_do_not_reject_a_right_model(tmp_path,
 
 
 def test_a_wrong_model_is_rejected_without_any_noise(tmp_path):
-    assert finish(create(tmp_path), cubic, sd=0.0)[-1].verdict == "model rejected"
+    assert finish(trusting(tmp_path), cubic, sd=0.0)[-1].verdict == "model rejected"
 
 
 def test_the_first_batch_has_more_than_three_levels(tmp_path):
@@ -58,7 +58,7 @@ def test_the_first_batch_has_more_than_three_levels(tmp_path):
 
 @pytest.mark.parametrize(("process", "verdict"), [(truth, "stop"), (cubic, "model rejected")])
 def test_three_levels_never_stop_without_check_runs(tmp_path, process, verdict):
-    study = create(tmp_path)
+    study = trusting(tmp_path)
     study.tell(measured(GRID * 3, sd=0.2, process=process))
     before = study.status()
     assert (before.verdict, before.stop) == ("confirm", True)
@@ -73,14 +73,14 @@ def test_three_levels_never_stop_without_check_runs(tmp_path, process, verdict):
 
 def test_a_response_in_the_logarithm_is_told_to_use_a_log_scale(tmp_path):
     arms = {"factors": {"conc": {"lower": 0.01, "upper": 10}}, "features": "quadratic"}
-    study = create(tmp_path, epsilon=1, arms=arms)
+    study = trusting(tmp_path, epsilon=1, arms=arms)
     last = finish(study, lambda conc: 80 - 8 * (np.log10(conc) + 0.5) ** 2, sd=0.3)[-1]
     assert last.verdict == "model rejected"
     assert 'scale = "log"' in str(last)
 
 
-def test_the_default_rule_says_when_sharp_is_met(tmp_path):
-    study, said = create(tmp_path), []
+def test_guarded_says_when_sharp_is_met(tmp_path):
+    study, said = trusting(tmp_path), []
     for seed in range(12):
         study.tell(measured(GRID, seed, sd=2), append=True)
         guarded, sharp = study.status(), study.status(stopping="sharp")

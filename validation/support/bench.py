@@ -68,8 +68,10 @@ def main(scripts: dict[str, Script], arguments: Sequence[str] | None = None) -> 
     try:
         problem = None if options.problem is None else pm.load_problem(options.problem)
         if problem is not None:
-            if list(scripts) != ["questions"]:
-                check_asks_for_the_best(problem, "every script but questions.py takes")
+            if not set(scripts) <= {"questions", "specifications"}:
+                check_asks_for_the_best(
+                    problem, "every script but questions.py and specifications.py takes"
+                )
             true_rewards(problem)
             if problem.noise_sd is None:
                 output.note("The problem gives no noise_sd, so noise_sd = 1 is assumed.")

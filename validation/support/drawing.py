@@ -1,12 +1,14 @@
 """Figures in the package's own style."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from pmca_sdp.drawing import style
 from pmca_sdp.sweeps.figures import COLOURS, THEORY, draw_band
+from validation.support.bench import Bench
 
 __all__ = ["COLOURS", "THEORY", "draw_band", "panels"]
 
@@ -18,3 +20,13 @@ def panels(title: str, labels: Sequence[tuple[str, str, str]]) -> tuple[Figure, 
     for axes, (x, y, heading) in zip(row, labels, strict=True):
         style.dress(axes, x, y, heading)
     return figure, row
+
+
+def runs_by_case(bench: Bench, title: str, runs: Mapping[str, Sequence[int]], name: str) -> None:
+    """Save a figure with a row for each case, and a mark at the runs of each of its studies."""
+    figure, (axes,) = panels(title, [("runs to the verdict", "", "")])
+    for row, made in enumerate(runs.values()):
+        axes.plot(made, np.full(len(made), row), "|", color=style.BLUE, alpha=0.5)
+    axes.set(xscale="log", yticks=range(len(runs)), yticklabels=list(runs))
+    axes.invert_yaxis()
+    bench.save(figure, name)

@@ -21,7 +21,8 @@ def on_a_cube(names: str, reward: str, **limits: dict[str, Any]) -> dict[str, An
     """A quadratic model on [−1, 1] for each letter, with ε = 0.5 and σ = 1 for the goal."""
     factors = {name: {"lower": -1, "upper": 1} for name in names}
     arms = {"features": "quadratic", "factors": factors}
-    return {"epsilon": 0.5, "reward": reward, "noise_sd": 1, "limits": limits, "arms": arms}
+    keys = {"epsilon": 0.5, "reward": reward, "noise_sd": 1, "trust_model": True}
+    return keys | {"limits": limits, "arms": arms}
 
 
 def active_limit(dim: int, noise_sd: float) -> dict[str, Any]:

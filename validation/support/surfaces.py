@@ -63,10 +63,16 @@ def cube_maxima(squares: Array, slopes: Array) -> Array:
 
 
 @cache
-def box(dim: int, epsilon: float = EPSILON, lower: float = -1.0, upper: float = 1.0) -> Surface:
+def box(
+    dim: int,
+    epsilon: float = EPSILON,
+    lower: float = -1.0,
+    upper: float = 1.0,
+    trusted: bool = True,
+) -> Surface:
     """A quadratic model on a cube, with σ unknown."""
     arms = {"kind": "box", "lower": [lower] * dim, "upper": [upper] * dim, "features": "quadratic"}
-    return Surface(pm.load_problem({"epsilon": epsilon, "arms": arms}))
+    return Surface(pm.load_problem({"epsilon": epsilon, "trust_model": trusted, "arms": arms}))
 
 
 @dataclass(frozen=True)
@@ -91,10 +97,12 @@ def run_study(
     stopping: str,
     design: Callable[[Joint], Array] | None = None,
     cap: float = CAP,
+    block_effect: Callable[[int], Array] | None = None,
 ) -> Ending:
     """Ask and tell the default batches until a verdict ends the study, or `cap` runs are made.
 
     A `design` gives the batches instead. It makes no check runs, and stops when the rule is met.
+    `block_effect` draws the effects of so many blocks.
     """
     rule, dim = stopping_of(stopping, surface.problem), surface.problem.arms.terms.dim
     layout = none = Layout.of(np.empty((0, dim)), 0)
@@ -108,9 +116,14 @@ def run_study(
                 verdict = "stop" if rule.should_stop(fit.state, DELTA) else CONTINUE
             if verdict not in (CONTINUE, CONFIRM) or len(layout) >= cap:
                 return Ending(verdict, len(layout), fit)
-            runs = design(fit) if design else Chooser(fit, none, None, rule, DELTA).choose(None)[0]
-            layout = layout.then(Layout.of(runs, 0))
-            responses = np.vstack([responses, observe(runs).reshape(len(runs), -1)])
+            chooser = Chooser(fit, none, None, rule, DELTA)
+            runs = design(fit) if design else chooser.choose(None)[0]
+            blocks = chooser.blocks_of(len(runs)) + len(np.unique(layout.blocks))
+            layout = layout.then(Layout(runs, blocks * bool(surface.problem.block)))
+            shifts = (
+                0.0 if block_effect is None else block_effect(len(runs))[blocks - blocks[0], None]
+            )
+            responses = np.vstack([responses, observe(runs).reshape(len(runs), -1) + shifts])
 
 
 def noisy(mean: Callable[[Array], Array], rng: np.random.Generator) -> Callable[[Array], Array]:

@@ -104,10 +104,9 @@ class Outputs:
         if self.out is not None:
             result.save(self.out)
         if whole is not None and self.sheet is not None:
-            rows = run_sheets.shuffled(whole.points, whole.counts, result.problem, self.seed, made)
-            run_sheets.write_sheet(
-                self.sheet, run_sheets.header(result.problem, blocks=False), rows
-            )
+            given = whole.points, whole.counts, whole.blocks, result.problem
+            header = run_sheets.header(result.problem, blocks=whole.blocks is not None)
+            run_sheets.write_sheet(self.sheet, header, run_sheets.shuffled(*given, self.seed, made))
         if self.plot is not None:
             from pmca_sdp.drawing import style
 
@@ -123,7 +122,8 @@ def bounds(problem: "pm.Problem", lower: float, upper: float, sampled: bool = Fa
     """A certified value."""
     unit = " per unit of cost" * (problem._cost is not None)
     caveat = " for a random sample of the targets, so an estimate for them all" * sampled
-    return f"in {interval(lower, upper)}{unit}, certified{caveat}"
+    local = ", for the Gaussian approximation at this θ" * problem._link.bends
+    return f"in {interval(lower, upper)}{unit}, certified{caveat}{local}"
 
 
 def answer(problem: "pm.Problem", settings: "Array") -> list[tuple[str, str]]:
@@ -145,7 +145,7 @@ def answer(problem: "pm.Problem", settings: "Array") -> list[tuple[str, str]]:
         return [("Region", f"where {regions.in_words(*problem.limits.values())}{count}")]
     fields = [("Recommended ζ", display.setting(targets, settings))]
     for limit in problem.limits.values():
-        mean = float(limit_reward(limit)(encode(settings)))
+        mean = float(limit._link.mean(limit_reward(limit)(encode(settings))))
         fields.append(("Limit", f"{regions.in_words(limit)}; it is {mean:.6g} there"))
     return fields
 
@@ -161,8 +161,14 @@ def print_weights(result: "Designed", arms: "pm.ArmSet") -> None:
 
 def print_runs(problem: "pm.Problem", whole: "pm.Runs", sheet: Path | None, made: int = 0) -> None:
     """Print whole runs, or say where they are."""
-    total = f"{counted(int(whole.counts.sum()), 'run')} at {counted(len(whole.points), 'setting')}"
+    settings = counted(len(set(map(tuple, whole.points))), "setting")
+    total = f"{counted(int(whole.counts.sum()), 'run')} at {settings}"
     best = "the best addition's" if made else "the best design's"
+    if whole.blocks is not None:
+        total, best = (
+            f"{total}, in {counted(len(set(whole.blocks)), 'block')}",
+            f"{best} with no blocks",
+        )
     fields = [
         ("Whole runs", total + f", to add to the {made:,} made" * (made > 0)),
         ("Their efficiency", f"{display.at_least(whole.efficiency)} of {best}, certified"),
@@ -173,4 +179,10 @@ def print_runs(problem: "pm.Problem", whole: "pm.Runs", sheet: Path | None, made
     output.print_fields(fields)
     output.say()
     counts = [str(count) for count in whole.counts]
-    display.print_design(problem.arms, whole.points, "runs", counts, whole="--sheet")
+    heading = "runs"
+    if whole.blocks is not None:
+        heading = f"{problem.block}: runs"
+        counts = [
+            f"{block + 1}: {count}" for block, count in zip(whole.blocks, counts, strict=True)
+        ]
+    display.print_design(problem.arms, whole.points, heading, counts, whole="--sheet")

@@ -97,9 +97,16 @@ def _estimates(result: "pm.Result", uniform: float) -> list[tuple[str, str]]:
         else 1.0
     )
     count, noise = planned_runs(problem, result.upper / each, delta=0.05), problem.noise_sd
-    if problem.stopping in ("sharp", "proved") and narrow and result.upper > 0 and count < 1e15:
+    if (
+        problem.stopping in ("sharp", "proved")
+        and narrow
+        and result.upper > 0
+        and count < 1e15
+        and not problem._link.bends
+    ):
         count = runs_by_design(stopping_of(None, problem), result, 0.05, int(count))
     basis = "assuming noise_sd = 1" if noise is None else f"at noise_sd = {noise:g}"
+    basis = "with no more noise than such counts have" if problem._link.counts else basis
     needed = "out of reach" if narrow else "unknown"
     if math.isfinite(count):
         needed = f"{'after' if narrow else 'within'} about {roughly(count)} runs"

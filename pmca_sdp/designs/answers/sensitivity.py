@@ -48,6 +48,8 @@ def gradient_of(result: PlainResult, options: Options) -> dict[str, Any]:
     problem, inner = result.problem, encoded(result)
     if math.isinf(result.upper) or not (result.lower or result.upper == 0):
         raise PmcaError("gradient: the result has no design or no witness; solve for longer")
+    if problem._link.bends:
+        raise PmcaError(f"gradient: there is none under {problem._link.declared}")
     measured = measures_the_goal(problem)
     if result.upper == 0:
         return {

@@ -36,6 +36,12 @@ def of_problem(problem: Problem) -> Json:
             f"the proof format has no {what}; `verify` checks this certificate in floating point",
         )
     true_reward(problem)
+    if problem._link.bends:
+        raise ProofError(
+            "unsupported",
+            f"the proof format has no {problem._link.declared}; `verify` checks this certificate "
+            "in floating point",
+        )
     if problem._cost is not None or problem._noise_scale is not None:
         raise ProofError(
             "unsupported",

@@ -38,6 +38,8 @@ class Judge(ABC):
     #: The share that may be given up for settings with fewer digits.
     shortening = 1e-3
     restarts, refinements = 6, 16
+    #: The order of the norm of the directions' scores that stands for the value.
+    power = 1
     directions: Array
 
     def __init__(self, criterion: Criterion, count: int, options: Options, sunk: float) -> None:
@@ -95,6 +97,7 @@ class WorstCase(Judge):
     """
 
     criterion: Gamma
+    power = 16
 
     def __init__(
         self, gamma: Gamma, count: int, options: Options, sunk: float, hard: Array

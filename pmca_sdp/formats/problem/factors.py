@@ -18,7 +18,7 @@ from pmca_sdp.formats.wording import shorten, suggest, within
 from pmca_sdp.problem.algebra.quadratic import Constraint, as_typed
 from pmca_sdp.problem.arrays import Array, frozen
 from pmca_sdp.problem.errors import InputError
-from pmca_sdp.problem.factors import Categorical, Factor, Factors, Logarithmic
+from pmca_sdp.problem.factors import Categorical, Factor, Factors, Inert, Logarithmic
 
 
 def build_factors(tables: Mapping[str, FactorTable], key: str, like: Factors | None) -> Factors:
@@ -27,7 +27,7 @@ def build_factors(tables: Mapping[str, FactorTable], key: str, like: Factors | N
         raise InputError(f"{key}: is empty; a set needs at least one factor")
     names = values.names(list(tables), key)
     if like is None:
-        made = Factors(_factor(name, tables[name], f"{key}.{name}") for name in names)
+        made = Factors(_marked(name, tables[name], f"{key}.{name}") for name in names)
         limits.check(len(made.columns), limits.DIMENSION, key, "variables and indicators")
         return made
     if set(names) != (wanted := {factor.name for factor in like}):
@@ -108,6 +108,17 @@ def _ends(table: FactorTable, key: str) -> Array:
     return np.array([lower, upper])
 
 
+def _marked(name: str, table: FactorTable, key: str) -> Factor:
+    """A factor with its flags."""
+    if not table.inert:
+        return replace(_factor(name, table, key), hard_to_change=table.hard_to_change)
+    if table.lower is None or table.lower != table.upper or table.step or table.levels is not None:
+        raise InputError(
+            f"{key}.inert: is for a number that is fixed, with `lower` equal to `upper`"
+        )
+    return Inert(name, table.unit or "", value=table.lower)
+
+
 def _factor(name: str, table: FactorTable, key: str, fewest: int = 2) -> Factor:
     levels, unit = None, table.unit or ""
     if table.levels is not None:
@@ -140,13 +151,15 @@ def _factor(name: str, table: FactorTable, key: str, fewest: int = 2) -> Factor:
 
 def _alike(like: Factor, table: FactorTable, key: str) -> Factor:
     """A factor with its own range or levels, and the encoding of another."""
+    if isinstance(like, Inert):
+        return like
     if like.scale == "log" and "scale" not in table.model_fields_set:
         table = table.model_copy(update={"scale": "log"})
     own = _factor(like.name, table, key, fewest=1)
     if type(own) is not type(like):
         raise InputError(f"{key}: must have the same scale, and text levels or none, in every set")
     if like.is_number or own.is_number:
-        return replace(own, unit=like.unit)
+        return replace(own, unit=like.unit, hard_to_change=like.hard_to_change)
     with within(f"{key}.levels"):
         chosen = sorted(values.level(like, name) for name in own.names)
     return replace(like, levels=frozen(np.array(chosen, dtype=np.float64)))

@@ -16,8 +16,10 @@ import numpy as np
 from pmca_sdp.formats import files, labels, values
 from pmca_sdp.formats.keys import validate
 from pmca_sdp.formats.problem import catalogue, features, formulas, kernels, questions, schema
+from pmca_sdp.formats.problem.responses import block_column, goal_link
 from pmca_sdp.formats.problem.sets import build_sets
 from pmca_sdp.formats.wording import shorten, suggest
+from pmca_sdp.problem.algebra.links import Link
 from pmca_sdp.problem.arrays import Array, frozen
 from pmca_sdp.problem.errors import InputError
 from pmca_sdp.problem.problem import Prior, Problem
@@ -113,7 +115,8 @@ def build_problem(
         features.positive(stated[key], arms, key) if key in stated else None
         for key in ("cost", "noise_scale")
     )
-    _check_columns(table, arms)
+    link, block = goal_link(table), block_column(table, arms)
+    _check_columns(table, arms, block, [link, *(limit._link for limit, _ in limits.values())])
     prior = _prior(stated.get("prior", "flat"), len(arms.terms))
     if prior is not None and arms.features == "tabulated" and "rank" not in arms._table:
         tables = [arms.factors.encode(x.points) for x in (arms, targets) if x.points is not None]
@@ -138,7 +141,7 @@ def build_problem(
         prior=prior,
         recommendation=recommendation,
         response=table.response,
-        block=table.block,
+        block=block,
         arms=arms,
         targets=arms if targets is given else targets,
         question=table.question,
@@ -146,6 +149,7 @@ def build_problem(
         top=table.top,
         _objective=None if objective is None else questions.known_objective(objective, arms),
         _reward=reward,
+        _link=link,
         _table=stated,
         _cost=cost,
         _noise_scale=noise_scale,
@@ -217,8 +221,15 @@ def _prior(prior: str | dict[str, Array], size: int) -> Prior | None:
     return Prior(prior["mean"], covariance)
 
 
-def _check_columns(table: schema.ProblemTable, arms: ArmSet) -> None:
+def _check_columns(
+    table: schema.ProblemTable, arms: ArmSet, block: str | None, links: Sequence[Link]
+) -> None:
     if "response" in table.model_fields_set and table.response in arms.variables:
         raise InputError(f"response: `{table.response}` is also the name of a variable")
-    if table.block in (*arms.variables, table.response):
-        raise InputError(f"block: `{table.block}` is also the name of a variable or the response")
+    taken = (*arms.variables, table.response, *(table.limits or ()))
+    if block in taken:
+        raise InputError(f"block: `{block}` is also the name of a variable or the response")
+    for link in (link for link in links if link.trials in (*taken, block)):
+        raise InputError(
+            f"trials: `{link.trials}` is also the name of a variable, a response or the block"
+        )

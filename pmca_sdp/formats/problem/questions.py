@@ -7,7 +7,7 @@ from typing import Any
 
 from pmca_sdp.formats import labels, values
 from pmca_sdp.formats.keys import validate
-from pmca_sdp.formats.problem import features, formulas, schema
+from pmca_sdp.formats.problem import features, formulas, responses, schema
 from pmca_sdp.formats.wording import shorten, within
 from pmca_sdp.problem.algebra import polynomials
 from pmca_sdp.problem.algebra.functions import Formula, formula_of
@@ -82,7 +82,9 @@ def build_limit(
         )
     theta, reward = features.response(keys.theta, keys.reward, arms, f"{key}.")
     stated = keys.stated() | ({} if keys.theta is None else {"theta": theta})
-    return Limit(name, lower, upper, theta, keys.noise_sd, epsilon, keys.unit, reward), stated
+    link = responses.build_link(keys, f"{key}.")
+    responses.check_ends(link, keys.lower, keys.upper, key)
+    return Limit(name, lower, upper, theta, keys.noise_sd, epsilon, keys.unit, reward, link), stated
 
 
 def _epsilon(key: str, keys: schema.LimitTable, table: schema.ProblemTable) -> float:

@@ -120,6 +120,19 @@ def _as_given(value: Any, key: str) -> Any:
 
 
 Given = Annotated[Any, checked(_as_given)]
+Flag = Annotated[bool, Field(strict=True)]
+
+
+def _trials(value: Any, key: str) -> int | str:
+    return values.name(value, key) if isinstance(value, str) else _count(value, key)
+
+
+class ResponseKeys(Keys):
+    """How a measured response is distributed."""
+
+    family: Literal["gaussian", "binomial", "poisson"] = "gaussian"
+    transform: Literal["log"] | None = None
+    trials: Annotated[int | str | None, checked(_trials)] = None
 
 
 class FactorTable(Keys):
@@ -129,6 +142,8 @@ class FactorTable(Keys):
     levels: Given = None
     scale: Literal["linear", "log"] = "linear"
     unit: Name | None = None
+    hard_to_change: Flag = False
+    inert: Flag = False
 
 
 class MixtureTable(Inner):
@@ -212,7 +227,7 @@ KINDS: dict[str, type[SetTable]] = {
 }
 
 
-class LimitTable(Keys):
+class LimitTable(ResponseKeys):
     """A response that must stay between two ends."""
 
     lower: Annotated[float | None, checked(_side, absent=-math.inf)] = None
@@ -230,7 +245,7 @@ class LimitTable(Keys):
         return super().advice(table, name)
 
 
-class ProblemTable(Keys):
+class ProblemTable(ResponseKeys):
     """The top level of a problem file."""
 
     question: Literal["best", "feasible", "region", "top"] = "best"
@@ -257,7 +272,11 @@ class ProblemTable(Keys):
     stopping: Literal["guarded", "sharp", "proved", "posterior", "covering", "anytime"] = "guarded"
     budget: Annotated[Length, Field(gt=0)] | None = None
     response: Name = "response"
+    trust_model: Flag | None = None
     block: Name | None = None
+    block_effects: Literal["fixed", "random"] | None = None
+    block_size: Annotated[int | None, checked(_count)] = None
+    block_ratio: Length | None = None
     arms: Any
     targets: Any = None
 

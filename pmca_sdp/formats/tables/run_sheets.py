@@ -12,7 +12,7 @@ from pmca_sdp.formats.files import PathLike
 from pmca_sdp.formats.tables.table import format_csv, write_csv
 from pmca_sdp.problem.arrays import Array, Indices
 from pmca_sdp.problem.errors import InputError
-from pmca_sdp.problem.problem import Problem, measures_the_goal, responses_of
+from pmca_sdp.problem.problem import Problem, measures_the_goal, responses_of, trial_columns
 
 #: The column of run numbers.
 RUN = "run"
@@ -24,7 +24,7 @@ DONE, PENDING, WITHDRAWN = "done", "pending", "withdrawn"
 def header(problem: Problem, blocks: bool = True) -> list[str]:
     """The columns of a run sheet."""
     block = filter(None, [problem.block] * blocks)
-    return [RUN, *block, *problem.arms.variables, *responses_of(problem)]
+    return [RUN, *block, *problem.arms.variables, *trial_columns(problem), *responses_of(problem)]
 
 
 def check_names(problem: Problem, reserved: Sequence[str] = (RUN,)) -> None:
@@ -53,15 +53,34 @@ def check_file(path: PathLike, problem: Problem, runs: int, key: str) -> None:
     limits.check(runs * len(header(problem)), limits.CELLS, key, "cells")
 
 
+def in_random_order(blocks: Indices, rng: np.random.Generator) -> Indices:
+    """An order for some runs that keeps each block's together. Blocks are in random order too."""
+    order = rng.permutation(len(blocks))
+    if not blocks.any():
+        return order
+    return np.asarray(
+        order[np.argsort(rng.permutation(blocks.max() + 1)[blocks[order]], kind="stable")]
+    )
+
+
 def shuffled(
-    points: Array, counts: Indices, problem: Problem, seed: int, made: int = 0
+    points: Array,
+    counts: Indices,
+    blocks: Indices | None,
+    problem: Problem,
+    seed: int,
+    made: int = 0,
 ) -> Iterator[tuple[object, ...]]:
     """The rows of a sheet for whole runs, in random order, numbered after those `made`."""
     settings = list(map(problem.arms.factors.shown, points))
-    each = np.repeat(np.arange(len(counts)), counts)
-    order = np.random.default_rng(seed).permutation(each).tolist()
-    blanks = [None] * len(responses_of(problem))
-    return ((run, *settings[index], *blanks) for run, index in enumerate(order, made + 1))
+    each, names = np.repeat(np.arange(len(counts)), counts), dict[int, int]()
+    groups = 0 * each if blocks is None else blocks[each]
+    blanks = [None] * len([*trial_columns(problem), *responses_of(problem)])
+    for run, k in enumerate(
+        in_random_order(groups, np.random.default_rng(seed)).tolist(), made + 1
+    ):
+        block = [] if blocks is None else [names.setdefault(groups[k], len(names) + 1)]
+        yield (run, *block, *settings[each[k]], *blanks)
 
 
 def sheet_text(columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:

@@ -31,6 +31,9 @@ _LETTER = re.compile(r"^[a-z]\d{0,2} ?: ?")
 _SUMMARIES = frozenset({"total", "totals", "grand total", "sum", "mean", "average"})
 NO_FACTORS = Factors(())
 
+_OUTCOMES = dict.fromkeys(("pass", "passed", "yes", "true"), "1")
+_OUTCOMES |= dict.fromkeys(("fail", "failed", "no", "false"), "0")
+
 
 @dataclass(frozen=True, eq=False)
 class Table:
@@ -89,6 +92,12 @@ class Table:
     def with_repeats(self, names: Container[str]) -> "Table":
         """The same table, in which these names mean the first of the columns that have them."""
         return replace(self, _repeated={k: v for k, v in self._repeated.items() if k not in names})
+
+    def with_outcomes(self, name: str) -> "Table":
+        """The same table, with 1 and 0 for words such as `pass` and `fail` in one column."""
+        cells, index = list(self._cells), self._index(name)
+        cells[index] = [_OUTCOMES.get(cell.casefold(), cell) for cell in cells[index]]
+        return replace(self, _cells=tuple(cells))
 
     def only(self, indices: Sequence[int]) -> "Table":
         """The table of some rows."""

@@ -98,6 +98,8 @@ class Distance:
 
     parts: tuple[Ratios, ...]
     sides: Polynomials
+    #: Whether the sides leave only a thin slab, which boxes cover badly.
+    thin: bool = False
 
     @property
     def degree(self) -> int:
@@ -131,7 +133,7 @@ class Distance:
             )
             for part in self.parts
         )
-        return Distance(tuple(parts), self.sides.within(inset))
+        return Distance(tuple(parts), self.sides.within(inset), self.thin)
 
     @property
     def variance(self) -> Score:

@@ -118,7 +118,7 @@ def _of_system(system: System, radius: float, distance: Distance, find: Finder) 
     dim, degrees = system.dim, (distance.degree, distance.sides.degree)
     if dim == 0:
         return _List(distance=distance, find=find, points=np.empty((1, 0)))
-    large = dim > (_LARGEST_CURVED if len(system.grams) else _LARGEST_FLAT)
+    large = dim > (_LARGEST_CURVED if len(system.grams) or distance.thin else _LARGEST_FLAT)
     if large and degrees <= (1, 2) and has_all_sides(system):
         return Wedge.whole(system, radius, distance, find)
     if (

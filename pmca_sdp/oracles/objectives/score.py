@@ -27,7 +27,7 @@ class Score(Objective):
     anchor: Array
     floor: float
     degree: int
-    #: On a list alone: a positive number for each point u, by which its score is divided.
+    #: On a list, or for a `SlabOracle`: a positive number for each point u, to divide its score by.
     divisor: Callable[[Array], Array] | None = None
 
     @staticmethod

@@ -18,19 +18,22 @@ from pmca_sdp.models.belief import check_learnable
 from pmca_sdp.models.surface import Surface
 from pmca_sdp.problem.arrays import Array
 from pmca_sdp.problem.errors import InputError
-from pmca_sdp.problem.factors import Factor
+from pmca_sdp.problem.factors import Factor, Inert
 from pmca_sdp.problem.notices import Notice, Option
 from pmca_sdp.problem.options import Options
 from pmca_sdp.problem.problem import Problem
 from pmca_sdp.problem.tolerances import SAME_SETTING
-from pmca_sdp.rules.registry import stopping_of
+from pmca_sdp.rules.registry import study_rule
+from pmca_sdp.study.amending.inert import without_inert
 from pmca_sdp.study.amending.responses import check_responses, remeasured
 from pmca_sdp.study.diagnostics import incomplete
 from pmca_sdp.study.planning.budget import Budget
+from pmca_sdp.study.planning.screening import screening_runs
 from pmca_sdp.study.records import LABEL, Run, extra_columns, folded, name_runs, settings_of
 from pmca_sdp.study.reports import Amendment
 from pmca_sdp.study.storage import Revision
 from pmca_sdp.study.telling import spellings
+from pmca_sdp.study.telling.faults import faults
 from pmca_sdp.study.telling.intake import plain_name
 from pmca_sdp.study.warnings import notice
 
@@ -60,10 +63,10 @@ def check_problem(surface: Surface) -> None:
             "block: a limit is on a response's level in an average block, so the features need a "
             'constant; use "affine" in place of "linear"'
         )
-    stopping_of(None, problem)
+    study_rule(None, problem)
     if problem.budget is not None and surface.prior is None:
         purse = Budget(surface, np.empty((0, problem.arms.terms.dim)))
-        if purse.left < surface.space.rank * purse.cheapest[1]:
+        if purse.left < surface.space.rank * purse.cheapest[1] and screening_runs(surface) is None:
             raise InputError(
                 f"budget: {problem.budget:g} is too small to determine the model, which takes at "
                 f"least {counted(surface.space.rank, 'run')}"
@@ -83,10 +86,12 @@ def amended(
     _check_same_columns(old := before.problem, new)
     _check_units(history, new)
     check_responses(history, old, new)
-    new, warnings = _with_used_levels(old, new, runs)
+    new, noted, warnings = without_inert(before, new, runs, drop_outside, options)
+    new, levels = _with_used_levels(old, new, runs)
+    warnings += levels
     check_problem(surface := Surface(new, lambda: options))
     carried = carrier(old, new)
-    kept, readings, notes = remeasured(old, new, runs, percent)
+    kept, readings, notes = remeasured(old, new, noted, percent)
     kept = [replace(run, setting=carried(run.setting)) for run in _reblocked(old, new, kept)]
     ranges = before.shown_ranges[[old.arms.variables.index(name) for name in new.arms.variables]]
     pairs = [pair for pair in zip(kept, runs, strict=True) if not pair[0].withdrawn]
@@ -97,7 +102,12 @@ def amended(
         # must not draw its old runs to that value.
         now, earlier = zip(*pairs, strict=True)
         there, was = _settled(surface, now), list(map(carried, _settled(before, earlier)))
-        moved = np.any(np.abs(there - was) > SAME_SETTING * ranges, axis=1)
+        olds = {factor.name: factor for factor in old.arms.factors}
+        matters = [
+            not any(isinstance(f, Inert) for f in (each, olds[each.name]))
+            for each in new.arms.factors
+        ]
+        moved = np.any((np.abs(there - was) > SAME_SETTING * ranges) & matters, axis=1)
         beyond = surface.outside(new.arms.factors.encode(there)) & ~moved
         outside = [run.number for run in compress(now, beyond)]
         for run in compress(now, moved):
@@ -109,6 +119,8 @@ def amended(
         )
     dropped = sorted([*causes, *outside]) if drop_outside else []
     kept = [replace(run, withdrawn=True) if run.number in dropped else run for run in kept]
+    for run, column, cause in faults(surface, kept):
+        raise InputError(f"run {run.number}, column `{column}`: {cause}; nothing was changed")
     if outside and not drop_outside:
         text = "{runs}: outside the new region, but still counted in the fit; {drop} withdraws them"
         drop = Option("drop_outside", True)
@@ -171,10 +183,12 @@ def _remodels(keys: Sequence[str]) -> bool:
 def _check_same_columns(old: Problem, new: Problem) -> None:
     """The stored numbers must keep their meaning."""
     advice = "for that, start a new study and tell it this one's export"
-    if set(old.arms.variables) != set(new.arms.variables):
-        raise InputError(f"arms: the factors must stay {listing(old.arms.variables)}; {advice}")
-    for before in old.arms.factors:
-        after = new.arms.factors[new.arms.variables.index(before.name)]
+    if not set(new.arms.variables) <= set(old.arms.variables):
+        raise InputError(
+            f"arms: the factors must stay among {listing(old.arms.variables)}; {advice}"
+        )
+    for after in new.arms.factors:
+        before = old.arms.factors[old.arms.variables.index(after.name)]
         if before.is_number != after.is_number:
             raise InputError(
                 f"arms: `{before.name}` cannot change between text and numbers; {advice}"
@@ -227,8 +241,8 @@ def _reblocked(old: Problem, new: Problem, runs: Sequence[Run]) -> Sequence[Run]
 def _with_used_levels(old: Problem, new: Problem, runs: Sequence[Run]) -> tuple[Problem, list[str]]:
     """Runs keep their text level by its place in the list. So one that goes is only ruled out."""
     table, notes = new.to_dict(), list[str]()
-    for k, before in enumerate(old.arms.factors):
-        after = new.arms.factors[new.arms.variables.index(before.name)]
+    for after in new.arms.factors:
+        before = old.arms.factors[k := old.arms.variables.index(after.name)]
         if before.names and after.names:
             used = dict.fromkeys(str(before.shown(run.setting[k])) for run in runs)
             for name in (name for name in used if _index(after, name) is None):

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from pmca_sdp.models.fit import Fit
 from pmca_sdp.problem.arrays import Array
 from pmca_sdp.study.analysis.mixtures import Mixture, within_limits
-from pmca_sdp.study.fit import Fit
 
 _STEPS = 401
 
@@ -20,15 +20,15 @@ _STEPS = 401
 class Effect:
     """The change in the fitted response as a factor goes from `start` to `end`.
 
-    `error` is its standard error. `swing` is the highest response on the way less the lowest, which
-    is the larger where the response peaks between the two.
+    `half` is half the width of its 95% interval. `swing` is the highest response on the way less
+    the lowest, which is the larger where the response peaks between the two.
     """
 
     label: str
     start: float | str
     end: float | str
     change: float
-    error: float
+    half: float
     swing: float
 
 
@@ -59,5 +59,5 @@ def effects(fit: Fit, mixtures: Sequence[Mixture], best: Array) -> Iterator[Effe
             if len(line := line[within_limits(surface, line)]) > 1:
                 fitted, ends = fit.predict(line), factors.decode(line[[0, -1]])[:, k]
                 start, end = map(factor.shown, ends.tolist())
-                change, error = float(fitted[-1] - fitted[0]), fit.error_between(*line[[0, -1]])
-                yield Effect(factor.label, start, end, change, error, float(np.ptp(fitted)))
+                change, half = float(fitted[-1] - fitted[0]), fit.difference(*line[[0, -1]])
+                yield Effect(factor.label, start, end, change, half, float(np.ptp(fitted)))

@@ -4,10 +4,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-from scipy.special import stdtr
+from scipy.special import stdtr, stdtrit
 
 from pmca_sdp.formats.tables.percents import Percents
 from pmca_sdp.formats.tables.table import Table
+from pmca_sdp.models.fit import Fit
 from pmca_sdp.problem.arrays import Array
 from pmca_sdp.problem.errors import InputError
 from pmca_sdp.problem.plain import plain
@@ -15,8 +16,8 @@ from pmca_sdp.problem.problem import goal_sign
 from pmca_sdp.results.showing import Drawn, Row
 from pmca_sdp.study.analysis.bands import Bands
 from pmca_sdp.study.analysis.basis import Basis
-from pmca_sdp.study.analysis.limits import chance_kept, single_chance
-from pmca_sdp.study.fit import Fit
+from pmca_sdp.study.analysis.limits import chance_kept
+from pmca_sdp.study.analysis.single import NewRun, single_chance
 from pmca_sdp.study.joint import Joint
 from pmca_sdp.study.records import name_runs
 from pmca_sdp.study.warnings import notice
@@ -72,14 +73,17 @@ class Estimates(Drawn, list[Row]):
 
 
 def coefficients(fit: Fit, basis: Basis, warnings: Iterable[str] = ()) -> Estimates:
-    """Each term's coefficient, in the user's sign."""
+    """Each term's coefficient, on the link's scale and in the user's sign."""
     _check_estimable(fit)
     values = goal_sign(fit.surface.problem) * basis.matrix @ fit.belief.mean
     errors = fit.spread * np.linalg.norm(basis.matrix @ fit.posterior.root.T, axis=1)
-    chances = 2 * stdtr(fit.belief.dof, -np.abs(values) / errors)
-    figures = {"estimate": values, "se": errors} | _ends(fit, values, errors) | {"p": chances}
+    dof = fit.dof_of(basis.matrix)
+    chances, halves = 2 * stdtr(dof, -np.abs(values) / errors), stdtrit(dof, 0.975) * errors
+    figures = {"estimate": values, "se": errors, "lower": values - halves, "upper": values + halves}
+    figures["p"] = chances
     rows = _rows({"term": basis.names} | figures)
-    return Estimates(rows, warnings, Subject(basis.names, "estimate", "coefficient", 0.0))
+    measure = "coefficient" + f", on the {fit.link.scale}'s scale" * fit.link.bends
+    return Estimates(rows, warnings, Subject(basis.names, "estimate", measure, 0.0))
 
 
 def read_settings(fit: Fit, table: Table, percent: Mapping[str, str]) -> tuple[Array, list[str]]:
@@ -123,15 +127,10 @@ def predictions(
 
 
 def _figures(fit: Fit, settings: Array, features: Array, chance: bool = False) -> dict[str, Array]:
-    values, errors = fit.predict(settings, features), fit.errors(settings, features)
-    single = _ends(fit, values, np.hypot(errors, fit.scatter(settings)))
-    figures = {"predicted": values} | _ends(fit, values, errors)
-    figures |= {f"single_{end}": bounds for end, bounds in single.items()}
-    return figures | ({"chance_kept": chance_kept(fit, values, errors)} if chance else {})
-
-
-def _ends(fit: Fit, values: Array, errors: Array) -> dict[str, Array]:
-    return {"lower": values - fit.quantile * errors, "upper": values + fit.quantile * errors}
+    keys = ("predicted", "lower", "upper", "single_lower", "single_upper")
+    values = *fit.interval(settings, features), *NewRun(fit, settings, features).interval()
+    figures = dict(zip(keys, values, strict=True))
+    return figures | ({"chance_kept": chance_kept(fit, settings, features)} if chance else {})
 
 
 def _rows(columns: Mapping[str, object]) -> list[Row]:

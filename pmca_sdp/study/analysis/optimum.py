@@ -47,6 +47,8 @@ def binding_limits(joint: Joint, priced: list[Price]) -> list[Binding]:
         return []
     if problem.limits:
         best = optima(joint)[0]
+    elif joint.averaged is not None:
+        best = joint.surface.space.targets.geometry.to_user(joint.averaged.answer)[0]
     else:
         best = joint.surface.space.targets.geometry.to_user(joint.known.question.top.point[None])[0]
     edges = _Edges(joint.surface, best, partial(merit, joint, priced))
@@ -71,7 +73,10 @@ class _Edges:
         self._along = np.linalg.qr(surface.space.targets.geometry.frame.axes / ranges[:, None])[0]
         steps = 1e-4 * (self._along @ self._along.T) * ranges
         slopes = (merit(best + steps) - merit(best - steps)) / 2e-4
-        slopes[np.abs(slopes) <= 1e-3 * problem.epsilon + 1e-9 * np.abs(slopes).max()] = 0.0
+        slopes[
+            np.abs(slopes)
+            <= 1e-3 * problem.epsilon * (not problem._link.bends) + 1e-9 * np.abs(slopes).max()
+        ] = 0.0
         goal = "the objective" if problem.objective else f"the fitted {problem.response}"
         self._improves = f"{goal} still {'rises' if goal_sign(problem) > 0 else 'falls'}"
         self._improves += " within the limits" * bool(problem.limits)
@@ -178,6 +183,6 @@ def _gradient(constraint: Constraint, point: Array) -> Array:
 
 def plausible_bests(joint: Joint) -> Array:
     """The best setting of each of many draws from the posterior, in the user's units."""
-    points = joint.known.chance.winners[0]
+    points = joint.known.chance.winners[0] if joint.averaged is None else joint.averaged.winners
     settings = joint.surface.space.targets.geometry.to_user(points)
     return joint.surface.problem.arms.factors.decode(settings)

@@ -75,10 +75,11 @@ class DesignSpace:
 
     @property
     def promise(self) -> str:
-        """What is certified, in words."""
+        """What is certified, or else estimated, in words."""
+        smooth = ". That is an estimate, under a smooth surface" * bool(self.bands.estimated)
         return (
             f"with {_confidence(self.bands)}, the means keep every limit at all settings of the "
-            "region within these ranges; single runs scatter around them"
+            f"region within these ranges; single runs scatter around them{smooth}"
         )
 
 
@@ -119,7 +120,7 @@ def _check(joint: Joint) -> None:
 
 def _seeds(joint: Joint, bands: Bands) -> Iterator[Array]:
     """Encoded settings to grow from: the best, and else ones near it that are further inside."""
-    settings = joint.surface.space.targets.geometry.to_user(joint.at_once.pool)
+    settings = joint.surface.space.targets.geometry.to_user(joint.pool)
     margins, best = bands.margins(settings), joint.certified
     if best is not None:
         yield best
@@ -245,6 +246,8 @@ class _Growth:
     def _holds(self, box: Indices) -> bool:
         """Whether every band is certified to keep its limit. If not, the tests become harder."""
         low, high = map(self._factors.encode, self._ends(box))
+        if self._bands.estimated and not self._holds_inside(box):
+            return False
         for event, rows in self._bands.crossings(self._sides(box)):
             found = event.bound(rows, Goal(below=1.0, above=1.0), self._options.share(0.5), None)
             if found.upper > 1:
@@ -254,6 +257,16 @@ class _Growth:
                 self._margin *= 1.002 if found.lower > 1 else 1.03
                 return False
         return True
+
+    def _holds_inside(self, box: Indices) -> bool:
+        """The same for bands that are estimates, at many fresh points."""
+        shares, rng = self._shares, np.random.default_rng(len(self._shares))
+        self._shares = rng.uniform(-0.3, 1.3, (10 * _TESTS, shares.shape[1])).clip(0, 1)
+        tests = self._tests(box)
+        low, high = map(self._factors.encode, self._ends(box))
+        broken = tests[self._bands.margins(tests) < 1][:20] if len(tests) else tests
+        self._shares = np.vstack([shares, (broken - low) / np.where(high > low, high - low, 1.0)])
+        return not len(broken)
 
     def _sides(self, box: Indices) -> Polynomials:
         """The box in the targets' coordinates u. Between levels, a side has half a step of room."""

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import fdtrc
 
+from pmca_sdp.models.fit import Fit
 from pmca_sdp.numerics.decomposition import column_basis, without
 from pmca_sdp.problem.algebra.quadratic import Monomial
 from pmca_sdp.problem.tolerances import NO_SCATTER
 from pmca_sdp.study.analysis.basis import Basis
 from pmca_sdp.study.checking.residuals import pure_error
-from pmca_sdp.study.fit import Fit
 
 _KINDS = ("Linear", "Interactions", "Squares", "Higher terms")
 

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from pmca_sdp.designs.runs.digits import clean_settings
+from pmca_sdp.models.fit import Fit
 from pmca_sdp.models.layout import Layout
 from pmca_sdp.problem.arrays import Array, Mask
 from pmca_sdp.problem.problem import responses_of
@@ -13,7 +14,6 @@ from pmca_sdp.problem.tolerances import MATTERS, SAME_SETTING
 from pmca_sdp.sets.monomials import monomials
 from pmca_sdp.study.checking import residuals
 from pmca_sdp.study.checking.shapes import Shapes, shapes_of
-from pmca_sdp.study.fit import Fit
 
 #: A study is looked at many times and in several ways, so a single test must be this surprising.
 LEVEL = 0.01
@@ -45,16 +45,21 @@ class Adequacy:
 
     @cached_property
     def tolerance(self) -> float:
-        """A change in the response that matters: ε for the goal.
+        """A change in the response that matters, on the link's scale: ε for the goal.
 
         For a limit it is σ, or the least room that any setting has if that is more.
         """
         fit = self.fit
+        problem = self.surface.problem
+        if fit.limit is None and not (fit.link.bends and self.best is not None):
+            return 0.0 if fit.link.bends else problem.epsilon
         if fit.limit is None:
-            return self.surface.problem.epsilon
-        means = fit.predict(self.surface.cloud)
-        room = min(means.min() - fit.limit.lower, fit.limit.upper - means.max())
-        return float(np.nanmax([fit.spread, room, 0.0]))
+            assert self.best is not None
+            level = fit.predict(self.best[None])[0]
+            return min(float(fit.link.room(level, side * problem.epsilon)) for side in (-1, 1))
+        (lower, upper), means = fit.limit._ends, fit.predict(self.surface.cloud)
+        room = min(means.min() - lower, upper - means.max())
+        return float(np.nanmax([fit.noise_sd * np.median(fit.noise) ** fit.link.counts, room, 0.0]))
 
     @cached_property
     def shapes(self) -> Shapes:
@@ -68,9 +73,12 @@ class Adequacy:
 
     @cached_property
     def finding(self) -> tuple[float, float, str]:
-        """A p-value for all the tests together, and that of the most damning, with its cause."""
+        """A p-value for all the tests together, and that of the most damning, with its cause.
+
+        Only trusted terms are tested. Others are weighed against the smooth alternative instead.
+        """
         fit, noise_sd = self.fit, self.fit.given_noise
-        if self.skipped or not fit.has_residuals:
+        if self.skipped or not (fit.has_residuals and fit.trusted):
             return 1.0, 1.0, ""
         probes = self.shapes.probes(fit.layout.settings)
         lacking = "terms that it lacks explain the residuals"
@@ -81,7 +89,10 @@ class Adequacy:
             (0.45, residuals.best_single_p(fit, probes), lacking),
             (0.15, self._at_best_p, _AT_BEST),
         ]
-        if noise_sd is not None:
+        if fit.link.counts:
+            # Their replicates differ in variance, and any excess is a dispersion.
+            tests = tests[1:]
+        elif noise_sd is not None:
             scatter = math.sqrt(fit.squares / fit.spare)
             cause = f"the residuals scatter by {scatter:.3g}, but noise_sd is {noise_sd:g}"
             tests.insert(0, (0.1, fit.given_noise_p, cause))
@@ -111,7 +122,7 @@ class Adequacy:
     @cached_property
     def failure(self) -> tuple[float, str] | None:
         """The p-value and the cause of a test that fails, if only by enough to bar a stop."""
-        if self._matters and self._at_best_p < self.level:
+        if self._matters and self.fit.trusted and self._at_best_p < self.level:
             return self._at_best_p, _AT_BEST
         return self.finding[1:] if self._matters and self.finding[0] < FAILING else None
 
@@ -120,7 +131,7 @@ class Adequacy:
         """A run far from what the others predict, with no replicate to say which is wrong."""
         if not self._matters:
             return None
-        worst, chance = residuals.oddest(self.fit)
+        worst, chance = residuals.oddest(self.fit.flexed)
         alone = self.repeats(self.fit.layout, worst).sum() == 1
         return worst if chance < self.level and alone else None
 
@@ -181,7 +192,7 @@ class Adequacy:
     @cached_property
     def _matters(self) -> bool:
         """Precise runs can reject a model that predicts every one of them well within ε."""
-        fit = self.fit
+        fit = self.fit.flexed
         return (
             not self.skipped
             and fit.has_residuals
@@ -194,7 +205,10 @@ class Adequacy:
 
     @property
     def _wanted(self) -> float:
-        return SEEN * self._effort
+        """Terms that are weighed must be seen twice as well while they lead, and then no more."""
+        if self.fit.trusted:
+            return SEEN * self._effort
+        return 0.0 if self.fit.smooth else 2 * SEEN
 
     def _blind(self, layout: Layout) -> bool:
         return bool(np.any(self.shapes.seen(layout) < self._wanted))

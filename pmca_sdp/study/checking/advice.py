@@ -6,6 +6,7 @@ from pmca_sdp.numerics.decomposition import column_basis, without
 from pmca_sdp.problem.algebra.terms import Terms
 from pmca_sdp.study.checking import residuals
 from pmca_sdp.study.checking.adequacy import LEVEL, Adequacy
+from pmca_sdp.study.checking.scales import better_link, in_words
 
 # On a narrower range than this, a logarithm is all but a quadratic.
 _LEAST_SPAN = 3.0
@@ -17,15 +18,12 @@ def remedies(adequacy: Adequacy) -> list[str]:
     if not adequacy.rejects_terms and adequacy.rejects_prior:
         return ['`prior = "flat"`']
     fit = adequacy.fit
+    if (keys := better_link(fit)) is not None:
+        return [in_words(fit, keys)]
     found = sorted(_term(adequacy) + _log_scale(adequacy))
     tips = [text for left, text in found if residuals.f_test(fit, left, 1) < 5 * LEVEL]
-    if not tips and adequacy.shapes.further is not None and len(adequacy.shapes):
-        tips.append("more terms in `features`")
-    if fit.surface.space.arms.geometry.listed is None:
-        tips.append("a smaller region around the best runs")
-    else:
-        tips.append("fewer settings, around the best runs")
-    if fit.given_noise is not None:
+    tips.append("`trust_model = false`")
+    if fit.given_noise is not None and not fit.link.counts:
         tips.insert(len(tips) - fit.doubts_given_noise, "a larger `noise_sd`, or none")
     return tips
 

@@ -15,12 +15,12 @@ import numpy as np
 
 from pmca_sdp.formats import dates
 from pmca_sdp.formats.tables import numerals
+from pmca_sdp.models.regression import Regression
 from pmca_sdp.numerics.decomposition import column_basis
 from pmca_sdp.problem.arrays import Array, Indices
 from pmca_sdp.study.checking import residuals
 from pmca_sdp.study.checking.shapes import MOST_TERMS
-from pmca_sdp.study.fit import Fit
-from pmca_sdp.study.records import LABEL, Run, extra_columns, folded
+from pmca_sdp.study.records import LABEL, Run, folded, idle_columns
 
 _GROUPS = re.compile(
     r"(?<![a-z])(day|date|week|month|session|shift|block|batch|lot|plate|operator|analyst|machine"
@@ -52,9 +52,9 @@ class Column:
     drifts: bool = False
 
 
-def unused_columns(fit: Fit, runs: Sequence[Run]) -> Iterator[Column]:
+def unused_columns(fit: Regression, runs: Sequence[Run]) -> Iterator[Column]:
     """Each other column of a fit's runs, tested as groups or as a slope."""
-    for name in extra_columns(runs) if fit.has_residuals else ():
+    for name in idle_columns(runs, fit.surface.problem) if fit.has_residuals else ():
         if name == LABEL:
             continue
         cells = [folded(run.cells.get(name, "")) for run in runs]
@@ -74,20 +74,22 @@ def unused_columns(fit: Fit, runs: Sequence[Run]) -> Iterator[Column]:
             yield from _as_slope(fit, name, numbers, _drifts(name, numbers, fit.responses))
 
 
-def _as_groups(fit: Fit, name: str, groups: Indices) -> Column:
+def _as_groups(fit: Regression, name: str, groups: Indices) -> Column:
     members = (groups[:, None] == np.unique(groups)).astype(np.float64)
-    pairs = np.column_stack([fit.layout.blocks, groups])
+    pairs = np.column_stack([fit.layout.blocks * fit.model.has_levels, groups])
     crossed = np.unique(pairs, axis=0, return_inverse=True)[1].ravel()
     return Column(name, residuals.added_p(fit, members), fit.surface.levels_of(crossed))
 
 
-def _as_slope(fit: Fit, name: str, numbers: Array, drifts: bool) -> Iterator[Column]:
+def _as_slope(fit: Regression, name: str, numbers: Array, drifts: bool) -> Iterator[Column]:
     """The runs with an empty cell get a level of their own."""
     given = ~np.isnan(numbers)
     if len(np.unique(numbers[given])) > 2:
         slope = np.where(given, numbers - numbers[given].mean(), 0.0)
         chance = residuals.added_p(fit, np.column_stack([slope, given]))
-        both = np.column_stack([fit.nuisance, slope / np.abs(slope).max(), given - given.mean()])
+        both = np.column_stack(
+            [fit.model.nuisance(fit.layout), slope / np.abs(slope).max(), given - given.mean()]
+        )
         yield Column(name, chance, column_basis(both) if drifts else None, drifts)
 
 

@@ -9,13 +9,13 @@ from typing import NamedTuple
 import numpy as np
 
 from pmca_sdp.formats.wording import shorten
+from pmca_sdp.models.fit import Fit
 from pmca_sdp.problem.problem import asks_for_the_best
 from pmca_sdp.problem.tolerances import FAR_OUTSIDE
 from pmca_sdp.rules.stopping import Sharp
-from pmca_sdp.study.checking import residuals
+from pmca_sdp.study.checking import residuals, scales
 from pmca_sdp.study.checking.adequacy import DOUBTED, Adequacy
 from pmca_sdp.study.checking.columns import Column
-from pmca_sdp.study.fit import Fit
 from pmca_sdp.study.joint import Joint
 from pmca_sdp.study.records import Run, name_runs
 
@@ -49,7 +49,7 @@ def from_causes(
             # Further runs in random order part a drift from the factors.
             rejects = column.chance < adequacy.level and not column.drifts
             return Objection(f"{change} once `{name}` is allowed for, so {advice}", rejects)
-        if met and column.chance < DOUBTED and not Sharp().should_stop(other.state, delta):
+        if met and column.chance < DOUBTED and not _confirmed(other, delta):
             reason = f"the evidence is too weak once `{name}` is allowed for"
             return Objection(f"{reason}; {'' if column.drifts else 'make more runs, or '}{advice}")
     return None
@@ -60,24 +60,35 @@ def from_outlier(
 ) -> Objection | None:
     """A result that looks like a slip, and without which the answer is not confirmed."""
     fit = adequacy.fit
-    if not fit.has_residuals:
+    if not fit.flexed.has_residuals:
         return None
-    worst, chance = residuals.oddest(fit)
+    worst, chance = residuals.oddest(fit.flexed)
     if chance >= adequacy.level:
         return None
     out, k = np.zeros(joint.told.shape, dtype=bool), joint.fits.index(fit)
     out[row := np.flatnonzero(joint.told[:, k])[worst], k] = True
     other = joint.without(out)
     # Without it the fit may be exact, which leaves no σ to confirm anything by.
-    if _overturned(other) or (
-        other.fits[k].has_residuals and not Sharp().should_stop(other.state, delta)
-    ):
+    if _overturned(other) or (other.fits[k].has_residuals and not _confirmed(other, delta)):
         which = f"the `{shorten(fit.name)}` of " * (len(joint.fits) > 1)
         return Objection(
             f"the answer rests on {which}run {runs[row].number}, which the others contradict; "
             "check it, or make more runs"
         )
     return None
+
+
+def from_scale(joint: Joint, fit: Fit, delta: float) -> Objection | None:
+    """A link that describes a response better, and under which the answer is not confirmed."""
+    if (keys := scales.better_link(fit)) is None:
+        return None
+    surface = scales.relinked(joint.surface, fit.name, keys)
+    if surface is None or _confirmed(joint.on(surface), delta):
+        return None
+    return Objection(
+        f"the evidence is too weak under {scales.in_words(fit, keys)}, which the residuals call "
+        "for; `amend` the problem with that, or make more runs"
+    )
 
 
 def from_far_runs(joint: Joint, runs: Sequence[Run], delta: float) -> Objection | None:
@@ -95,7 +106,7 @@ def from_far_runs(joint: Joint, runs: Sequence[Run], delta: float) -> Objection 
         for fit, told in zip(joint.fits, joint.told.T, strict=True):
             unchecked[told] |= fit.free < _UNCHECKED
         far &= unchecked
-        if not far.any() or Sharp().should_stop(joint.without(far).state, delta):
+        if not far.any() or _confirmed(joint.without(far), delta):
             return None
     numbers = name_runs(runs[k].number for k in np.flatnonzero(far).tolist())
     return Objection(
@@ -114,4 +125,8 @@ def allowing_for(fit: Fit, column: Column) -> str:
 
 
 def _overturned(other: Joint) -> bool:
-    return other.estimable and not other.known.seems_right
+    return other.estimable and not other.seems_right
+
+
+def _confirmed(other: Joint, delta: float) -> bool:
+    return other.meets(Sharp(), delta)

@@ -5,6 +5,7 @@ variable has probes: its next power, and its logarithm if it spans a decade on a
 """
 
 import math
+from dataclasses import replace
 from functools import cached_property, lru_cache
 
 import numpy as np
@@ -63,7 +64,8 @@ class Shapes:
         scales[: len(numbers)] = np.minimum(scales, typical)[: len(numbers)]
         self._kept = scales > 1e-3
         self._scales = scales[self._kept]
-        self._noise = float(np.median(surface.noise(settings)))
+        # A run's noise includes that of its block.
+        self._noise = float(np.median(surface.noise(settings))) * math.sqrt(1 + self._model.ratio)
 
     def __len__(self) -> int:
         return len(self._scales)
@@ -105,6 +107,7 @@ class Shapes:
 
     def seen(self, layout: Layout) -> Array:
         """The sum of squares that each probe leaves at these runs, in runs of the usual noise."""
+        layout = replace(layout, weights=None)
         return squared_lengths(
             without(column_basis(self._model.matrix(layout)), self._weighed(layout)).T
         )
@@ -112,7 +115,7 @@ class Shapes:
     def best_addition(self, layout: Layout, block: int, wanted: float) -> Array:
         """The point u that most helps the probes that are `seen` less than is `wanted`."""
         points, settings = self._candidates
-        added = Layout.of(settings, block)
+        added, layout = Layout.of(settings, block), replace(layout, weights=None)
         model, rows = np.split(self._model.matrix(layout.then(added)), [len(layout)])
         # The ridge lets a new block's first run be judged too.
         root = inverse_root(np.vstack([model, 1e-3 * np.eye(model.shape[1]) / self._noise]))[0]

@@ -10,24 +10,29 @@ from pmca_sdp.designs.criteria.determinant import Determinant
 from pmca_sdp.designs.criteria.gamma import Gamma
 from pmca_sdp.designs.criteria.information import Information
 from pmca_sdp.designs.exchange import Exchange
+from pmca_sdp.designs.runs.blocked import block_size, in_blocks, whole_plot_terms
 from pmca_sdp.designs.runs.digits import clean_settings
-from pmca_sdp.designs.runs.search import apportion, choose_runs, count_runs
+from pmca_sdp.designs.runs.judges import Brief, Judge
+from pmca_sdp.designs.runs.search import apportion, choose_runs, count_runs, judge_of
 from pmca_sdp.designs.weights.restricted import Draft
 from pmca_sdp.inference.prospect import Outlook
 from pmca_sdp.models.layout import Layout
 from pmca_sdp.numerics.decomposition import column_basis, without
 from pmca_sdp.numerics.rounding import triangle
-from pmca_sdp.oracles.whitening import Embedding
+from pmca_sdp.oracles.whitening import Embedding, Space, space_of
 from pmca_sdp.problem.arrays import Array
 from pmca_sdp.problem.options import Options
-from pmca_sdp.problem.problem import costs
+from pmca_sdp.problem.problem import Planned, costs, goal_sign, planned_at
+from pmca_sdp.problem.tolerances import SPARE_RUNS
 from pmca_sdp.rules.forecast import runs_to_stop
-from pmca_sdp.rules.stopping import SPARE_RUNS, Guarded, Stopping
+from pmca_sdp.rules.stopping import Guarded, Stopping
 from pmca_sdp.study.joint import Joint
 
 # The fit's own error is far larger than this relative gap to the best design for it. A forecast
 # needs only the design's value, which settles long before the gap closes.
 _TOLERANCE, _FORECAST = 0.03, 0.15
+# Few blocks often give a ratio of zero, and a plan should not count on that.
+_LEAST_RATIO = 0.25
 
 
 class Planner:
@@ -42,6 +47,8 @@ class Planner:
     ) -> None:
         self.joint, self.fit = joint, (fit := joint.weakest)
         self.surface, self.model = fit.surface, fit.model
+        #: The runs in each random block, unless a batch is one block.
+        self.size = block_size(self.surface.problem)
         self.options = options.within(_TOLERANCE)
         self.layout = fit.layout if pending is None else fit.layout.then(pending)
         last = int(self.layout.then(joint.layout).blocks.max(initial=-1))
@@ -78,9 +85,14 @@ class Planner:
         rank, made = self.surface.space.rank, len(self.layout)
         least = max(3, math.ceil(rank / 2))
         if not self.targeted:
-            return max(self.lacking + SPARE_RUNS, least)
+            blocks = whole_plot_terms(self.surface.problem) + 2 - len(np.unique(self.layout.blocks))
+            return self.whole(max(self.lacking + SPARE_RUNS, least, blocks * (self.size or 0)))
         needed = self.forecast(rule, delta) or self.forecast(Guarded(), delta) or least
-        return int(np.clip(needed, least, max(least, rank, made // 2)))
+        return self.whole(int(np.clip(needed, least, max(least, rank, made // 2))))
+
+    def whole(self, count: int) -> int:
+        """The fewest runs, at least so many, that fill their blocks."""
+        return count + -count % (self.size or 1)
 
     def choose(self, count: int, evenly: bool = False) -> Array:
         """The encoded settings of `count` runs, with few decimals; random if time has run out."""
@@ -89,6 +101,28 @@ class Planner:
             points = np.resize(spread, (count, spread.shape[1]))
         else:
             points = self._aimed(count) if self.targeted and not evenly else self._even(count)
+        if self.size is None or self.fit.out_of_time:
+            return self._shortened(points)
+        judge: Judge = Brief(self._opening(count), count, self.options, self._sunk)
+        if self.targeted and not evenly:
+            assert self._exchange is not None
+            gamma = replace(self._gamma, information=replace(self._gamma.information, share=count))
+            judge = judge_of(gamma, self._exchange.challengers, count, self.options, self._sunk)
+            judge.value(points, np.ones(count))
+        ratio = max(
+            self.model.ratio, self.surface.problem.block_ratio * (not self.targeted), _LEAST_RATIO
+        )
+        return in_blocks(judge, points, self.surface.problem.arms.factors, self.size, ratio)
+
+    def cleaned(self, settings: Array) -> Array:
+        """Arms with few decimals, near these encoded settings."""
+        return (
+            self._shortened(self.surface.space.arms.geometry.locate(settings)[0])
+            if len(settings)
+            else settings
+        )
+
+    def _shortened(self, points: Array) -> Array:
         distinct, labels = np.unique(points, axis=0, return_inverse=True)
         factors = self.surface.problem.arms.factors
         clean = clean_settings(self.surface.space.arms.geometry, factors, distinct, 2)
@@ -101,14 +135,28 @@ class Planner:
         if self.fit.out_of_time:
             return np.repeat(draft.arms, apportion(shares, count), axis=0)
         design = draft.arms, shares, draft.challengers
-        rough = bool(self.surface.problem.limits)
+        rough = bool(self.surface.problem.limits or self.size or self.fit.link.counts)
         return np.repeat(*count_runs(gamma, design, count, self.options, self._sunk, rough), axis=0)
 
     def _even(self, count: int) -> Array:
         """Points u that are a nearly D-optimal addition."""
-        information = self._information(self._embedded(self.surface.space.arms))
-        opening = Determinant(replace(information, base=self._in_hand, share=count))
-        return choose_runs(opening, self.surface.candidates, count, self.options, self._sunk)
+        return choose_runs(
+            self._opening(count), self.surface.candidates, count, self.options, self._sunk
+        )
+
+    def _opening(self, count: int) -> Determinant:
+        information = self._information(self._embedded(self._space.arms))
+        return Determinant(replace(information, base=self._in_hand, share=count))
+
+    @cached_property
+    def _space(self) -> Space:
+        """For counts, a run is worth what the fit expects of it."""
+        fit, problem = self.fit, self.surface.problem
+        if not fit.link.counts:
+            return self.surface.space
+        mean = goal_sign(problem) * fit.posterior.mean * fit.belief.estimable
+        usual = float(np.median(fit.trials)) if len(fit.trials) else 1.0
+        return space_of(planned_at(problem, fit.link, Planned(mean, usual)))
 
     def forecast(self, rule: Stopping, delta: float) -> int | None:
         """The well-placed runs to add before the rule stops, if the fit is the truth."""
@@ -142,6 +190,9 @@ class Planner:
         shares = gamma.information.effort.running(draft.arms, draft.weights)
 
         def information(runs: int) -> Array:
+            if self.size is not None:
+                # A fractional design knows no blocks, so runs in them count as those in hand do.
+                return np.asarray(gamma.information.in_hand * math.sqrt(runs / made))
             return replace(gamma.information.per_run, share=runs - spent).of(draft.arms, shares)
 
         added = Layout.of(self.surface.cloud[:1], self.block)
@@ -171,11 +222,11 @@ class Planner:
         return gamma, draft
 
     def _information(self, arms: Embedding) -> Information:
-        return Information(arms, effort=self.surface.space.effort)
+        return Information(arms, effort=self._space.effort)
 
     @cached_property
     def _gamma(self) -> Gamma:
-        space, alternatives = self.surface.space, self.joint.known.to_design_for()
+        space, alternatives = self._space, self.joint.known.to_design_for()
         if self.surface.problem.limits and self.model.has_levels:
             arms, targets, in_hand = self._about_the_average_block()
         else:
@@ -189,7 +240,7 @@ class Planner:
         The features' constant is the mean level of the k blocks in hand. A new block's shift from
         it is one more coefficient, which its runs have in full and the average block by 1/(k + 1).
         """
-        space, layout, model = self.surface.space, self.layout, self.model
+        space, layout, model = self._space, self.layout, self.model
         others = column_basis(model.weighted(layout, model.nuisance(layout)))
         rows = triangle(without(others, model.matrix(layout)[:, : space.rank]))
         if not self.opens_block:

@@ -22,7 +22,7 @@ from pmca_sdp.formats.wording import within
 from pmca_sdp.models.surface import Surface
 from pmca_sdp.problem.arrays import Array
 from pmca_sdp.problem.errors import InputError
-from pmca_sdp.problem.problem import Problem, responses_of
+from pmca_sdp.problem.problem import Problem, link_of, responses_of, trial_columns
 from pmca_sdp.study import records
 from pmca_sdp.study.records import LABEL, Run, folded
 from pmca_sdp.study.telling import spellings
@@ -89,7 +89,7 @@ def as_table(
     arms, (first, *others) = problem.arms, responses_of(problem)
     units = {name: limit.unit for name, limit in problem.limits.items() if limit.unit}
     wanted = [RUN, *arms.variables, *(replicates or [first]), *others]
-    wanted += filter(None, [problem.block])
+    wanted += [*filter(None, [problem.block]), *trial_columns(problem)]
     if isinstance(source, str | os.PathLike):
         return read_table(source, wanted, options, arms.factors, units)
     if options.worksheet is not None:
@@ -146,6 +146,10 @@ def read_rows(
     table, empty = table.on(problem.arms).with_repeats(replicates), [""] * count
     used = [RUN, *variables, *filter(None, [problem.block])]
     sources = _response_columns(table, every, replicates, used)
+    for column in (column for column, name in sources.items() if link_of(problem, name).counts):
+        table = table.with_outcomes(column)
+        # A count has no percent sign.
+        table.numbers(column, blank_ok=True)
     if encoding is not None:
         texts = (text for name in table.columns for text in (name, *table.wanting(()).texts(name)))
         runs = spellings.ungarbled(runs, texts, encoding)
@@ -178,7 +182,8 @@ def read_rows(
             cells = list(map(plain_name, table.texts(problem.block, known=set(stored))))
             with within(f"{table.name}, column `{table.column(problem.block)}`"):
                 blocks = [name or None for name in spellings.block_names(cells, stored)]
-    others = _other_columns(table, [*used, *sources], every, runs)
+    trials = {name: _trials(table, name) for name in trial_columns(problem) if table.has(name)}
+    others = trials | _other_columns(table, [*used, *sources, *trials], every, runs)
 
     rows, repeats = [], replicates[1:]
     for k, setting in enumerate(map(tuple, settings.tolist())):
@@ -192,6 +197,11 @@ def read_rows(
             rows.append(Row(table.rows[k], name, setting, results, blocks[k], states[k], notes))
     measured, remarks = tuple(dict.fromkeys(sources.values())), (*table.notes, *percents.notes)
     return Rows(rows, runs, numbered is None, measured, percents.taken, remarks)
+
+
+def _trials(table: Table, name: str) -> list[str]:
+    """A column of trials, written the same way whatever the table's marks."""
+    return ["" if math.isnan(n) else f"{n:.15g}" for n in table.numbers(name, True).tolist()]
 
 
 def _held(runs: Sequence[Run], name: str) -> Array:

@@ -14,6 +14,7 @@ from pmca_sdp.study import diagnostics
 from pmca_sdp.study.records import LABEL, Run, name_runs, settings_of
 from pmca_sdp.study.reports import Receipt
 from pmca_sdp.study.telling import likeness
+from pmca_sdp.study.telling.faults import faults
 from pmca_sdp.study.telling.intake import Row
 from pmca_sdp.study.telling.matching import Matching, Told
 
@@ -45,6 +46,7 @@ class Merge:
         after |= self._added([row for row in told.rows if row not in after], max(stored, default=0))
         self._check_settings(after, stored)
         every = {run.number: run for run in (*runs, *after.values())}
+        self._check_results(after, list(every.values()))
         self.entries = [run for number, run in every.items() if run != stored.get(number)]
 
     def receipt(self) -> Receipt:
@@ -167,6 +169,18 @@ class Merge:
             event = "kept out" if out else "added" if row.responses else "pending"
             self._events[event].append(number)
         return runs
+
+    def _check_results(self, after: dict[Row, Run], every: Sequence[Run]) -> None:
+        lines = {run.number: row.line for row, run in after.items()}
+        for run, column, cause in faults(
+            self._surface, sorted(every, key=lambda r: r.number in lines)
+        ):
+            where = (
+                f"row {lines[run.number]}"
+                if run.number in lines
+                else f"with the study's run {run.number}"
+            )
+            raise InputError(f"{self._told.name}, {where}, column `{column}`: {cause}")
 
     def _check_settings(self, after: dict[Row, Run], stored: Mapping[int, Run]) -> None:
         """Refuse a run that the model cannot use, or a new setting that is most likely a slip."""

@@ -1,0 +1,1 @@
+"""A question under averaged models, which have no certificate. All of it is an estimate."""
