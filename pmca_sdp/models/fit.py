@@ -100,8 +100,8 @@ class Fit(Regression):
     def trusted(self) -> bool:
         """Whether the terms are taken as right, or can describe any response on these arms."""
         surface = self.surface
-        return bool(surface.problem.trust_model) or not (
-            self.out_of_time or kernels_of(surface).prior
+        return bool(surface.problem.trust_model) or (
+            not self.out_of_time and kernels_of(surface).saturated
         )
 
     @cached_property
@@ -138,7 +138,12 @@ class Fit(Regression):
         """The chance that the terms are right: 1 if they are trusted, and None with no average."""
         if self.trusted:
             return 1.0
-        return None if self.average is None else self.average.terms_weight
+        # Kernels that there was no time for could only lower it.
+        if (average := self.average) is None or (
+            average.cut_short and average.terms_weight >= TERMS_LEAD
+        ):
+            return None
+        return average.terms_weight
 
     @property
     def smooth(self) -> Average | None:
@@ -151,14 +156,14 @@ class Fit(Regression):
         """This fit; or if it is smooth, least squares on the shapes that stand above the noise."""
         if self.smooth is None:
             return self
-        runs, columns = Working(self.model, self.layout, self.responses), self.smooth.flexible()
+        runs, columns = self.smooth.runs, self.smooth.flexible()
         measured = Measured(self.link, self.told, self.trials)
         return Regression(runs, np.hstack([self.nuisance, columns]), measured, self.given_noise)
 
     @property
     def fitted(self) -> Array:
         """What the fit gives at each run, with its block's effect, in the response's own units."""
-        return self.link.mean(self.responses - self.flexed.deviations)
+        return self.link.mean(self.flexed.responses - self.flexed.deviations)
 
     # Predictions
 

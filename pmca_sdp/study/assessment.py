@@ -123,7 +123,7 @@ def assess(
         conflict=tuple(dict.fromkeys(end.limit.name for end in in_conflict)),
         model="smooth" if joint.smooth else "terms",
         terms_weight=joint.terms_weight,
-        averaged_risk=None if joint.sampled is None else joint.sampled.risk,
+        averaged_risk=joint.sampled.risk if joint.sampled and joint.is_weighed else None,
         block_sd=plain(first.block_sd),
         dispersion=plain(first.noise_sd**2) if first.link.counts and joint.estimable else None,
         _wording=wording,

@@ -213,6 +213,8 @@ def test_a_germination_rate_that_is_no_quadratic(tmp_path, slope, level):
     assert last.verdict == "stop"
     assert rate(**last.best) > rate(-0.4, 0.3) - 0.03
     assert 0.7 < last.predicted_lower < last.predicted_upper < 1
+    fit = study._read().joint().fits[0]
+    assert fit.fitted == pytest.approx(rate(*fit.layout.settings.T), abs=0.2)
 
 
 def test_limits_have_their_own_links(tmp_path):

@@ -39,7 +39,7 @@ def block_size(problem: Problem, count: int | None = None) -> int | None:
     if problem.block_size is not None or not problem.arms.factors.hard.any():
         return problem.block_size
     runs = count or len(problem.arms.terms) + SPARE_RUNS
-    return max(2, runs // (whole_plot_terms(problem) + 2))
+    return max(2 if count else 3, runs // (whole_plot_terms(problem) + 2))
 
 
 def in_blocks(judge: Judge, support: Array, factors: Factors, size: int, ratio: float) -> Array:

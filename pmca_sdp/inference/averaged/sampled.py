@@ -24,7 +24,7 @@ from pmca_sdp.problem.arrays import Array, Indices, Mask
 from pmca_sdp.problem.problem import goal_sign, measures_the_goal
 from pmca_sdp.sets.geometry import Geometry
 
-_SPREAD, _LONGEST_LIST = 500, 5000
+_SPREAD, _LONGEST_LIST = 500, 2000
 # Functions are drawn on so many likely answers, rivals near the worst, and rivals anywhere.
 _ANSWERS, _NEAR, _WIDE = 40, 70, 90
 _DRAWS, _COUNTABLE = 3000, 10

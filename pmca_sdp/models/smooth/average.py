@@ -67,6 +67,8 @@ class Average:
         trusted: bool = False,
         counts: bool = False,
     ) -> None:
+        #: The runs as it sees them. Counts may be linearised elsewhere than for the terms.
+        self.runs = runs
         model, layout, _ = runs
         self._kernels, self._given, self._counts = kernels_of(model.surface), noise_sd, counts
         self._settings, self._labels, moved = _sites(runs, nuisance)
@@ -146,27 +148,30 @@ class Average:
         return float(np.logaddexp.reduce(np.concatenate(logs))) if logs else -math.inf
 
     def _search(self, options: Options) -> None:
-        kernels, size = self._kernels, len(self._settings) // 2
-        fresh: dict[Kernel, float] = kernels.prior
-        priors, expanded = dict[Kernel, float](), set[Kernel]()
-        for _ in range(_STEPS + 1):
+        kernels, expanded = self._kernels, set[Kernel]()
+        size = max(len(self._settings) // 2, kernels.surface.space.rank)
+        fresh, priors = kernels.prior, dict[Kernel, float]()
+        for step in range(_STEPS + 1):
             for kernel, prior in fresh.items():
                 if options.out_of_time_for(size):
                     self.cut_short = True
                     return
-                self._weigh(kernel, prior)
-            priors |= fresh
-            logs = {kernel: self._evidence(kernel) for kernel in self._weighed}
-            best = max(logs, key=logs.__getitem__)
-            share = logs[best] - logsumexp(list(logs.values()))
+                if kernels.adds(kernel):
+                    self._weigh(kernel, prior)
+                    priors[kernel] = prior
+            if not step:
+                # Kernels that add nothing leave their share of the prior to the others.
+                total = sum(priors.values())
+                priors = {kernel: prior / total for kernel, prior in priors.items()}
+                for _, _, logs, _ in (part for kernel in priors for part in self._weighed[kernel]):
+                    logs -= math.log(total)
+            evidence = {kernel: self._evidence(kernel) for kernel in self._weighed}
+            best = max(evidence, key=evidence.__getitem__)
+            share = evidence[best] - logsumexp(list(evidence.values()))
             if not best.lengths or best in expanded or share < math.log(_PROMISING):
                 return
             expanded.add(best)
-            near = [
-                k
-                for k in dict.fromkeys(kernels.neighbours(best))
-                if k not in logs and kernels.adds(k)
-            ]
+            near = [k for k in dict.fromkeys(kernels.neighbours(best)) if k not in evidence]
             fresh = dict.fromkeys(near, priors[best] / max(len(near), 1))
 
     @cached_property

@@ -24,7 +24,7 @@ _ALONE = (0.5, 2.0)
 # A factor that seems not to matter may matter a little. So a kernel with warps or unequal lengths
 # leaves this share of its variance to one that has neither.
 _FLOOR = 0.05
-_SAMPLE = 150
+_SAMPLE, _MOST_SINGLED = 150, 20
 # A process that the terms explain but for this share adds nothing to them.
 _IDLE = 1e-9
 
@@ -152,30 +152,36 @@ class Kernels:
 
     @cached_property
     def prior(self) -> dict[Kernel, float]:
-        """The kernels that are always weighed, with their shares of the alternative."""
+        """The kernels that are always weighed if they add anything, with their shares."""
         unit, count = math.sqrt(len(self.varying) / 2), len(self._factors)
+        alone = [
+            Kernel(tuple(length if i == k else math.inf for i in range(count)))
+            for k in self._singled
+            for length in _ALONE
+        ]
+        warped = [
+            Kernel((unit * length,) * count, (w,))
+            for w in self._warps
+            for length in _WARPED_LENGTHS
+        ]
+        plain, shares = (
+            [Kernel((unit * length,) * count) for length in _LENGTHS],
+            dict[Kernel, float](),
+        )
+        for share, kernels in ((0.3, plain), (0.2, alone), (0.5, warped)):
+            for kernel in kernels:
+                shares[kernel] = shares.get(kernel, 0.0) + share / len(kernels)
+        return shares
 
-        def alone(k: int, length: float) -> tuple[float, ...]:
-            return tuple(length if i == k else math.inf for i in range(count))
+    @property
+    def saturated(self) -> bool:
+        """Whether the terms can describe any response on the arms."""
+        return not (self.varying and self.adds(self._floor))
 
-        groups = {
-            0: (0.3, [Kernel((unit * length,) * count) for length in _LENGTHS]),
-            1: (0.2, [Kernel(alone(k, length)) for k in self.varying for length in _ALONE]),
-            2: (
-                0.5,
-                [
-                    Kernel((unit * length,) * count, (w,))
-                    for w in self._warps
-                    for length in _WARPED_LENGTHS
-                ],
-            ),
-        }
-        shares: dict[Kernel, float] = {}
-        for share, kernels in groups.values():
-            useful = list(filter(self.adds, kernels))
-            for kernel in useful:
-                shares[kernel] = shares.get(kernel, 0.0) + share / len(useful)
-        return {kernel: share / sum(shares.values()) for kernel, share in shares.items()}
+    @property
+    def _singled(self) -> list[int]:
+        """The factors that may have a length or a warp of their own."""
+        return self.varying if len(self.varying) <= _MOST_SINGLED else []
 
     def neighbours(self, kernel: Kernel) -> Iterator[Kernel]:
         """The kernels that differ in the lengths, in one factor's length, or in its warp."""
@@ -183,7 +189,7 @@ class Kernels:
         unit = math.sqrt(len(self.varying) / 2)
         for times in (0.5, 2.0):
             yield Kernel(tuple(length * times for length in lengths), warps)
-        for k in self.varying if len(self.varying) > 1 else ():
+        for k in self._singled if len(self.varying) > 1 else ():
             own = lengths[k]
             for length in (unit, 4 * unit) if math.isinf(own) else (own / 2, 3 * own, math.inf):
                 yield Kernel((*lengths[:k], length, *lengths[k + 1 :]), warps)
@@ -196,7 +202,7 @@ class Kernels:
         factors = self._factors
         columns = [
             factors.places[k].start
-            for k in (self.varying if factors.separable else ())
+            for k in (self._singled if factors.separable else ())
             if factors[k].is_number and ((levels := factors[k].levels) is None or len(levels) > 3)
         ]
         return [Warp(i, end, decades) for i in columns for end in (-1, 1) for decades in (1, 2)]
