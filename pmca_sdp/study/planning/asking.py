@@ -133,9 +133,10 @@ class Chooser:
         """The runs that a stop still lacks. Those that one response needs serve the next too."""
         block, chosen = self.planner.block, self.planner.layout.settings[:0]
         for each in self._adequacies:
-            layout = each.fit.layout.then(self._pending).then(Layout.of(chosen, block))
-            chosen = np.vstack([chosen, each.check_runs(layout, block)])
-            layout = layout.then(Layout.of(chosen, block))
+            known = each.fit.layout.then(self._pending)
+            checks = each.check_runs(known.then(Layout.of(chosen, block)), block)
+            chosen = np.vstack([chosen, checks])
+            layout = known.then(Layout.of(chosen, block))
             chosen = np.vstack([chosen, self.planner.cleaned(self.joint.lacking_runs(layout))])
         return chosen
 
