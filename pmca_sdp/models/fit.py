@@ -151,11 +151,15 @@ class Fit(Regression):
         weight = self.terms_weight
         return self.average if weight is not None and weight < TERMS_LEAD else None
 
-    @cached_property
+    @property
     def flexed(self) -> Regression:
         """This fit; or if it is smooth, least squares on the shapes that stand above the noise."""
-        if self.smooth is None:
-            return self
+        # A fit that cached itself would keep its arrays until the cycle collector ran.
+        return self if self.smooth is None else self._flexed
+
+    @cached_property
+    def _flexed(self) -> Regression:
+        assert self.smooth is not None
         runs, columns = self.smooth.runs, self.smooth.flexible()
         measured = Measured(self.link, self.told, self.trials)
         return Regression(runs, np.hstack([self.nuisance, columns]), measured, self.given_noise)

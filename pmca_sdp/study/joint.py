@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -137,11 +137,7 @@ class Joint:
         return isinstance(known, InquiryAtOnce) and known.infeasible
 
     def _inquiry(self, posteriors: Sequence[Posterior]) -> Inquiry:
-        surface, held = self.surface, self._held
-
-        def options() -> Options:
-            return self.options.share(0.7)
-
+        surface, held, options = self.surface, self._held, partial(self.options.share, 0.7)
         if held is None and self.averaged is not None:
             held = self.averaged.answer
         if asks_for_the_best(surface.problem):
@@ -177,14 +173,14 @@ class Joint:
         return self.known
 
     def _separate(self, posteriors: Sequence[Posterior]) -> Separate:
-        partial = np.asarray(~self.told.all(axis=1))
-        if not partial.any():
+        incomplete = np.asarray(~self.told.all(axis=1))
+        if not incomplete.any():
             problem = self.surface.problem
             alike = problem.block_effects != "random" and not any(f.link.counts for f in self.fits)
             return Separate(posteriors, self.residuals, alike=alike)
 
         def common() -> Separate:
-            other = self.without(partial)
+            other = self.without(incomplete)
             return other._separate([fit.posterior for fit in other.fits])
 
         return Separate(posteriors, self.residuals, common, alike=False)

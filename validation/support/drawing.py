@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator
 
 from pmca_sdp.drawing import style
 from pmca_sdp.sweeps.figures import COLOURS, THEORY, draw_band
@@ -28,5 +29,8 @@ def runs_by_case(bench: Bench, title: str, runs: Mapping[str, Sequence[int]], na
     for row, made in enumerate(runs.values()):
         axes.plot(made, np.full(len(made), row), "|", color=style.BLUE, alpha=0.5)
     axes.set(xscale="log", yticks=range(len(runs)), yticklabels=list(runs))
+    axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+    axes.xaxis.set_major_formatter("{x:g}")
+    axes.xaxis.set_minor_formatter("")
     axes.invert_yaxis()
     bench.save(figure, name)
