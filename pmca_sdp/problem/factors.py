@@ -221,6 +221,7 @@ class Tabulated(Factors):
         made.given, made.settings, made.features = given, Lookup(settings), Lookup(features)
         made.columns = tuple(f"φ{k + 1}" for k in range(features.shape[1]))
         made.plain, made.dials, made.choices = False, (), {}
+        made.hard = np.zeros(features.shape[1], dtype=bool)
         return made
 
     def encode(self, settings: Array) -> Array:

@@ -104,6 +104,7 @@ def test_the_sheet_holds_the_runs_that_were_certified(pmca):
     printed = pmca("solve reactor --runs 12 --sheet a.csv --out r.json --json")
     runs = printed.pop("runs")
     assert printed == json.loads(Path("r.json").read_text(encoding="utf-8"))
+    assert runs.pop("blocks") is None
     assert list(runs) == ["points", "counts", "lower", "upper", "efficiency", "route", "reason"]
     header, *rows = csv.reader(Path("a.csv").read_text().splitlines())
     assert header == ["run", "temp", "time", "response"]

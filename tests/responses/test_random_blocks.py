@@ -176,3 +176,14 @@ def test_a_sheet_keeps_a_blocks_runs_together_and_can_be_told(tmp_path, monkeypa
 def test_a_learner_refuses_random_blocks():
     with pytest.raises(pm.InputError, match="random ones need a study"):
         pm.Learner({"epsilon": 1, "arms": OVEN})
+
+
+def test_random_blocks_take_features_that_a_function_gives():
+    arms = {
+        "kind": "finite",
+        "points": [[k / 2, k % 2] for k in range(12)],
+        "features": lambda x: [1, np.sin(x[0]), np.cos(x[0]), np.sin(2 * x[0])],
+    }
+    blocks = {"block": "day", "block_effects": "random", "block_size": 3}
+    runs = pm.design({"arms": arms} | blocks).round(12)
+    assert np.bincount(runs.blocks, runs.counts).tolist() == [3, 3, 3, 3]

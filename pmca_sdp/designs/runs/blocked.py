@@ -86,7 +86,8 @@ class _Plots:
         pool = clean_settings(
             geometry, factors, distinct(np.vstack([support, judge.spanning, grid]), 1e-6), 2
         )
-        hard, widths = factors.hard, np.maximum(np.ptp(pool, axis=0), 1e-300)
+        hard, widths = factors.hard, np.ptp(pool, axis=0)
+        widths[widths == 0] = np.inf
         pool = np.vstack([pool, _on_three_levels(pool)])
 
         def varied(own: Mask, count: int) -> Array:
