@@ -341,6 +341,5 @@ class Sampled:
 def _apart(points: Array, ranks: Array, spacing: float, count: int) -> Indices:
     """Those with the least ranks, but only one from each cube of this side."""
     order = np.argsort(ranks, kind="stable")[: 30 * count]
-    cells = np.column_stack([np.round(points[order] / spacing + 0.37), order])
-    _, first = np.unique(cells[:, :-1], axis=0, return_index=True)
+    _, first = np.unique(np.round(points[order] / spacing + 0.37), axis=0, return_index=True)
     return np.asarray(order[np.sort(first)[:count]])
