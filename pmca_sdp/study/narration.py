@@ -12,6 +12,7 @@ from pmca_sdp.problem.problem import (
     asks_for_the_best,
     goal_sign,
     link_of,
+    links_of,
     responses_of,
 )
 from pmca_sdp.problem.tolerances import TERMS_LEAD
@@ -237,8 +238,11 @@ class Narration:
         elif self._problem.question == "best":
             wrong = f"that it breaks a limit, or that a setting within them is {self._better}"
         bound = f"; certainly under {percent(status.error_upper, ROUND_CEILING)}"
-        text = f"{_risk_in_words(estimate)} {wrong} (estimate{bound * (status.error_upper < 0.5)})"
-        if status.error_upper < _NEGLIGIBLE:
+        # For counts, the bound is on a Gaussian approximation of the posterior.
+        exact = not any(link.counts for link in links_of(self._problem))
+        bound *= exact and status.error_upper < 0.5
+        text = f"{_risk_in_words(estimate)} {wrong} (estimate{bound})"
+        if exact and status.error_upper < _NEGLIGIBLE:
             text = f"{_risk_in_words(0.0)} {wrong}"
         if status.model == "smooth" or status.averaged_risk is None:
             return text

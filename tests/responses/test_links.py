@@ -329,3 +329,14 @@ def test_a_learner_on_counts_tends_to_the_local_design():
     with pytest.raises(pm.InputError, match="response: 2 is more than its 1 trial"):
         learner.tell([0.0], 2)
     assert learner.state.runs == 0
+
+
+def test_a_status_of_counts_claims_no_certain_bound(tmp_path):
+    arms = {"features": "quadratic", "factors": {"x": {"lower": -1, "upper": 1}}}
+    problem = {"family": "poisson", "epsilon": 5, "trust_model": True, "arms": arms}
+    study, x = pm.Study.create(tmp_path / "s.db", problem), np.linspace(-1, 1, 15)
+    study.tell({"x": x, "response": np.round(40 * np.exp(-(x**2)))})
+    status = study.status()
+    assert status.error_upper < 0.5
+    assert "(estimate)" in str(status)
+    assert "certainly" not in str(status)

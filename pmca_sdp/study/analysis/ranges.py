@@ -76,10 +76,12 @@ class DesignSpace:
     @property
     def promise(self) -> str:
         """What is certified, or else estimated, in words."""
-        smooth = ". That is an estimate, under a smooth surface" * bool(self.bands.estimated)
+        caveat = ". That is an estimate, under a smooth surface" * bool(self.bands.estimated)
+        if any(limit._link.counts for limit in self.bands.surface.problem.limits.values()):
+            caveat = caveat or ". That is an estimate, by the Gaussian approximation for counts"
         return (
             f"with {_confidence(self.bands)}, the means keep every limit at all settings of the "
-            f"region within these ranges; single runs scatter around them{smooth}"
+            f"region within these ranges; single runs scatter around them{caveat}"
         )
 
 
