@@ -81,6 +81,9 @@ def command_pairs() -> Iterator[Pair]:
     for words, reach in ((("--help",), 1 / 0.3), (("solve", "arc"), 1 / 2)):
         ours = partial(jobs.command, "pmca", *words)
         yield Pair(f"`pmca {' '.join(words)}`", "`import cvxpy`", ours, theirs, reach)
+    for words, most in (("solve arc", 5), ("solve arc --method sdp", 10), ("solve reactor", 20)):
+        ours = partial(jobs.command, "pmca", *words.split(), cold=True)
+        yield Pair(f"`pmca {words}`, with no cache", "`import cvxpy`", ours, theirs, 1 / most)
 
 
 def level_pairs() -> Iterator[Pair]:

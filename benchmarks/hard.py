@@ -51,8 +51,6 @@ def works() -> Iterator[Work]:
     yield Work("`simulate`, 100 rounds on an arc", hard_jobs.simulation)
     for dim, rounds in ((10, 1000), (100, 100)):
         yield Work(f"PMCA round, a sphere, d = {dim}", partial(hard_jobs.pmca_round, dim, rounds))
-    cold = partial(jobs.command, "pmca", "solve", "arc", cold=True)
-    yield Work("first `pmca solve arc`, compiling", cold)
 
 
 def pairs() -> Iterator[Pair]:

@@ -169,17 +169,21 @@ def pmca_round_by_scipy(rounds: int) -> Timing:
 
 
 def command(*words: str, cold: bool = False) -> Timing:
-    """A whole command. With `cold`, one run with no compiled kernels on disk."""
+    """A whole command, with its kernels compiled and on disk; or, if `cold`, with none."""
     line = [str(Path(sys.executable).with_name(words[0])), *words[1:]]
-    with tempfile.TemporaryDirectory() as cache:
-        environment = os.environ | ({"NUMBA_CACHE_DIR": cache} if cold else {})
-        # An installed package has its bytecode, as CVXPY does here. A checkout must write its own.
-        environment.pop("PYTHONDONTWRITEBYTECODE", None)
+    # An installed package has its bytecode, as CVXPY does here. A checkout must write its own.
+    default = os.environ | {"PYTHONDONTWRITEBYTECODE": "", "PMCA_KERNELS": ""}
+    if not cold:
+        subprocess.run(
+            line, check=True, capture_output=True, env=default | {"PMCA_KERNELS": "compiled"}
+        )
 
-        def call() -> None:
+    def call() -> None:
+        with tempfile.TemporaryDirectory() as empty:
+            environment = default | ({"NUMBA_CACHE_DIR": empty} if cold else {})
             subprocess.run(line, check=True, capture_output=True, env=environment)
 
-        seconds = timed(call, 0 if cold else 5, warm_up=not cold)
+    seconds = timed(call, 5, warm_up=cold)
     unit = 2**20 if sys.platform == "darwin" else 2**10
     return Timing(seconds, megabytes=resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / unit)
 

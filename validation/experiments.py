@@ -18,6 +18,7 @@ if not __package__:
 
 import pmca_sdp as pm
 from pmca_sdp.drawing import style
+from pmca_sdp.numerics.compiled import compiling_at_once
 from pmca_sdp.problem.arrays import Array
 from pmca_sdp.problem.problem import Problem
 from pmca_sdp.sweeps.figures import best_log_error
@@ -90,7 +91,8 @@ def cpu_times(problem: Problem, policies: Mapping[str, Any], seeds: int) -> list
             seconds = []
             for seed in range(seeds + 1):
                 start = time.process_time()
-                pm.simulate(problem, policy=policy, rounds=ROUNDS, seed=seed, checkpoints=marks)
+                with compiling_at_once():
+                    pm.simulate(problem, policy=policy, rounds=ROUNDS, seed=seed, checkpoints=marks)
                 seconds.append(time.process_time() - start)
             # The first run loads the compiled code.
             measured = f"{np.mean(seconds[1:]):.4f} ({np.std(seconds[1:]):.4f})"

@@ -1,6 +1,7 @@
 """The `pmca` program: its commands, and the one place where errors become exit statuses."""
 
 import gc
+import logging
 import sys
 from collections.abc import Sequence
 from typing import Annotated
@@ -86,6 +87,8 @@ def main() -> None:
     # Numba and SciPy make a great many lasting objects as they load. Searching those for cycles,
     # over and over and again at exit, would be a large part of a short command's time.
     gc.set_threshold(200_000)
+    # The progress line says when kernels are being compiled.
+    logging.getLogger("pmca_sdp").addHandler(logging.NullHandler())
     status = run()
     output.settle()
     gc.freeze()

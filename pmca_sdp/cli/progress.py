@@ -60,7 +60,7 @@ class Bar:
             (label, done, detail), line = self._shown, Table.grid(padding=(0, 1))
             # Loading a compiled kernel takes far less than this.
             if clock.paused_for() > 0.3:
-                label, done, detail = "compiling, which only a first run must do", None, ""
+                label, done, detail = "warming up, so later runs will be faster", None, ""
             bar = ProgressBar(None if done is None else 1.0, done or 0.0, width=40)
             line.add_row(
                 Text(label), bar, Text(f"{detail}  {time.monotonic() - self._start:.0f} s".strip())

@@ -21,6 +21,7 @@ import math
 
 import numpy as np
 
+from pmca_sdp.numerics.blas import least_eigenvalue, product
 from pmca_sdp.numerics.compiled import compiled
 from pmca_sdp.numerics.dense import add_to, apply, combine, dot, scaled, transposed
 from pmca_sdp.problem.arrays import Array
@@ -38,7 +39,7 @@ def first_iterate(objective: Array, sides: Sides, free: int, moments: Array) -> 
     The first `free` sides, −B among them, are equalities.
     """
     n = len(moments)
-    weighted = np.dot(objective, moments)
+    weighted = product(objective, moments)
     gap = math.sqrt(abs(dot(weighted.ravel(), transposed(weighted).ravel()))) or 1.0
     root = _inverse_root(moments)
     curvature = _schur(sides, moments, moments)
@@ -49,7 +50,7 @@ def first_iterate(objective: Array, sides: Sides, free: int, moments: Array) -> 
     return (
         moments.copy(),
         slacks,
-        scaled(gap, np.dot(root.T, root).ravel()).reshape(n, n),
+        scaled(gap, product(root.T, root).ravel()).reshape(n, n),
         multipliers,
     )
 
@@ -67,7 +68,7 @@ def step(
     primal_root, dual_root = _inverse_root(moments), _inverse_root(dual)
     if len(primal_root) == 0 or len(dual_root) == 0:
         return 0.0, 0.0, math.inf
-    inverse = np.dot(dual_root.T, dual_root)
+    inverse = product(dual_root.T, dual_root)
     system = _schur(sides, moments, inverse)
     for k in range(count):
         # Equalities may repeat each other.
@@ -80,7 +81,7 @@ def step(
     residual = _combination(sides, scaled(-1.0, multipliers))
     add_to(residual.ravel(), -1.0, objective.ravel())
     add_to(residual.ravel(), -1.0, dual.ravel())
-    carried = np.dot(np.dot(moments, residual), inverse)
+    carried = product(product(moments, residual), inverse)
     gap = _gap(iterate)
     # What Y·S and each slack times its multiplier should be after the step, over S and over that.
     target, targets = np.zeros((n, n)), np.zeros(count)
@@ -93,7 +94,7 @@ def step(
         raised = _solve(system, right)
         dual_move = _combination(sides, scaled(-1.0, raised))
         add_to(dual_move.ravel(), 1.0, residual.ravel())
-        add_to(target.ravel(), -1.0, np.dot(np.dot(moments, dual_move), inverse).ravel())
+        add_to(target.ravel(), -1.0, product(product(moments, dual_move), inverse).ravel())
         move, slack_moves = _symmetric(target), np.zeros(count)
         add_to(move.ravel(), -1.0, moments.ravel())
         for k in range(free, count):
@@ -109,12 +110,11 @@ def step(
         add_to(after[2].ravel(), backward, dual_move.ravel())
         add_to(after[3], backward, raised)
         if not corrector:
-            fall = min(1.0, max(_gap(after), 0.0) / gap) ** max(
-                1.0, 3 * min(forward, backward) ** 2
-            )
+            power = max(1.0, 3 * np.square(min(forward, backward)))
+            fall = math.pow(min(1.0, max(_gap(after), 0.0) / gap), power)
             mu = max(least, fall * gap / (n + count - free))
             second = 0.0 if mu == least else 1.0
-            target = np.dot(np.dot(move, dual_move), inverse)
+            target = product(product(move, dual_move), inverse)
             target = scaled(-second, target.ravel()).reshape(n, n)
             add_to(target.ravel(), mu, inverse.ravel())
             for k in range(free, count):
@@ -167,13 +167,17 @@ def _schur(sides: Sides, first: Array, second: Array) -> Array:
     n, start, count = len(first), len(dense), len(dense) + len(a)
     system = np.zeros((count, count))
     for j in range(start):
-        column = _values(sides, _symmetric(np.dot(np.dot(first, dense[j].reshape(n, n)), second)))
+        column = _values(sides, _symmetric(product(product(first, dense[j].reshape(n, n)), second)))
         for k in range(j, count):
             system[k, j] = column[k]
     if len(a):
-        a_first, a_second = np.dot(a, first), np.dot(a, second)
-        aa, ab, bb = np.dot(a_first, a.T), np.dot(a_first, b.T), np.dot(np.dot(b, first), b.T)
-        cc, cd, dd = np.dot(a_second, a.T), np.dot(a_second, b.T), np.dot(np.dot(b, second), b.T)
+        a_first, a_second = product(a, first), product(a, second)
+        aa, ab, bb = product(a_first, a.T), product(a_first, b.T), product(product(b, first), b.T)
+        cc, cd, dd = (
+            product(a_second, a.T),
+            product(a_second, b.T),
+            product(product(b, second), b.T),
+        )
         for k in range(len(a)):
             for j in range(k + 1):
                 crossed = ab[j, k] * cd[k, j] + ab[k, j] * cd[j, k]
@@ -225,10 +229,10 @@ def _inverse_root(matrix: Array) -> Array:
 @compiled
 def _room(root: Array, move: Array, numbers: Array, moves: Array, share: float) -> float:
     """This share of the way to the cones' boundary, or a whole step if that is shorter."""
-    whitened = np.dot(np.dot(root, move), root.T)
+    whitened = product(product(root, move), root.T)
     if not dot(whitened.ravel(), whitened.ravel()) < math.inf:
         return 0.0
-    shrinkage = -np.linalg.eigvalsh(whitened)[0]
+    shrinkage = -least_eigenvalue(whitened)
     for k in range(len(numbers)):
         shrinkage = max(shrinkage, -moves[k] / numbers[k])
     return float(share / max(share, shrinkage))

@@ -249,7 +249,7 @@ def _absorb(triangle: Array, point: Array, response: float) -> None:
     add_to(row[:-1], 1.0, point)
     row[-1] = response
     for i in range(len(row)):
-        length = math.hypot(triangle[i, i], row[i])
+        length = np.hypot(triangle[i, i], row[i])
         if length > 0:
             cos, sin = triangle[i, i] / length, row[i] / length
             for j in range(i, len(row)):

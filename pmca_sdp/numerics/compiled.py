@@ -1,63 +1,149 @@
-"""Numba, as every kernel uses it."""
+"""Kernels: small numerical loops, which Python interprets until compiling them would pay.
 
-import sys
-from collections.abc import Callable
-from contextlib import suppress
-from pathlib import Path
+Numba takes seconds to compile a kernel with all that it calls, and a small problem needs only a
+fraction of a second of it. So a kernel is interpreted until the time spent on it, in all runs so
+far, is about what compiling it would take. By this ski-rental rule, the total is never much over
+twice the least possible. A kernel whose machine code is in the cache is always loaded.
+
+Both forms give the same bits, so no answer depends on the cache. For that, a kernel keeps to
+operations that round alike in both: + − × ÷, square roots, and calls of the same library. It writes
+`np.square(x)` for x², which Python would take to `pow`, and `np.hypot`; and it multiplies matrices
+through `blas`. tests/oracles/test_interpreting.py compares each kernel's two forms.
+
+PMCA_KERNELS=compiled in the environment compiles each kernel on its first call.
+"""
+
+import logging
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from functools import cache, cached_property, update_wrapper
+from types import FunctionType, ModuleType, SimpleNamespace
 from typing import Any, TypeVar, cast
 
-import numba
-from numba.core.compiler_lock import global_compiler_lock
-
-from pmca_sdp.numerics.kernel_cache import CacheFiles, cache_folder
+from pmca_sdp.numerics import interpreting
+from pmca_sdp.numerics.kernel_cache import CacheFiles
 from pmca_sdp.problem import clock
 
-Kernel = TypeVar("Kernel", bound=Callable[..., Any])
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+#: The seconds that compiling takes, roughly, for a kernel and for each one that it calls.
+PRICE = 0.3
+_at_once = ContextVar("at_once", default=False)
 
 
-def compiled_sum(function: Kernel) -> Kernel:
-    """`compiled`, for a plain sum. Every bound on rounding holds for its terms in any order."""
-    return compiled(function, any_order=True)
+def compiled(function: Function) -> Function:
+    """Make a function a `Kernel`."""
+    return cast(Function, Kernel(function))
 
 
-def compiled(function: Kernel, any_order: bool = False) -> Kernel:
-    """Compile on first call, off the clock, and cache on disk wherever a folder can be written."""
-    lanes = {"reassoc"} if any_order else False
-    kernel = numba.njit(error_model="numpy", fastmath=lanes, no_cfunc_wrapper=True)(function)
-    if kernel is function:  # NUMBA_DISABLE_JIT is set.
-        return function
-    load_or_compile, files = kernel.compile, _cached(kernel)
+def compiled_or(stand_in: Callable[..., Any]) -> Callable[[Function], Function]:
+    """`compiled`, with a function that gives the same bits to be interpreted in its place."""
 
-    def off_the_clock(signature: Any) -> Any:
-        with global_compiler_lock, clock.paused():
-            if files is None or signature in kernel.signatures:
-                return load_or_compile(signature)
-            files.remove()
-            with suppress(OSError):
-                load_or_compile(signature)
-            if signature not in kernel.signatures:
-                # Two processes that compile different signatures at once may swap their files.
-                files.remove(sound_too=True)
-                with suppress(OSError):
-                    load_or_compile(signature)
-            if kernel.stats.cache_misses:
-                files.seal()
-            return load_or_compile(signature)
+    def decorate(function: Function) -> Function:
+        return cast(Function, Kernel(function, stand_in))
 
-    kernel.compile = off_the_clock
-    return cast(Kernel, kernel)
+    return decorate
 
 
-def _cached(kernel: Any) -> CacheFiles | None:
-    """Turn on a kernel's cache, if there is a folder for it. Numba reads its setting just then."""
-    package, *_, module = kernel.__module__.split(".")
-    if (folder := cache_folder(Path(sys.modules[package].__path__[0]))) is None:
-        return None
-    given, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
+@contextmanager
+def compiling_at_once(wanted: bool = True) -> Iterator[None]:
+    """Compile each kernel on its first call, in work that is known to be long."""
+    token = _at_once.set(wanted)
     try:
-        kernel.enable_caching()
-    except RuntimeError:  # The module has no source file.
-        return None
+        yield
     finally:
-        numba.config.CACHE_DIR = given
-    return CacheFiles(Path(kernel.stats.cache_path), module, kernel.__name__)
+        _at_once.reset(token)
+
+
+def rebound(kernel: Function, **names: Any) -> Function:
+    """A kernel's source as a Python function, with other values for some of its global names."""
+    source = cast(Kernel, kernel).source
+    return cast(Function, FunctionType(source.__code__, source.__globals__ | names))
+
+
+class Kernel:
+    """A function that other kernels, and Python, can call. Its time is off the clock until it
+    is compiled, so a time limit gives a first run the answer that it gives a later one.
+    """
+
+    # As a slot, `__call__` can become the machine code itself, with no Python frame before it.
+    __slots__ = ("__call__", "__dict__")
+
+    def __init__(self, source: Any, stand_in: Callable[..., Any] | None = None) -> None:
+        update_wrapper(self, source)
+        self.source, self._stand_in = source, stand_in
+        # The folder is named for the source as it is now, which an upgrade may change later.
+        self._files = CacheFiles(source.__module__, source.__name__)
+        self.__call__: Callable[..., Any] = self._choose
+
+    def _choose(self, *arguments: Any) -> Any:
+        if not self._is_due(arguments):
+            seconds = PRICE * len(self._reached) - self._files.seconds_interpreted
+            with clock.paused(), suppress(interpreting.Abandoned):
+                return interpreting.run(self.interpreted, arguments, seconds, self._files.charge)
+        if not self._files.has_code:
+            _announce()
+        self.__call__ = self.dispatcher
+        return self.dispatcher(*arguments)
+
+    def _is_due(self, arguments: tuple[Any, ...]) -> bool:
+        asked = _at_once.get() or os.environ.get("PMCA_KERNELS") == "compiled"
+        return asked or self._files.has_code or interpreting.is_large(arguments)
+
+    @cached_property
+    def _callees(self) -> dict[str, "Kernel | dict[str, Kernel]"]:
+        """The global names that this calls: kernels, and modules with the kernels in them."""
+        names, found = self.source.__code__.co_names, {}
+        for name in names:
+            value = self.source.__globals__.get(name)
+            if isinstance(value, ModuleType):
+                value = {n: k for n in names if isinstance(k := vars(value).get(n), Kernel)}
+            if isinstance(value, Kernel | dict) and value and value is not self:
+                found[name] = value
+        return found
+
+    @cached_property
+    def _reached(self) -> set["Kernel"]:
+        """This kernel and all that it calls, however deep."""
+        reached = {self}
+        for callee in self._callees.values():
+            for kernel in callee.values() if isinstance(callee, dict) else [callee]:
+                reached |= kernel._reached
+        return reached
+
+    @cached_property
+    def interpreted(self) -> Callable[..., Any]:
+        """The Python form, which calls the Python forms of the others."""
+        if self._stand_in is not None:
+            return self._stand_in
+        names: dict[str, Any] = {}
+        for name, callee in self._callees.items():
+            if isinstance(callee, dict):
+                inside = {n: kernel.interpreted for n, kernel in callee.items()}
+                names[name] = SimpleNamespace(**vars(self.source.__globals__[name]) | inside)
+            else:
+                names[name] = callee.interpreted
+        # Most calls are of kernels that call no other, and those are too short to watch.
+        return interpreting.watched(rebound(cast(Any, self), **names)) if names else self.source
+
+    @cached_property
+    def dispatcher(self) -> Any:
+        """Numba's form, which compiles for each signature or loads from the cache."""
+        with clock.paused():
+            from pmca_sdp.numerics.machine_code import dispatcher_of
+
+            return dispatcher_of(self.source, self._files)
+
+    @property
+    def _numba_type_(self) -> Any:
+        """What Numba takes this for, when another kernel calls it."""
+        return self.dispatcher._numba_type_
+
+
+@cache
+def _announce() -> None:
+    logging.getLogger("pmca_sdp").warning(
+        "pmca-sdp is compiling kernels, which takes some seconds. Later runs will reuse them."
+    )

@@ -8,15 +8,24 @@ import math
 
 import numpy as np
 
-from pmca_sdp.numerics.compiled import compiled, compiled_sum
+from pmca_sdp.numerics import blas
+from pmca_sdp.numerics.compiled import compiled
 from pmca_sdp.problem.arrays import Array
 
 
-@compiled_sum
+@compiled
 def dot(first: Array, second: Array) -> float:
-    """The inner product of two vectors."""
-    total = 0.0
-    for i in range(len(first)):
+    """The inner product of two vectors. Four sums run side by side, which processors do at once."""
+    total, whole = 0.0, len(first) // 4
+    if whole:
+        a = b = c = d = 0.0
+        for k in range(whole):
+            a += first[4 * k] * second[4 * k]
+            b += first[4 * k + 1] * second[4 * k + 1]
+            c += first[4 * k + 2] * second[4 * k + 2]
+            d += first[4 * k + 3] * second[4 * k + 3]
+        total = (a + b) + (c + d)
+    for i in range(4 * whole, len(first)):
         total += first[i] * second[i]
     return total
 
@@ -75,8 +84,7 @@ def transposed(matrix: Array) -> Array:
 def inner_product(left: Array, right: Array) -> Array:
     """leftᵀ @ right."""
     if left.shape[1] > 4:
-        large: Array = np.dot(left.T, right)
-        return large
+        return blas.product(left.T, right)
     result = np.zeros((left.shape[1], right.shape[1]))
     for k in range(len(left)):
         add_outer(result, 1.0, left[k], right[k])
@@ -94,17 +102,17 @@ def eigen(matrix: Array) -> tuple[Array, Array]:
     """A symmetric matrix's eigenvalues, ascending, and its eigenvectors as rows."""
     size = len(matrix)
     if size > 2:
-        values, columns = np.linalg.eigh(matrix)
+        values, columns = blas.eigh(matrix)
         return values, np.ascontiguousarray(columns.T)
     values, vectors = np.empty(size), np.ones((size, size))
     if size == 1:
         values[0] = matrix[0, 0]
         return values, vectors
     mean, half = (matrix[0, 0] + matrix[1, 1]) / 2, (matrix[0, 0] - matrix[1, 1]) / 2
-    radius = math.hypot(half, matrix[0, 1])
+    radius = np.hypot(half, matrix[0, 1])
     values[0], values[1] = mean - radius, mean + radius
     x, y = (half + radius, matrix[0, 1]) if half >= 0 else (matrix[0, 1], radius - half)
-    length = math.hypot(x, y)
+    length = np.hypot(x, y)
     x, y = (x / length, y / length) if length > 0 else (1.0, 0.0)
     vectors[0, 0], vectors[0, 1], vectors[1, 0], vectors[1, 1] = -y, x, x, y
     return values, vectors

@@ -88,7 +88,7 @@ def _root(values: Array, b: Array, radius: float, shift: float, wall: float) -> 
         for i in range(len(b)):
             if b[i] != 0:
                 distance = shift + (values[-1] - values[i])
-                term = (b[i] / distance) ** 2
+                term = np.square(b[i] / distance)
                 square += term
                 slope += term / distance
         over = math.sqrt(square) / radius - 1
@@ -119,7 +119,7 @@ def _on_shell(values: Array, b: Array, inner: float) -> tuple[Array, float]:
     shift = _root(values, b, radius, start, math.inf)
     point = _stationary(values, b, shift)
     multiplier = values[-1] + shift
-    bound = max(multiplier, multiplier * inner**2) + dot(b, point)
+    bound = max(multiplier, multiplier * np.square(inner)) + dot(b, point)
     return scaled(radius / math.sqrt(dot(point, point)), point), bound
 
 

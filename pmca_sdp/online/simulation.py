@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 
 from pmca_sdp.formats.problem.loading import ProblemSource, load_problem
 from pmca_sdp.inference.state import RecommendationRule
+from pmca_sdp.numerics.compiled import compiling_at_once
 from pmca_sdp.numerics.threads import one_thread_if_small
 from pmca_sdp.online.answers import one_run
 from pmca_sdp.online.learner import Learner, random_streams
@@ -42,6 +43,8 @@ if TYPE_CHECKING:
 
 #: (rng, setting, mean) to the response observed there.
 Noise = Callable[[np.random.Generator, Array, Any], Any]
+# Interpreting this many rounds would take longer than compiling their kernels.
+_LONG = 3000
 
 
 @prints_anywhere
@@ -153,7 +156,7 @@ def simulate(
         raise InputError("noise: expected a function (rng, x, mean); for a size, give `noise_sd`")
     delta = None if delta is None else as_delta(delta)
     marks = _checkpoints(checkpoints, rounds)
-    with one_thread_if_small(loaded.arms):
+    with one_thread_if_small(loaded.arms), compiling_at_once(delta is None and rounds > _LONG):
         rules: dict[str, Any] = {"policy": policy_of(policy, loaded), "stopping": stopping}
         rules |= {"recommendation": recommendation, "seed": seed}
         learner = Learner(loaded, **rules, tol=tol, time_limit=time_limit, solver=solver)

@@ -9,9 +9,9 @@ import math
 from typing import NamedTuple, Protocol
 
 import numpy as np
-from numba.extending import overload
 
 from pmca_sdp.numerics import dense
+from pmca_sdp.numerics.blas import product
 from pmca_sdp.numerics.compiled import compiled
 from pmca_sdp.numerics.dense import add_to, apply, combine, dot, scaled, with_one
 from pmca_sdp.numerics.secular import maximize
@@ -66,7 +66,8 @@ def argmax_mean(side: QuickSet, mean: Array) -> Pick:
 
 
 @compiled
-def _argmax_quadratic(side: QuickSet, prices: Array) -> Pick:
+def argmax_quadratic(side: QuickSet, prices: Array) -> Pick:
+    """The point with the largest ψᵀ·prices·ψ, among those where convex functions peak."""
     settings, features, normal, level = side
     if len(normal):
         gram = dense.congruence(prices, features)
@@ -74,7 +75,7 @@ def _argmax_quadratic(side: QuickSet, prices: Array) -> Pick:
             return _on_ball(side, tridiagonal.peak(gram))
         return _on_ball(side, maximize(gram, 1.0, normal, level)[0])
     # Whole-pool products run several times faster than a loop over the points.
-    pulled = np.dot(prices, features.T)
+    pulled = product(prices, features.T)
     best, highest = 0, -math.inf
     for k in range(len(features)):
         value = 0.0
@@ -96,7 +97,8 @@ def score_of(rows: Array, zeta: Array, mean: Array, epsilon: float, challenger: 
         top += image * image
     for j in range(len(zeta)):
         bottom += mean[j] * (zeta[j] - challenger[j])
-    return top / max(bottom, 1e-100) ** 2
+    bottom = max(bottom, 1e-100)
+    return top / (bottom * bottom)
 
 
 @compiled
@@ -140,19 +142,6 @@ def worst_direction(side: QuickSet, rows: Array, zeta: Array, mean: Array, epsil
 def worst_for_the_greedy(side: QuickSet, rows: Array, mean: Array, epsilon: float) -> Array:
     """`worst_direction` for the greedy ζ. Each call from Python costs a tenth of a round."""
     return worst_direction(side, rows, argmax_mean(side, mean)[1], mean, epsilon)
-
-
-def argmax_quadratic(side: QuickSet | Route, prices: Array) -> Pick:
-    """The point with the largest ψᵀ·prices·ψ, among those where convex functions peak."""
-    return (
-        _argmax_quadratic(side, prices)
-        if isinstance(side, tuple)
-        else side.argmax_quadratic(prices)
-    )
-
-
-# Compiled code may call that too, and gets the kernel.
-overload(argmax_quadratic, strict=False)(lambda *types: lambda *given: _argmax_quadratic(*given))
 
 
 @compiled

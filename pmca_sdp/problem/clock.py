@@ -1,4 +1,4 @@
-"""The clock that time limits go by. It stands still while a kernel is compiled or loaded."""
+"""The clock that time limits go by. It stands still while a kernel is not yet machine code."""
 
 import os
 import time

@@ -45,6 +45,7 @@ from pmca_sdp.rules.projection import (
     inverse_roots,
     mix,
     project,
+    project_on_route,
     step_down,
     subgradient,
 )
@@ -254,8 +255,9 @@ class _Descent(Sampler):
             least_gap, least_move = 0.1 * step**2, step * min(1 / 3, len(self._change) ** 2 / 400)
         else:
             least_gap, least_move = _at(config.projection_tol, t, "projection_tol"), 0.0
-        # The SDP route needs the projection as it was before compiling.
-        kernel = project if self._routes is None else getattr(project, "py_func", project)
+        kernel: Callable[..., tuple[int, int]] = (
+            project if self._routes is None else project_on_route
+        )
         next_step, fixed_steps = 0, False
         while next_step < last_step:
             if self._count == len(self._atoms.weights):

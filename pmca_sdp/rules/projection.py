@@ -15,8 +15,8 @@ Guarantee
 Source
     Takemori, Umeda and Gopalan, section 5.1. tests/online/paper.py is the same in plain NumPy.
 
-Matrices here are in the coordinates change·ψ, where ψ are the whitened features. `project` runs
-compiled on a `QuickSet`, and as plain Python on a `Route`.
+Matrices here are in the coordinates change·ψ, where ψ are the whitened features. `project` is a
+kernel on a `QuickSet`, and `project_on_route` is the same source in plain Python on a `Route`.
 """
 
 import math
@@ -26,9 +26,10 @@ import numpy as np
 
 from pmca_sdp.models.posterior import covariance_root
 from pmca_sdp.numerics import dense
-from pmca_sdp.numerics.compiled import compiled
+from pmca_sdp.numerics.blas import product
+from pmca_sdp.numerics.compiled import compiled, rebound
 from pmca_sdp.numerics.dense import add_outer, add_to, apply, combine, dot
-from pmca_sdp.oracles.quick import QuickSet, Route, argmax_quadratic
+from pmca_sdp.oracles.quick import QuickSet, argmax_quadratic
 from pmca_sdp.problem.arrays import Array
 
 
@@ -98,7 +99,7 @@ def step_down(
 
 @compiled
 def project(
-    arms: QuickSet | Route,
+    arms: QuickSet,
     change: Array,
     target: Array,
     current: Array,
@@ -126,7 +127,7 @@ def project(
     # An atom's score is the inner product of its V with the residual W − V.
     scores = np.zeros(len(weights))
     scores[0] = dot(residual.ravel(), explored.ravel())
-    images = np.dot(features[:count], residual)
+    images = product(features[:count], residual)
     for k in range(1, count):
         scores[k] = dot(images[k], features[k])
 
@@ -154,7 +155,7 @@ def project(
             _exchange(atoms, count, scores, current, max(least_gap, gap / 4))
         add_to(move.ravel(), -1.0, current.ravel())
         add_to(residual.ravel(), 1.0, move.ravel())
-        if dot(move.ravel(), move.ravel()) < least_move**2:
+        if dot(move.ravel(), move.ravel()) < least_move * least_move:
             break
     return count, last_step
 
@@ -180,8 +181,8 @@ def _exchange(atoms: Atoms, count: int, scores: Array, current: Array, tol: floa
             return
         crosses, across = np.zeros(count), dense.form(explored, new) if weights[0] > 0 else 0.0
         for k in range(1, count):
-            away = dot(old, features[k]) ** 2 if worst else dense.form(explored, features[k])
-            crosses[k] = dot(new, features[k]) ** 2 - away
+            away = np.square(dot(old, features[k])) if worst else dense.form(explored, features[k])
+            crosses[k] = np.square(dot(new, features[k])) - away
         if weights[0] > 0:
             away = dense.form(explored, old) if worst else dot(explored.ravel(), explored.ravel())
             crosses[0] = across - away
@@ -232,3 +233,8 @@ def mix(first: Array, share: float, second: Array) -> Array:
     add_to(result.ravel(), share, first.ravel())
     add_to(result.ravel(), 1 - share, second.ravel())
     return result
+
+
+project_on_route = rebound(
+    project, argmax_quadratic=lambda route, prices: route.argmax_quadratic(prices)
+)

@@ -154,7 +154,7 @@ def onto_surface(point: Array, normal: Array, level: float) -> Array:
         return result
     for _ in range(2):
         add_to(result, -dot(normal, result), normal)
-    if dot(result, result) < EPS**2:
+    if dot(result, result) < EPS * EPS:
         axis = 0 if abs(normal[0]) < abs(normal[1]) else 1
         result = scaled(-normal[axis], normal)
         result[axis] += 1.0

@@ -1,5 +1,6 @@
 """Where tasks run: in this process, or in others on this machine. Each uses one BLAS thread."""
 
+import logging
 import multiprocessing
 import os
 import queue
@@ -130,6 +131,8 @@ def _start_worker(lifeline: Any) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=watch, daemon=True).start()
     sys.stdout = sys.stderr
+    # Or else each worker would announce that it compiles.
+    logging.getLogger("pmca_sdp").addHandler(logging.NullHandler())
 
 
 @contextmanager

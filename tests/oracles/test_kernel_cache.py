@@ -10,12 +10,13 @@ from pathlib import Path
 from types import ModuleType, SimpleNamespace
 
 import numba
+import numpy as np
 import pytest
 from numba.core import caching, event
-from numba.extending import is_jitted
 
 import pmca_sdp
-from pmca_sdp.numerics import kernel_cache
+from pmca_sdp.numerics import compiled, interpreting, kernel_cache
+from pmca_sdp.numerics.compiled import Kernel
 from pmca_sdp.problem import clock
 from pmca_sdp.problem.options import Options
 
@@ -40,6 +41,27 @@ def outer(x):
 """,
     "plain": "UNUSED = 5",
     "alone": HEAD + "@compiled\ndef double(x):\n    return 2 * x",
+    "loops": HEAD
+    + """
+@compiled
+def bump(counts):
+    counts[0] += 1
+
+@compiled
+def count(counts, times):
+    for _ in range(times):
+        bump(counts)
+
+@compiled
+def repeat(counts, times):
+    for _ in range(times):
+        count(counts, 2)
+
+@compiled
+def count_and_invert(counts, x):
+    bump(counts)
+    return 1 / x
+""",
 }
 
 
@@ -52,7 +74,7 @@ def toy(tmp_path, monkeypatch):
         (folder / f"{name}.py").write_text(text)
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
-    monkeypatch.setattr(numba.config, "CACHE_DIR", "")
+    monkeypatch.delenv("NUMBA_CACHE_DIR", raising=False)
 
     def forget():
         kernel_cache.cache_folder.cache_clear()
@@ -73,7 +95,7 @@ def toy(tmp_path, monkeypatch):
 
 def answer(kernel, x):
     """The kernel's value, and whether its code came from the disk."""
-    return kernel(x), bool(kernel.stats.cache_hits)
+    return kernel(x), bool(kernel.dispatcher.stats.cache_hits)
 
 
 @pytest.mark.parametrize(
@@ -133,7 +155,7 @@ def test_one_signature_never_gets_the_code_of_another(toy):
     fractional.write_bytes(whole.read_bytes())
     double = toy.fresh("alone:double")
     assert double(0.25) == 0.5
-    assert double.stats.cache_misses
+    assert double.dispatcher.stats.cache_misses
 
 
 def test_folders_that_deny_writing_are_tried_once_each(toy, monkeypatch):
@@ -156,9 +178,11 @@ def test_all_that_a_kernel_reads_is_in_the_digest():
     sources, kernels = kernel_cache.kernel_sources(package), 0
     for found in pkgutil.walk_packages(pmca_sdp.__path__, "pmca_sdp."):
         module = importlib.import_module(found.name)
-        own = [v for v in vars(module).values() if is_jitted(v) and v.__module__ == found.name]
+        own = [
+            v for v in vars(module).values() if isinstance(v, Kernel) and v.__module__ == found.name
+        ]
         kernels += len(own)
-        names = {name for kernel in own for name in kernel.py_func.__code__.co_names}
+        names = {name for kernel in own for name in kernel.source.__code__.co_names}
         assert not own or Path(module.__file__) in sources
         for node in ast.parse(Path(module.__file__).read_bytes()).body if own else ():
             if isinstance(node, ast.ImportFrom) and node.module.startswith("pmca_sdp"):
@@ -213,3 +237,55 @@ def test_the_clock_runs_in_a_child_that_was_forked_during_a_compile(wall):
             wall.seconds += 7
             os._exit(int(clock.now()))
     assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == 7
+
+
+@pytest.fixture
+def new_install(toy, monkeypatch):
+    """The toy package under the default rule, where each look at the time takes a millisecond."""
+    ticks = (k / 1000 for k in range(10**9))
+    monkeypatch.delenv("PMCA_KERNELS", raising=False)
+    monkeypatch.setattr(interpreting, "perf_counter", lambda: next(ticks))
+    return toy
+
+
+def is_machine_code(kernel):
+    return "dispatcher" in vars(kernel)
+
+
+def test_a_kernel_is_interpreted_until_its_runs_together_have_paid_for_compiling(new_install):
+    forms = []
+    for _ in range(5):
+        count, counts = new_install.fresh("loops:count"), np.zeros(1)
+        for _ in range(105):
+            count(counts, 3)
+        forms.append(is_machine_code(count))
+        assert counts[0] == 315
+    # A run takes 0.21 s, and the price is that of two kernels.
+    assert 2 * compiled.PRICE == 0.6
+    assert forms == [False, False, True, True, True]
+    assert count.dispatcher.stats.cache_hits
+
+
+def test_a_call_that_runs_too_long_is_undone_and_made_again_in_machine_code(new_install):
+    counts, repeat = np.zeros(1), new_install.fresh("loops:repeat")
+    repeat(counts, 10**6)
+    assert is_machine_code(repeat)
+    assert counts[0] == 2 * 10**6
+
+
+def test_where_python_raises_the_machine_code_answers(new_install):
+    kernel, counts = new_install.fresh("loops:count_and_invert"), np.zeros(1)
+    assert (kernel(counts, 4.0), is_machine_code(kernel)) == (0.25, False)
+    assert (kernel(counts, 0.0), counts[0]) == (np.inf, 2)
+
+
+def test_large_arguments_and_long_work_are_compiled_at_once(new_install, caplog):
+    compiled._announce.cache_clear()
+    bump = new_install.fresh("loops:bump")
+    bump(np.zeros(10**5))
+    assert is_machine_code(bump)
+    assert "compiling" in caplog.text
+    double = new_install.fresh("alone:double")
+    with compiled.compiling_at_once():
+        assert double(2) == 4
+    assert is_machine_code(double)

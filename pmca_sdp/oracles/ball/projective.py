@@ -57,10 +57,10 @@ def maximize_ratio(
         gram = numerator.copy()
         add_outer(gram, -ratio, new_ell, new_ell)
         point, _, over = maximize(gram, 1.0, new_normal, new_level)
-        bound = min(bound, ratio + max(0.0, over) / (floor - doubt) ** 2)
+        bound = min(bound, ratio + max(0.0, over) / np.square(floor - doubt))
         z = with_one(point)
         image = apply(new_rows, z)
-        found = dot(image, image) / dot(new_ell, z) ** 2
+        found = dot(image, image) / np.square(dot(new_ell, z))
         if found > value:
             best, value = point, found
         if found <= ratio * (1 + 4 * EPS) or bound <= value * (1 + tol):
@@ -70,7 +70,7 @@ def maximize_ratio(
     z = _boost(with_one(best), velocity)
     flat = rows.ravel()
     root = math.sqrt(max(bound, value)) + stretch * math.sqrt(dot(flat, flat)) / floor
-    return onto_surface(z[1:], normal, level), value, (root / (1 - doubt / floor)) ** 2
+    return onto_surface(z[1:], normal, level), value, np.square(root / (1 - doubt / floor))
 
 
 @compiled

@@ -31,7 +31,7 @@ def peak(gram: Array) -> Array:
             low = shift
     top = _top_vector(links, pivots)
     along, lacking = dot(point, top), max(0.0, 1 - dot(point, point))
-    add_to(point, math.copysign(math.sqrt(along**2 + lacking), along) - along, top)
+    add_to(point, math.copysign(math.sqrt(along * along + lacking), along) - along, top)
     for k in range(n - 1, -1, -1):
         add_to(point[k:], -2 * dot(mirrors[k, k + 1 :], point[k:]), mirrors[k, k + 1 :])
     return scaled(1 / math.sqrt(dot(point, point)), point)
@@ -79,7 +79,7 @@ def _is_beyond(diagonal: Array, links: Array, shift: float, pivots: Array, point
         pivots[i] = shift - diagonal[i] - carried
         if not pivots[i] > 0:
             return False
-        carried = links[i] ** 2 / pivots[i]
+        carried = links[i] * links[i] / pivots[i]
     entry = 1.0
     for i in range(len(pivots)):
         point[i] = entry = entry * (links[i] / pivots[i])
@@ -92,7 +92,7 @@ def _top_vector(links: Array, pivots: Array) -> Array:
     n = len(pivots)
     vector = np.empty(n)
     for i in range(n):
-        vector[i] = math.sin((i + 1.0) ** 2)
+        vector[i] = math.sin((i + 1.0) * (i + 1.0))
     for _ in range(3):
         for i in range(n - 1, 0, -1):
             vector[i - 1] += links[i] / pivots[i] * vector[i]

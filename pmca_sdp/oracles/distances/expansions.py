@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pmca_sdp.numerics.compiled import compiled_sum
+from pmca_sdp.numerics.compiled import compiled
+from pmca_sdp.numerics.dense import dot
 from pmca_sdp.numerics.rounding import rounding_bound
 from pmca_sdp.oracles.region.tensors import bernstein_tensor
 from pmca_sdp.problem.algebra.terms import Terms, products
@@ -115,7 +116,7 @@ def corner_rows(dim: int) -> Array:
     return monomials(np.array(list(product((-1.0, 1.0), repeat=dim))), 2).T.copy()
 
 
-@compiled_sum
+@compiled
 def add_squares(totals: Array, rows: Array, wanted: Mask, places: Indices) -> None:
     """To the polynomial of each box that is wanted, add the sum of its rows' squares."""
     size = rows.shape[2]
@@ -127,7 +128,5 @@ def add_squares(totals: Array, rows: Array, wanted: Mask, places: Indices) -> No
                     columns[a, r] = rows[k, r, a]
             for a in range(size):
                 for b in range(a + 1):
-                    total = 0.0
-                    for r in range(rows.shape[1]):
-                        total += columns[a, r] * columns[b, r]
+                    total = dot(columns[a], columns[b])
                     totals[k, places[a, b]] += (1.0 if a == b else 2.0) * total

@@ -42,13 +42,15 @@ def _solve(
     for j in range(m):
         there = variances[j, 0] + dot(variances[j, 1:], v)
         roots[j] = math.sqrt(max(there, 0.3 * variances[j, 0]))
-        add_to(cost, -0.5 * w[j] ** 2, variances[j, 1:])
+        add_to(cost, -0.5 * np.square(w[j]), variances[j, 1:])
         slope = math.sqrt(dot(gaps[j, 1:], gaps[j, 1:]))
         reach = (gaps[j, 0] + slope * math.sqrt(n)) / roots[j]
         if reach > 0:
             unit = max(unit, reach)
             steepness = max(steepness, slope / roots[j])
-    root = math.sqrt(1e-4 * (math.sqrt(dot(cost, cost)) + unit * steepness) + 1e-16 * unit**2)
+    root = math.sqrt(
+        1e-4 * (math.sqrt(dot(cost, cost)) + unit * steepness) + 1e-16 * np.square(unit)
+    )
 
     used = np.flatnonzero(crossing)
     values, normals = np.ones(m + len(used) + 2 * n), np.zeros((m + len(used) + 2 * n, m + n))
@@ -64,7 +66,7 @@ def _solve(
     for i in range(n):
         normals[m + len(used) + i, m + i], normals[m + len(used) + n + i, m + i] = 1.0, -1.0
     for j in range(len(values)):
-        values[j] -= dot(normals[j, m:], cost) / root**2
+        values[j] -= dot(normals[j, m:], cost) / np.square(root)
         for i in range(n):
             normals[j, m + i] *= unit / root
 
@@ -72,6 +74,6 @@ def _solve(
     for j in range(m):
         w[j] = max(0.0, step[j]) * unit / roots[j]
     for i in range(len(used)):
-        mu[used[i]] = max(0.0, 2 * multipliers[m + i] * scales[i] * unit**2)
+        mu[used[i]] = max(0.0, 2 * multipliers[m + i] * scales[i] * np.square(unit))
     for i in range(n):
-        v[i] = min(1.0, max(-1.0, step[m + i] * unit / root - cost[i] / root**2))
+        v[i] = min(1.0, max(-1.0, step[m + i] * unit / root - cost[i] / np.square(root)))

@@ -9,6 +9,7 @@ import math
 import numpy as np
 
 from pmca_sdp.numerics import dense
+from pmca_sdp.numerics.blas import product
 from pmca_sdp.numerics.compiled import compiled
 from pmca_sdp.numerics.dense import add_outer, add_to, apply, combine, dot, scaled
 from pmca_sdp.numerics.rounding import EPS
@@ -89,7 +90,7 @@ def _value(ratio: SquaresRatio, point: Array) -> tuple[float, float]:
 def _sum(factors: Array, signs: Array, m: Array) -> tuple[float, float]:
     total, size = 0.0, 0.0
     for k in range(len(factors)):
-        square = dot(factors[k], m) ** 2
+        square = np.square(dot(factors[k], m))
         total += signs[k] * square
         size += square
     return total, size
@@ -143,7 +144,7 @@ def derivatives(ratio: SquaresRatio, point: Array) -> tuple[Array, Array]:
 @compiled
 def _squares(factors: Array, weights: Array, m: Array, jacobian: Array) -> tuple[Array, Array]:
     """For Σ weightₖ·(Nₖ·m)²/2: its gradient in m, and its Hessian in u if m were linear."""
-    pulls, slopes = apply(factors, m), np.dot(factors, jacobian)
+    pulls, slopes = apply(factors, m), product(factors, jacobian)
     weighted = np.empty(slopes.shape)
     for k in range(len(factors)):
         pulls[k] *= weights[k]

@@ -116,7 +116,8 @@ class Box:
 def _lowest_triangles(moments: Array, used: Indices) -> tuple[Indices, Array]:
     """For each pair j < k, the lowest product of their sides, and the lowest other triangle."""
     n = len(moments)
-    keys, values = np.zeros(len(used) ** 2, dtype=np.intp), np.zeros(len(used) ** 2)
+    pairs = len(used) * len(used)
+    keys, values = np.zeros(pairs, dtype=np.intp), np.zeros(pairs)
     for b in range(1, len(used)):
         for c in range(b + 1, len(used)):
             j, k = used[b], used[c]
