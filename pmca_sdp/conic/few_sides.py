@@ -23,7 +23,7 @@ import numpy as np
 
 from pmca_sdp.numerics.blas import least_eigenvalue, product
 from pmca_sdp.numerics.compiled import compiled
-from pmca_sdp.numerics.dense import add_to, apply, combine, dot, scaled, transposed
+from pmca_sdp.numerics.dense import add_to, combine, dot, scaled, transposed
 from pmca_sdp.problem.arrays import Array
 
 #: −B and the dense Aₖ, flattened, the equalities first; each product's a; and each product's b.
@@ -141,10 +141,11 @@ def _values(sides: Sides, matrix: Array) -> Array:
     """⟨Aₖ, matrix⟩ for each side, for a symmetric matrix."""
     dense, left, right = sides
     values = np.empty(len(dense) + len(left))
+    whole, images = product(dense, matrix.reshape(-1, 1)), product(left, matrix)
     for k in range(len(dense)):
-        values[k] = dot(dense[k], matrix.ravel())
+        values[k] = whole[k, 0]
     for k in range(len(left)):
-        values[len(dense) + k] = dot(left[k], apply(matrix, right[k]))
+        values[len(dense) + k] = dot(images[k], right[k])
     return values
 
 

@@ -134,7 +134,10 @@ class Kernel:
         with clock.paused():
             from pmca_sdp.numerics.machine_code import dispatcher_of
 
-            return dispatcher_of(self.source, self._files)
+            # A call that is left in place counts references to its arrays, which can cost
+            # more than a short loop does.
+            is_loop = not self._callees and self._stand_in is None
+            return dispatcher_of(self.source, self._files, inline=is_loop)
 
     @property
     def _numba_type_(self) -> Any:

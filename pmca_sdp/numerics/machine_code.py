@@ -11,9 +11,9 @@ from pmca_sdp.numerics.kernel_cache import CacheFiles
 from pmca_sdp.problem import clock
 
 
-def dispatcher_of(function: Callable[..., Any], files: CacheFiles) -> Any:
+def dispatcher_of(function: Callable[..., Any], files: CacheFiles, inline: bool) -> Any:
     """Compile on first call, off the clock, and cache on disk wherever a folder can be written."""
-    kernel = numba.njit(error_model="numpy", no_cfunc_wrapper=True)(function)
+    kernel = numba.njit(error_model="numpy", no_cfunc_wrapper=True, forceinline=inline)(function)
     if kernel is function:  # NUMBA_DISABLE_JIT is set.
         return function
     load_or_compile, is_cached = kernel.compile, _enable_cache(kernel, files)

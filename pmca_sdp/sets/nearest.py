@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from pmca_sdp.numerics.compiled import compiled
-from pmca_sdp.numerics.dense import add_to, apply, dot, scaled, with_one
+from pmca_sdp.numerics.dense import add_to, combine, dot, scaled, with_one
 from pmca_sdp.numerics.rounding import EPS
 from pmca_sdp.numerics.selection import reached
 from pmca_sdp.problem.arrays import Array
@@ -50,7 +50,8 @@ def linearize(rows: Array, grams: Array, point: Array) -> tuple[Array, Array]:
         values[k] = dot(rows[k], z)
         add_to(gradients[k], 1.0, rows[k, 1:])
     for k in range(len(grams)):
-        half = apply(grams[k], z)
+        # The matrix is symmetric, and a sum of its rows is the quicker way to its product.
+        half = combine(z, grams[k])
         values[len(rows) + k] = dot(half, z)
         add_to(gradients[len(rows) + k], 2.0, half[1:])
     return values, gradients

@@ -61,7 +61,9 @@ def _reduce(matrix: Array) -> tuple[Array, Array]:
         for i in range(n - k):
             normal[i] *= scale
         for i in range(n - k):
-            image[i] = 2 * dot(matrix[k + 1 + i, k + 1 :], normal)
+            image[i] = 0.0
+        for i in range(n - k):
+            add_to(image, 2 * normal[i], matrix[k + 1 + i, k + 1 :])
         add_to(image, -dot(image, normal), normal)
         for i in range(n - k):
             row, first, second = matrix[k + 1 + i, k + 1 :], normal[i], image[i]
