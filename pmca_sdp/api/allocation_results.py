@@ -37,14 +37,20 @@ class Roundable(stored.Solved):
         self,
         n: int,
         *,
+        repeats: bool = True,
         tol: float = TOL,
         time_limit: float | None = TIME_LIMIT,
         solver: str = "auto",
     ) -> Runs:
-        """The best `n` whole runs that a search finds, with their certified efficiency."""
+        """The best `n` whole runs that a search finds, with their certified efficiency.
+
+        With `repeats=False`, each run has a setting of its own, which no existing run has either.
+        The efficiency is still against the best design, which may repeat.
+        """
         from pmca_sdp.designs.whole_runs import whole_runs
 
-        return published(Runs, whole_runs(self, n, Options.start(tol, time_limit, solver)))
+        options = Options.start(tol, time_limit, solver)
+        return published(Runs, whole_runs(self, n, options, repeats))
 
 
 class Result(allocations.PlainResult, Roundable, Drawn):

@@ -79,6 +79,9 @@ PlainRuns = Annotated[
     int | None,
     typer.Option("--runs", metavar="N", min=1, max=10**9, help="Round the design to N whole runs."),
 ]
+NoRepeats = Annotated[
+    bool, typer.Option("--no-repeats", help="Give each of those runs a setting of its own.")
+]
 Sheet = Annotated[
     Path | None,
     typer.Option("--sheet", metavar="RUNS.csv", help="Write those runs in random order."),

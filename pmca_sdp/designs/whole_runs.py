@@ -10,13 +10,16 @@ from pmca_sdp.designs.certify import minimize
 from pmca_sdp.designs.checking import Checker, Examiner
 from pmca_sdp.designs.classical import ClassicalChecker
 from pmca_sdp.designs.criteria.criterion import Certifiable
+from pmca_sdp.designs.criteria.smooth import Formulaic
 from pmca_sdp.designs.evaluate import scored
 from pmca_sdp.designs.exchange import Exchange
 from pmca_sdp.designs.existing import in_hand
 from pmca_sdp.designs.robust import Scenarios
 from pmca_sdp.designs.runs.blocked import block_size, in_blocks, whole_plot_terms
 from pmca_sdp.designs.runs.digits import clean_settings
+from pmca_sdp.designs.runs.orthogonal import orthogonal_start
 from pmca_sdp.designs.runs.search import count_runs, judge_of
+from pmca_sdp.designs.runs.unrepeated import apart_from, spacing_of, unrepeated_runs
 from pmca_sdp.formats.wording import counted
 from pmca_sdp.numerics.decomposition import inverse_root
 from pmca_sdp.numerics.threads import one_thread_if_small
@@ -25,6 +28,7 @@ from pmca_sdp.problem.arrays import Array, Indices, as_count, frozen
 from pmca_sdp.problem.errors import InputError
 from pmca_sdp.problem.options import Options
 from pmca_sdp.problem.problem import Problem, asks_for_the_best, costs
+from pmca_sdp.problem.tolerances import TYPED_DESIGN
 from pmca_sdp.questions.kinds import asked_by
 from pmca_sdp.results.allocations import PlainResult, encoded
 from pmca_sdp.results.plans import PlainPlan
@@ -32,6 +36,7 @@ from pmca_sdp.results.records import Witness
 from pmca_sdp.results.robust import PlainRobustPlan
 from pmca_sdp.results.runs import PlainRuns
 from pmca_sdp.results.stored import Solved
+from pmca_sdp.sets.geometry import Geometry
 
 # An efficiency has four digits, so the best addition to existing runs is solved no further.
 _ADDITION = 2e-5
@@ -57,10 +62,10 @@ def _check_least(count: int, least: int, task: str) -> None:
         raise InputError(f"runs: {count} cannot {task}; the least number that can is {least}")
 
 
-def whole_runs(result: Solved, count: int, options: Options) -> PlainRuns:
+def whole_runs(result: Solved, count: int, options: Options, repeats: bool = True) -> PlainRuns:
     """Round a result's design to `count` runs. Raises if they are too few for a finite value."""
     count = as_count(count, "runs")
-    _check_blocks(result, count)
+    _check_blocks(result, count, repeats)
     with one_thread_if_small(result.problem.arms):
         if isinstance(result, PlainPlan):
             rounding, task = _of_plan(result, count, options)
@@ -69,6 +74,7 @@ def whole_runs(result: Solved, count: int, options: Options) -> PlainRuns:
         else:
             assert isinstance(result, PlainResult)
             rounding, task = _of_result(result, count, options), _task(result.problem)
+        rounding = replace(rounding, repeats=repeats)
         found, rank = rounding.to(count), rounding.criterion.information.rank
         if count >= rank or not rounding.criterion.varies or math.isfinite(found.upper):
             return found
@@ -83,8 +89,10 @@ def whole_runs(result: Solved, count: int, options: Options) -> PlainRuns:
     )
 
 
-def _check_blocks(result: Solved, count: int) -> None:
+def _check_blocks(result: Solved, count: int, repeats: bool) -> None:
     problem, size = result.problem, block_size(result.problem, count)
+    if size is not None and not repeats:
+        raise InputError("repeats: runs in random blocks cannot be planned without repeats")
     if (
         size is not None
         and isinstance(result, PlainPlan)
@@ -170,6 +178,7 @@ class _Rounding:
     least: float
     options: Options
     sunk: float = 0.0
+    repeats: bool = True
 
     def to(self, count: int) -> PlainRuns:
         """So many runs, even if their value is infinite."""
@@ -187,10 +196,20 @@ class _Rounding:
             shares = information.effort.running(draft.arms[used], draft.weights[used])
             design = draft.arms[used], shares, draft.challengers
             criterion = replace(criterion, information=replace(information, share=count))
-        points, counts = count_runs(criterion, design, count, options.share(0.5), self.sunk)
-        if (size := block_size(problem, count)) is None:
+        size, blocks, geometry = block_size(problem, count), None, criterion.arms.geometry
+        array = None
+        if size is None and isinstance(criterion, Formulaic):
+            array = orthogonal_start(geometry, factors, design[0], count)
+        if self.repeats:
+            searching = options.share(0.5)
+            points, counts = count_runs(criterion, design, count, searching, self.sunk, array=array)
+        else:
+            points, counts = (
+                self._unrepeated(criterion, design, count, array),
+                np.ones(count, np.intp),
+            )
+        if size is None:
             shown, counts = _merged(self._shortened(criterion, points, counts, design[2]), counts)
-            blocks = None
         else:
             judge = judge_of(criterion, design[2], count, options.share(0.6), self.sunk)
             judge.value(points, counts)
@@ -218,6 +237,38 @@ class _Rounding:
             blocks,
         )
 
+    def _unrepeated(
+        self,
+        criterion: Certifiable,
+        design: tuple[Array, Array, Array],
+        count: int,
+        array: tuple[Array, Indices] | None,
+    ) -> Array:
+        (support, weights, hard), geometry = design, criterion.arms.geometry
+        spacing = spacing_of(geometry, self.examiner.problem.arms.factors, count)
+        judge = judge_of(criterion, hard, count, self.options.share(0.5), self.sunk)
+        starts = [support[np.argsort(-weights, kind="stable")]]
+        if array is not None:
+            starts.insert(0, array[0])
+        enough = (1 + judge.fine) * judge.value(support, count * weights / weights.sum())
+        return unrepeated_runs(judge, starts, self._made(geometry), spacing, enough)
+
+    def _made(self, geometry: Geometry) -> Array:
+        """The points u of the runs in hand, which may lie outside the set."""
+        existing = self.solved.existing if isinstance(self.solved, PlainPlan) else None
+        if existing is None:
+            return np.empty((0, geometry.dim))
+        settings = self.examiner.problem.arms.factors.encode(existing)
+        located, distances = geometry.locate(settings)
+        inside = distances <= TYPED_DESIGN + geometry.tolerance
+        return np.where(inside[:, None], located, geometry.frame.from_user(settings)[0])
+
+    def _differ(self, geometry: Geometry, settings: Array) -> bool:
+        """Whether rounding has left these settings apart, and apart from the runs in hand."""
+        spacing = spacing_of(geometry, self.examiner.problem.arms.factors, len(settings)) / 2
+        kept = apart_from(self._made(geometry), geometry.locate(settings)[0], spacing)
+        return len(kept) == len(settings)
+
     def _adding(self, outlay: float) -> Certifiable:
         """The criterion for spending so much more, with V per unit of the whole cost."""
         held, total = self.criterion.information, self.sunk + outlay
@@ -232,13 +283,14 @@ class _Rounding:
     ) -> Array:
         """The runs' settings, with the fewest digits that cost next to nothing."""
         geometry, factors = criterion.arms.geometry, self.examiner.problem.arms.factors
-        if geometry.listed is not None or not criterion.varies:
+        if geometry.listed is not None or (self.repeats and not criterion.varies):
             return clean_settings(geometry, factors, points)
         judge = judge_of(criterion, hard, int(counts.sum()), self.options, self.sunk)
         ceiling = judge.strict(points, counts) * (1 + judge.shortening)
         for digits in (2, 3, 5, 8, 12):
             shown = clean_settings(geometry, factors, points, digits)
-            if judge.strict(geometry.locate(shown)[0], counts) <= ceiling:
+            is_good = judge.strict(geometry.locate(shown)[0], counts) <= ceiling
+            if is_good and (self.repeats or self._differ(geometry, shown)):
                 return shown
         return geometry.to_user(points)
 

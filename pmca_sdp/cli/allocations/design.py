@@ -21,6 +21,7 @@ def design(
     method: options.Method = "auto",
     out: options.Out = None,
     runs: options.PlainRuns = None,
+    no_repeats: options.NoRepeats = False,
     sheet: options.Sheet = None,
     seed: options.Seed = 0,
     existing: Annotated[
@@ -45,7 +46,7 @@ def design(
     from pmca_sdp.results.plans import MEANINGS
 
     outputs, reading = (
-        shared.Outputs(out, runs, sheet, seed, plot),
+        shared.Outputs(out, runs, not no_repeats, sheet, seed, plot),
         ReadOptions(worksheet, encoding, percent),
     )
     if existing is not None and runs is None:
@@ -58,7 +59,7 @@ def design(
         clock = Options.start(tol, options.left_of(time_limit), solver)
         limits = shared.first_limits(clock, runs)
         plan = pm.design(loaded, criterion, vector, made, method=method, **limits)
-        return plan, plan.round(runs, **shared.limits(clock)) if runs else None
+        return plan, outputs.rounded(plan, clock)
 
     with shared.from_file(existing, "existing"):
         plan, whole = progress.watched(work, tol)

@@ -14,6 +14,7 @@ def robust(
     method: options.Method = "auto",
     out: options.Out = None,
     runs: options.PlainRuns = None,
+    no_repeats: options.NoRepeats = False,
     sheet: options.Sheet = None,
     seed: options.Seed = 0,
     plot: options.Plot = None,
@@ -26,7 +27,7 @@ def robust(
     from pmca_sdp.designs.whole_runs import check_enough
     from pmca_sdp.problem.options import Options
 
-    outputs = shared.Outputs(out, runs, sheet, seed, plot)
+    outputs = shared.Outputs(out, runs, not no_repeats, sheet, seed, plot)
     loaded = shared.load(problem, needs_response=True)
     outputs.check(loaded, paths.problem_files(problem))
 
@@ -35,7 +36,7 @@ def robust(
             check_enough(loaded, runs)
         clock = Options.start(tol, options.left_of(time_limit), solver)
         plan = pm.robust(loaded, method=method, **shared.first_limits(clock, runs))
-        return plan, plan.round(runs, **shared.limits(clock)) if runs else None
+        return plan, outputs.rounded(plan, clock)
 
     plan, whole = progress.watched(work, tol)
     outputs.write(plan, whole)

@@ -80,6 +80,7 @@ class Outputs:
 
     out: Path | None
     runs: int | None
+    repeats: bool
     sheet: Path | None
     seed: int
     plot: Path | None
@@ -87,6 +88,12 @@ class Outputs:
     def __post_init__(self) -> None:
         if self.sheet is not None and self.runs is None:
             raise InputError("--sheet: needs --runs N, the number of runs to put in it")
+        if not self.repeats and self.runs is None:
+            raise InputError("--no-repeats: needs --runs N, the number of runs to choose")
+
+    def rounded(self, result: "Designed", clock: "Options") -> "pm.Runs | None":
+        """The whole runs, if any were asked for."""
+        return result.round(self.runs, repeats=self.repeats, **limits(clock)) if self.runs else None
 
     def check(self, problem: "pm.Problem", inputs: Iterable[Path]) -> None:
         """Refuse files that could not be written, before the work starts."""

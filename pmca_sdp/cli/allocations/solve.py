@@ -13,6 +13,7 @@ def solve(
     method: options.Method = "auto",
     out: options.Out = None,
     runs: options.PlainRuns = None,
+    no_repeats: options.NoRepeats = False,
     sheet: options.Sheet = None,
     seed: options.Seed = 0,
     plot: options.Plot = None,
@@ -29,7 +30,7 @@ def solve(
     from pmca_sdp.designs.whole_runs import check_enough
     from pmca_sdp.problem.options import Options
 
-    outputs = shared.Outputs(out, runs, sheet, seed, plot)
+    outputs = shared.Outputs(out, runs, not no_repeats, sheet, seed, plot)
     loaded = shared.load(problem, needs_response=True)
     outputs.check(loaded, paths.problem_files(problem))
 
@@ -38,7 +39,7 @@ def solve(
             check_enough(loaded, runs)
         clock = Options.start(tol, options.left_of(time_limit), solver)
         best = pm.solve(loaded, method=method, **shared.first_limits(clock, runs))
-        whole = best.round(runs, **shared.limits(clock)) if runs else None
+        whole = outputs.rounded(best, clock)
         return best, whole, math.nan if as_json else uniform_estimate(best, clock)
 
     result, whole, uniform = progress.watched(work, tol)

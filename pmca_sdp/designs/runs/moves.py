@@ -28,8 +28,12 @@ class Swaps:
         directions: Array,
         counts: Indices,
         prices: tuple[Array, float],
+        once: bool = False,
     ) -> None:
-        """`prices` are what a run costs at each arm, and what has been spent already."""
+        """`prices` are what a run costs at each arm, and what has been spent already. With `once`,
+        no run goes to an arm that has one.
+        """
+        self._once = once
         used, (self._prices, self._sunk) = counts > 0, prices
         root = triangle(np.vstack([fixed, arms[used] * np.sqrt(counts[used])[:, None]]))
         inverse = np.linalg.inv(root)
@@ -49,7 +53,7 @@ class Swaps:
     def best_addition(self, measure: Measure) -> int:
         """The candidate at which one more run helps most."""
         leverages, scores = squared_lengths(self.arms), squared_lengths(self.directions)
-        return _first_least(measure(self.cross, leverages, scores) * self._spent())
+        return self._best(measure(self.cross, leverages, scores) * self._spent())
 
     def _spent(self) -> Array:
         """The whole cost, with one more run at each candidate."""
@@ -64,17 +68,18 @@ class Swaps:
             squared_lengths(self.arms) + along**2 / left,
             squared_lengths(self.directions) + across**2 / left,
         ) * (self._spent() - self._prices[source])
-        target = _first_least(values)
-        if not values[target] < values[source] * (1 - gain):
+        target = self._best(values)
+        if (self._once and self.counts[target]) or not values[target] < values[source] * (1 - gain):
             return False
         self.add(target)
         self.add(source, -1)
         return True
 
-
-def _first_least(values: Array) -> int:
-    """The first of the least values, so that rounding does not decide between equal ones."""
-    return int(np.argmax(values <= values.min() * (1 + 1e-8)))
+    def _best(self, values: Array) -> int:
+        """The first of the least values, so that rounding does not decide between equal ones."""
+        if self._once:
+            values = np.where(self.counts > 0, np.inf, values)
+        return int(np.argmax(values <= values.min() * (1 + 1e-8)))
 
 
 def power_mean(squarings: int, cross: Array, leverages: Array, scores: Array) -> Array:

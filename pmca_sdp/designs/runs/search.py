@@ -2,7 +2,8 @@
 
 This is an integer programme, and the search is a heuristic that proves nothing. It starts from
 efficient apportionment (Pukelsheim and Rieder, 1992) and from a greedy build-up, moves one run at
-a time (Fedorov, 1972), and starts again with some of the best runs left out.
+a time (Fedorov, 1972), and starts again with some of the best runs left out. An orthogonal array
+may be a further start.
 """
 
 import math
@@ -34,13 +35,14 @@ def count_runs(
     options: Options,
     sunk: float = 0.0,
     rough: bool = False,
+    array: tuple[Array, Indices] | None = None,
 ) -> tuple[Array, Indices]:
     """Points u and the runs at each, the most first, that make the value small with `count` in all.
 
     `design` is points u, their shares of the runs, and any challengers that are hard for those.
     Each run weighs 1/count. Runs too few for a finite value still go where they measure most of
     what lacks. Where runs have costs, the value is multiplied by their sum and the cost `sunk`.
-    For Γ*, a `rough` search is much shorter.
+    For Γ*, a `rough` search is much shorter. `array` is one more start, of at most `count` runs.
     """
     count, (points, weights, challengers) = as_count(count, "runs"), design
     points, weights = points[weights > 0], weights[weights > 0] / weights.sum()
@@ -49,7 +51,11 @@ def count_runs(
         judge = judge_of(criterion, challengers, count, options, sunk, rough)
         floors = np.floor(max(0, count - len(judge.spanning)) * weights).astype(np.intp)
         enough = (1 + judge.fine) * judge.value(points, count * weights)
-        found = [_Search(judge, points).run(floors, counts, enough)]
+        if array is not None and array[1].sum() == count and judge.value(*array) <= enough:
+            return array
+        found = [RunSearch(judge, points).run(floors, counts, enough)]
+        if array is not None:
+            found.append(RunSearch(judge, array[0]).filled(array[1]))
         if isinstance(judge, Direct) and (spare := count - len(judge.spanning)) >= 0:
             # Runs that barely miss a direction look good through the ridge, but these miss none.
             safe = np.append(apportion(weights, spare), np.ones(len(judge.spanning), dtype=np.intp))
@@ -64,7 +70,7 @@ def choose_runs(
     criterion: Formulaic, candidates: Array, count: int, options: Options, sunk: float = 0.0
 ) -> Array:
     """`count` of the candidates, by a short search with no design to start from."""
-    search = _Search(Brief(criterion, count, options, sunk), candidates)
+    search = RunSearch(Brief(criterion, count, options, sunk), candidates)
     return np.repeat(*search.run(np.zeros(len(candidates), dtype=np.intp), None, 0.0), axis=0)
 
 
@@ -109,8 +115,11 @@ class _Runs:
     value: float
 
 
-class _Search:
+class RunSearch:
     """The points of the `support` are always among the candidates."""
+
+    #: Whether a point may have one run only.
+    once = False
 
     def __init__(self, judge: Judge, support: Array) -> None:
         self.judge, self.support, self.work = judge, support, 0.0
@@ -149,10 +158,15 @@ class _Search:
         best = self._replicated(best, min(start.value, best.value * (1 + judge.replication)))
         return best.points, best.counts
 
+    def filled(self, counts: Indices) -> tuple[Array, Indices]:
+        """These runs at the support, made up to the count and exchanged once."""
+        found = self._improved(self.support, counts, False)
+        return found.points, found.counts
+
     def _replicated(self, runs: _Runs, ceiling: float) -> _Runs:
         """Move runs onto their neighbours, the closest first, up to a value of `ceiling`."""
         judge = self.judge
-        while 1 < len(runs.points) <= CANDIDATES and not judge.options.expired:
+        while not self.once and 1 < len(runs.points) <= CANDIDATES and not judge.options.expired:
             rows = judge.criterion.arms(runs.points)
             squares = squared_lengths(rows)
             apart = squares[:, None] + squares - 2 * rows @ rows.T + np.diag(squares + np.inf)
@@ -173,18 +187,17 @@ class _Search:
 
     def _improved(self, points: Array, counts: Indices, refining: bool) -> _Runs:
         """Fill up to the count, then exchange runs under each of the judge's measures in turn."""
-        judge, present = self.judge, distinct(points, 1e-9)
-        others = distinct(np.vstack([present, self.support, judge.candidates(points)]), 1e-9)
-        candidates = np.vstack([points, others[len(present) :]])
+        judge, candidates = self.judge, np.vstack([points, self._others(points)])
         counts = np.append(counts, np.zeros(len(candidates) - len(counts), dtype=np.intp))
         rows, found = judge.each.added(candidates), []
         prices = judge.criterion.information.effort.costs(candidates), judge.sunk
         for measure in judge.measures(refining):
-            pool = Swaps(judge.each.in_hand, rows, judge.directions, counts, prices)
+            pool = Swaps(judge.each.in_hand, rows, judge.directions, counts, prices, self.once)
             for left in range(judge.count - counts.sum(), 0, -1):
                 if judge.options.out_of_time_for(rows.shape[1]):
                     # Each greedy step is slow in a large model, so the rest are spread at random.
-                    order = judge.rng.permutation(len(self.support))
+                    places = np.flatnonzero(counts == 0) if self.once else len(self.support)
+                    order = judge.rng.permutation(places)
                     np.add.at(counts, np.resize(order, left), 1)
                     break
                 pool.add(pool.best_addition(measure))
@@ -201,9 +214,15 @@ class _Search:
             if self._spent():
                 break
         best = min(found, key=lambda runs: runs.value)
-        if (slid := judge.polished(best.points, best.counts)) is best.points:
+        if self.once or (slid := judge.polished(best.points, best.counts)) is best.points:
             return best
         return min(best, self._judged(slid, best.counts), key=lambda runs: runs.value)
+
+    def _others(self, points: Array) -> Array:
+        """The candidates, besides these points."""
+        present = distinct(points, 1e-9)
+        pool = np.vstack([present, self.support, self.judge.candidates(points)])
+        return distinct(pool, 1e-9)[len(present) :]
 
     def _judged(self, points: Array, counts: Indices) -> _Runs:
         used = counts > 0
