@@ -10,7 +10,6 @@ from pmca_sdp.designs.certify import minimize
 from pmca_sdp.designs.checking import Checker, Examiner
 from pmca_sdp.designs.classical import ClassicalChecker
 from pmca_sdp.designs.criteria.criterion import Certifiable
-from pmca_sdp.designs.criteria.smooth import Formulaic
 from pmca_sdp.designs.evaluate import scored
 from pmca_sdp.designs.exchange import Exchange
 from pmca_sdp.designs.existing import in_hand
@@ -198,7 +197,7 @@ class _Rounding:
             criterion = replace(criterion, information=replace(information, share=count))
         size, blocks, geometry = block_size(problem, count), None, criterion.arms.geometry
         array = None
-        if size is None and isinstance(criterion, Formulaic):
+        if size is None and isinstance(self.solved, PlainPlan):
             array = orthogonal_start(geometry, factors, design[0], count)
         if self.repeats:
             searching = options.share(0.5)

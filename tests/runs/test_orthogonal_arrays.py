@@ -96,6 +96,10 @@ def test_whole_runs_lose_nothing_where_an_array_exists(levels, runs):
     assert whole.efficiency > 1 - 1e-5
 
 
+def test_the_array_serves_the_worst_prediction_too():
+    assert pm.design(factorial([2] + [3] * 7), "G").round(18).efficiency > 1 - 1e-5
+
+
 def test_a_continuous_box_gets_its_array_in_its_own_units():
     arms = {"kind": "box", "features": "affine", "lower": [10] * 11, "upper": [25] * 11}
     whole = pm.design({"arms": arms}).round(12)

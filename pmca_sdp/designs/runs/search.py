@@ -60,6 +60,7 @@ def count_runs(
             # Runs that barely miss a direction look good through the ridge, but these miss none.
             safe = np.append(apportion(weights, spare), np.ones(len(judge.spanning), dtype=np.intp))
             found.append((np.vstack([points, judge.spanning]), safe))
+        if len(found) > 1:
             found.sort(key=lambda runs: judge.value(*runs))
         points, counts = found[0]
     order = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
