@@ -7,25 +7,25 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace as changed
 from pathlib import Path
-from typing import NamedTuple
 
 from pmca_sdp.api.publishing import published
+from pmca_sdp.api.snapshot import Snapshot
 from pmca_sdp.api.study_results import Batch, Effects, Ranges, StudyStatus
 from pmca_sdp.formats.files import PathLike, parse_document, write_atomically
 from pmca_sdp.formats.folders import check_output
-from pmca_sdp.formats.problem.loading import ProblemSource, build_problem, load_problem
+from pmca_sdp.formats.problem.loading import ProblemSource, build_problem, load_draft, load_problem
 from pmca_sdp.formats.tables.reading import ReadOptions
-from pmca_sdp.formats.tables.run_sheets import DONE, write_sheet
+from pmca_sdp.formats.tables.run_sheets import DONE, sheet_text, write_sheet
 from pmca_sdp.formats.wording import counted, within
 from pmca_sdp.models.fit import Fit
 from pmca_sdp.models.surface import Surface
 from pmca_sdp.numerics.threads import one_thread_if_small
-from pmca_sdp.oracles.whitening import space_of
 from pmca_sdp.problem.arrays import as_choice, as_count
 from pmca_sdp.problem.errors import InputError
-from pmca_sdp.problem.options import TIME_LIMIT, TOL, UNLIMITED, Options
+from pmca_sdp.problem.options import TIME_LIMIT, TOL, Options
 from pmca_sdp.problem.printing import prints_anywhere
-from pmca_sdp.problem.problem import Problem
+from pmca_sdp.problem.problem import Problem, lacks_epsilon
+from pmca_sdp.results.showing import Framed, Row
 from pmca_sdp.rules.registry import study_rule
 from pmca_sdp.rules.stopping import StoppingRule, as_delta
 from pmca_sdp.study import sheets
@@ -35,55 +35,33 @@ from pmca_sdp.study.analysis.bands import Bands
 from pmca_sdp.study.analysis.basis import Basis
 from pmca_sdp.study.analysis.estimates import Estimates
 from pmca_sdp.study.analysis.screening import Screening
-from pmca_sdp.study.assessment import assess
 from pmca_sdp.study.design_space import certified_ranges
 from pmca_sdp.study.diagnostics import doubts, smoothed
-from pmca_sdp.study.joint import Joint
+from pmca_sdp.study.drafting.draft import Hints, drafted
 from pmca_sdp.study.planning.asking import next_runs
-from pmca_sdp.study.records import Run, name_runs
+from pmca_sdp.study.records import name_runs
 from pmca_sdp.study.reports import Amendment, Receipt
 from pmca_sdp.study.storage import Database, Revision, Transaction
 from pmca_sdp.study.telling.intake import TableSource, as_replicates, as_table, read_rows
 from pmca_sdp.study.telling.matching import Told
 from pmca_sdp.study.telling.merging import Merge
+from pmca_sdp.study.warnings import notice
 
 DELTA = 0.05
 #: The most runs in one batch.
 LARGEST_BATCH = 100_000
 
 
-class _Snapshot(NamedTuple):
-    """What the file holds at one moment. `change` is the number of the next one."""
-
-    surface: Surface
-    runs: list[Run]
-    history: list[Revision]
-    percent: dict[str, str]
-    change: int
-
-    def prepare(self, options: Options) -> None:
-        """Prepare the sets within a call's own time limit. That work is kept for later calls."""
-        space_of(self.surface.problem, options)
-
-    def joint(self, options: Options = UNLIMITED) -> Joint:
-        self.prepare(options)
-        return Joint.of(self.surface, self.runs, options)
-
-    def assessed(
-        self, stopping: str | StoppingRule | None, delta: float, options: Options
-    ) -> tuple[Joint, StudyStatus]:
-        joint = self.joint(options)
-        status = assess(joint, self.runs, stopping, delta, self.history)
-        return joint, published(StudyStatus, status)
-
-
 @prints_anywhere
-class Study:
+class Study(Framed):
     """A stored experiment. Make one with `Study.create`, or `Study.open` an existing one.
 
     Every method reads the file afresh, and changes it wholly or not at all. There is nothing to
     save or to close.
     """
+
+    #: For a study that `from_table` has just made, what it told and what it left out.
+    receipt: Receipt | None = None
 
     def __init__(self, path: PathLike) -> None:
         self._store = Database(path)
@@ -104,6 +82,51 @@ class Study:
         problems.check_problem(Surface(loaded, lambda: options))
         store.create(loaded.to_dict())
         return cls(path)
+
+    @classmethod
+    def from_table(
+        cls,
+        path: PathLike,
+        table: TableSource,
+        response: str,
+        *,
+        epsilon: float | None = None,
+        goal: str = "maximize",
+        factors: Sequence[str] | None = None,
+        block: str | None = None,
+        trials: str | None = None,
+        worksheet: str | None = None,
+        encoding: str | None = None,
+        percent: str | None = None,
+        time_limit: float | None = TIME_LIMIT,
+    ) -> Study:
+        """Start a study from runs that were already made, with a problem drafted from their table.
+
+        The factors, their ranges, levels and units, the blocks, and the terms come from the table,
+        which is read as for `tell`. A column that may or may not be a factor is refused, unless
+        `factors` names them all. `block` and `trials` name those columns, or with "" say that there
+        is none. `problem` has the result, and `receipt` what was told and what was left out.
+
+        Without `epsilon`, the study has its fit, its best setting and its report, but gives no
+        verdict and plans no runs until `amend` adds one.
+        """
+        options, reading = (
+            Options.start(time_limit=time_limit),
+            ReadOptions(worksheet, encoding, percent),
+        )
+        table = list(table) if isinstance(table, Iterator) else table
+        keys = {"goal": goal} | ({} if epsilon is None else {"epsilon": epsilon})
+        problem, notes = drafted(
+            table, reading, Hints(response, factors, block, trials), keys, options
+        )
+        study = cls.create(path, problem, time_limit=options.remaining)
+        try:
+            told = study.tell(table, worksheet=worksheet, encoding=encoding, percent=percent)
+        except BaseException:
+            study._store.path.unlink()
+            raise
+        study.receipt = changed(told, warnings=(*notes, *told.warnings))
+        return study
 
     @classmethod
     def open(cls, path: PathLike) -> Study:
@@ -143,6 +166,10 @@ class Study:
         while True:
             # Planning takes time, so others may write meanwhile. If one has, plan again.
             options, now = Options.start(time_limit=time_limit), self._read(write=True)
+            if lacks_epsilon(now.surface.problem):
+                raise InputError(
+                    f"epsilon: the study has none, so it cannot plan runs; {notice('no epsilon')}"
+                )
             now.prepare(options)
             surface, runs, _, percent, change = now
             rule = study_rule(stopping, surface.problem)
@@ -237,7 +264,7 @@ class Study:
         Runs outside the new region still count in the fit, unless `drop_outside` withdraws them. A
         model that is chosen after seeing results voids the promise of the rule "proved".
         """
-        wanted = load_problem(problem)
+        wanted = self._loaded(problem)
         while True:
             options, now = Options.start(time_limit=time_limit), self._read(write=True)
             with one_thread_if_small(wanted.arms):
@@ -383,7 +410,13 @@ class Study:
     def export(self) -> str:
         """Every run as CSV text, pending and withdrawn ones too, with every column told."""
         now = self._read()
-        return sheets.export_text(now.surface.problem, now.runs)
+        return sheet_text(*sheets.exported(now.surface.problem, now.runs))
+
+    def to_rows(self) -> list[Row]:
+        """The export as a dict for each run. Columns that the problem does not use are text."""
+        now = self._read()
+        header, rows = sheets.exported(now.surface.problem, now.runs)
+        return [dict(zip(header, row, strict=True)) for row in rows]
 
     def __repr__(self) -> str:
         try:
@@ -392,6 +425,10 @@ class Study:
             done = "unreadable"
         return f"Study({self._store.name!r}, {done}, {self._latest[1].problem!r})"
 
+    def _loaded(self, problem: ProblemSource) -> Problem:
+        """An amendment, which may lack ε for as long as the study does."""
+        return (load_draft if lacks_epsilon(self.problem) else load_problem)(problem)
+
     def _check_output(self, path: PathLike, key: str) -> None:
         with within(key):
             check_output(path, [(self._store.path, "the study itself")])
@@ -399,7 +436,9 @@ class Study:
     def _parsed(self, text: str) -> tuple[str, Surface]:
         with within(f"{self._store.name}: its problem cannot be read"):
             # These sets have been prepared before, so a call with no limit of its own can wait.
-            return text, Surface(build_problem(parse_document(text, "problem.json"), None), Options)
+            return text, Surface(
+                build_problem(parse_document(text, "problem.json"), None, draft=True), Options
+            )
 
     def _surface(self, history: list[Revision]) -> Surface:
         """That of the problem in force, which another process may have amended."""
@@ -408,13 +447,13 @@ class Study:
         return self._latest[1]
 
     @contextmanager
-    def _opened(self, write: bool = False) -> Iterator[tuple[Transaction, _Snapshot]]:
+    def _opened(self, write: bool = False) -> Iterator[tuple[Transaction, Snapshot]]:
         with self._store.transaction(self._source, write=write) as view:
             surface = self._surface(history := view.history())
             runs = view.runs(surface.problem.arms.dim)
-            yield view, _Snapshot(surface, runs, history, view.percent(), view.change)
+            yield view, Snapshot(surface, runs, history, view.percent(), view.change)
 
-    def _read(self, write: bool = False) -> _Snapshot:
+    def _read(self, write: bool = False) -> Snapshot:
         """With `write`, it refuses now a study that could not be changed later."""
         with self._opened(write) as (_, now):
             return now

@@ -34,6 +34,17 @@ ProblemName = Annotated[
     str,
     typer.Argument(metavar="PROBLEM", help="A TOML or JSON file, or a name from `pmca examples`."),
 ]
+OptionalProblem = Annotated[
+    str | None,
+    typer.Argument(
+        metavar="[PROBLEM]", help="A TOML or JSON file, or a name from `pmca examples`."
+    ),
+]
+StudyFile = Annotated[Path, typer.Argument(metavar="STUDY", help="The study's file.")]
+Epsilon = Annotated[
+    float | None,
+    typer.Option(metavar="E", help="How far short of the best would do, in the response's units."),
+]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON instead of text for people.")]
 Plot = Annotated[
     Path | None,
@@ -98,3 +109,8 @@ Stopping = Annotated[
         help="guarded, sharp, proved, posterior, covering or anytime.  [default: the problem's]",
     ),
 ]
+
+
+def names(text: str | None) -> list[str] | None:
+    """The names in an option such as `--factors temp,time`."""
+    return None if text is None else [name.strip() for name in text.split(",")]

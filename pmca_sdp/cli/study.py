@@ -8,8 +8,9 @@ from typing import Annotated, Any
 import typer
 
 import pmca_sdp as pm
-from pmca_sdp.cli import options, output, paths, progress
-from pmca_sdp.formats.wording import counted, listing, model_in_words, shorten, suggest
+from pmca_sdp.cli import new, options, output, paths, progress
+from pmca_sdp.cli.options import StudyFile
+from pmca_sdp.formats.wording import counted, listing, shorten, suggest
 from pmca_sdp.problem.errors import InputError
 
 app = typer.Typer(
@@ -19,55 +20,10 @@ app = typer.Typer(
     "After `new`, repeat `ask`, `tell` and `status` until the verdict is to stop.",
 )
 
-StudyFile = Annotated[Path, typer.Argument(metavar="STUDY", help="The study's file.")]
 Delta = Annotated[float, typer.Option(metavar="D", help="The chance of a wrong answer to allow.")]
 
 
-@app.command()
-def new(
-    study: StudyFile,
-    problem: options.ProblemName,
-    as_json: options.Json = False,
-    time_limit: options.TimeLimit = options.TIME_LIMIT,
-) -> None:
-    """Start a study in a new file.
-
-    The problem must state its features, and needs no theta.
-    """
-    from pmca_sdp.formats.problem.loading import load_problem, notes_of
-    from pmca_sdp.problem.problem import link_of, responses_of
-    from pmca_sdp.study.narration import distribution_in_words, goal_in_words, limit_in_words
-
-    loaded = load_problem(problem)
-    stored = pm.Study.create(study, loaded, time_limit=options.left_of(time_limit)).problem
-    output.warn(notes_of(loaded))
-    if as_json:
-        output.print_json({"study": str(study), "problem": stored.to_dict()})
-        return
-    arms = stored.arms
-    given = {
-        name: (stored.limits.get(name) or stored).noise_sd
-        for name in responses_of(stored)
-        if not link_of(stored, name).counts
-    }
-    known = [
-        f"standard deviation {sd:g}{f' for `{name}`' * (len(given) > 1)}"
-        for name, sd in given.items()
-        if sd is not None
-    ]
-    noise = ", ".join(
-        known + ["otherwise " * bool(known) + "to be estimated"] * (None in given.values())
-    )
-    output.print_fields(
-        [
-            ("Created", str(study)),
-            ("Goal", goal_in_words(stored, "`")),
-            *(("Limit", limit_in_words(limit)) for limit in stored.limits.values()),
-            ("Model", f"{model_in_words(arms)}{distribution_in_words(stored)}"),
-            ("Noise", noise or "that of counts"),
-            ("Next", "`pmca study ask` for runs to make, or `pmca study tell` for earlier ones"),
-        ]
-    )
+app.command()(new.new)
 
 
 @app.command()
@@ -151,7 +107,7 @@ def tell(
         encoding=encoding,
         percent=percent,
         allow_outside=allow_outside,
-        replicates=None if replicates is None else [n.strip() for n in replicates.split(",")],
+        replicates=options.names(replicates),
     )
     _report(receipt, as_json)
 
@@ -176,7 +132,8 @@ def withdraw(
 @app.command()
 def amend(
     study: StudyFile,
-    problem: options.ProblemName,
+    problem: options.OptionalProblem = None,
+    epsilon: options.Epsilon = None,
     drop_outside: Annotated[
         bool, typer.Option("--drop-outside", help="Withdraw the runs outside the new region.")
     ] = False,
@@ -187,9 +144,13 @@ def amend(
 
     A model that is chosen after seeing results voids the promise of the rule `proved`.
     """
-    from pmca_sdp.formats.problem.loading import load_problem, notes_of
+    from pmca_sdp.formats.problem.loading import notes_of
 
-    opened, loaded = pm.Study.open(study), load_problem(problem)
+    opened = pm.Study.open(study)
+    if problem is None and epsilon is None:
+        raise InputError("amend: needs a PROBLEM file, or --epsilon E to change that alone")
+    loaded = opened.problem if problem is None else opened._loaded(problem)
+    loaded = loaded if epsilon is None else loaded.replace(epsilon=epsilon)
     output.warn(notes_of(loaded))
     _report(opened.amend(loaded, drop_outside, time_limit=options.left_of(time_limit)), as_json)
 
@@ -285,8 +246,6 @@ def predict(
 
     The table is printed as CSV if the output is redirected.
     """
-    from pmca_sdp.results.showing import setting_rows
-
     opened = pm.Study.open(study)
     problem = opened.problem
     table = (
@@ -297,11 +256,10 @@ def predict(
     if as_json:
         output.print_json(found)
     else:
-        flat = found.to_rows()
-        figures = {key: [_figure(row[key]) for row in flat] for key in flat[0]}
-        assert found._subject.settings is not None
-        rows = setting_rows(problem.arms.factors, found._subject.settings, **figures)
-        _print_sheet(list(rows[0]), list(rows[0]), [list(row.values()) for row in rows])
+        rows, count = found._frame_rows(), len(problem.arms.factors)
+        cells = [list(row.values()) for row in rows]
+        shown = [[*row[:count], *map(_figure, row[count:])] for row in cells]
+        _print_sheet(list(rows[0]), list(rows[0]), shown)
     output.warn(found.warnings)
 
 

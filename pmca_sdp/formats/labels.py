@@ -29,6 +29,8 @@ def entries_of(vector: Any) -> dict[Any, Any] | None:
 
 def columns_of(table: Any) -> dict[Any, list[Any]] | None:
     """The columns of a data frame, a dict of lists or a list of named rows; else None."""
+    if hasattr(type(table), "collect_schema") and hasattr(type(table), "collect"):
+        raise InputError("a lazy frame has no rows yet; give its `collect()`")
     names: Any = getattr(getattr(table, "dtype", None), "names", None)
     names = names or getattr(table, "columns", None)
     if _are_names(names) and getattr(table, "ndim", 1) > 0:
@@ -52,6 +54,14 @@ def columns_of(table: Any) -> dict[Any, list[Any]] | None:
         raise InputError("some of its rows have names, and others have none")
     every = dict.fromkeys(name for row in rows for name in row)
     return {name: [row.get(name) for row in rows] for name in every}
+
+
+def with_index(table: Any) -> Any:
+    """A pandas frame with each named level of its index as a column. Anything else stays."""
+    if not (hasattr(type(table), "reset_index") and hasattr(type(table), "columns")):
+        return table
+    named = [name for name in table.index.names if name is not None and name not in table.columns]
+    return table.reset_index(named) if named else table
 
 
 def in_order(vector: Any, names: Sequence[str], key: str, others: bool = False) -> Any:

@@ -20,7 +20,7 @@ from pmca_sdp.plots import scales
 from pmca_sdp.plots.fitted import Fitted
 from pmca_sdp.plots.limits import looks
 from pmca_sdp.problem.arrays import Array, Mask
-from pmca_sdp.problem.problem import asks_for_the_best, goal_sign
+from pmca_sdp.problem.problem import asks_for_the_best, goal_sign, lacks_epsilon
 
 _DOTS, _MOST_MARKS = 4000, 500
 _CORNERS = np.array([[0.0, 0.0], [1.0, 0.0], [0.5, math.sqrt(3) / 2]])
@@ -133,7 +133,7 @@ def _draw_sheet(
     level = float(view.predict(view.best[None])[0]) - goal_sign(problem) * problem.epsilon
     x, y = placed(view, sheet.settings, pair)
     # Under limits the surface's top may be out of bounds, so the overlay shows what is good.
-    plain = asks_for_the_best(problem)
+    plain = asks_for_the_best(problem) and not lacks_epsilon(problem)
     aimed = (
         view.exist(sheet.settings, targets_only=True)
         if problem.targets is not problem.arms

@@ -238,6 +238,11 @@ def asks_for_the_best(problem: Problem) -> bool:
     return problem.question == "best" and not problem.limits
 
 
+def lacks_epsilon(problem: Problem) -> bool:
+    """Whether this is a study's draft, which has yet to say how near the best would do."""
+    return asks_for_the_best(problem) and problem._table.get("epsilon") is None
+
+
 def measures_the_goal(problem: Problem) -> bool:
     """Whether the answer depends on a goal that the runs must measure."""
     return problem.question in ("best", "top") and problem._objective is None
@@ -282,7 +287,7 @@ def planned_at(problem: Problem, link: Link, estimate: Planned) -> Problem:
 
 
 def with_room(problem: Problem, room: float) -> Problem:
-    """The same for a question on the link's scale, where ε comes to `room`."""
+    """The same with `room` for ε, such as what ε comes to on the link's scale."""
     return dataclasses.replace(problem, epsilon=room, _checked=True)
 
 

@@ -42,6 +42,7 @@ from pmca_sdp.study.status import (
     CONFIRM,
     CONTINUE,
     INFEASIBLE,
+    NO_EPSILON,
     REJECTED,
     SPENT,
     STOP,
@@ -57,6 +58,7 @@ _HEADLINES = {
     CONTINUE: "Continue: more runs are needed",
     REJECTED: "Model rejected: do not rely on this fit",
     TOO_SMALL: "Region too small: a better setting may lie beyond it",
+    NO_EPSILON: "No verdict: this page has the fit alone",
     SPENT: "Budget spent: the search is not finished",
 }
 _FACTS = ("Rule", "Noise", "Runs", "Cost so far")

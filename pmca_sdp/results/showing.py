@@ -1,7 +1,7 @@
 """What every result offers: rows for a data frame, a display in notebooks, and a figure."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from pmca_sdp.formats.wording import distinct
@@ -11,6 +11,8 @@ from pmca_sdp.problem.factors import Factors
 from pmca_sdp.problem.plain import plain
 
 if TYPE_CHECKING:
+    import pandas
+    import polars
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
@@ -27,11 +29,41 @@ _DISPLAY = """<div>
 </table></div>"""
 
 
-class Tabular:
+class Framed(ABC):
+    """Something with rows, which can leave as a data frame. Neither library is a dependency."""
+
+    @abstractmethod
+    def to_rows(self) -> list[Row]:
+        """A new list of dicts, which a CSV writer takes as it is."""
+
+    def to_pandas(self) -> "pandas.DataFrame":
+        """The rows as a pandas frame. An entry of a dict gets a column such as `best.temp`."""
+        import pandas
+
+        return pandas.DataFrame(self._frame_rows())
+
+    def to_polars(self) -> "polars.DataFrame":
+        """The same as a Polars frame."""
+        import polars
+
+        return polars.DataFrame(self._frame_rows(), infer_schema_length=None, strict=False)
+
+    def _frame_rows(self) -> list[Row]:
+        return [dict(_flattened(row)) for row in self.to_rows()]
+
+
+def _flattened(row: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in row.items():
+        if isinstance(value, Mapping):
+            yield from _flattened(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", value
+
+
+class Tabular(Framed):
     """A result with rows. By default there is one, of its fields."""
 
     def to_rows(self) -> list[Row]:
-        """The result as a new list of dicts, which a data frame or a CSV writer takes as it is."""
         return [dict(plain(self))]
 
     def _heading(self) -> list[str]:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 from pmca_sdp.formats.tables.run_sheets import DONE, PENDING, WITHDRAWN
@@ -12,7 +13,7 @@ from pmca_sdp.models.surface import Surface
 from pmca_sdp.problem.algebra.links import Binomial
 from pmca_sdp.problem.arrays import Array
 from pmca_sdp.problem.plain import plain
-from pmca_sdp.problem.problem import asks_for_the_best, recommends
+from pmca_sdp.problem.problem import asks_for_the_best, lacks_epsilon, recommends
 from pmca_sdp.problem.tolerances import SAME_SETTING
 from pmca_sdp.rules.registry import named_for_a_study, study_rule
 from pmca_sdp.rules.stopping import Anytime, Sharp, Stopping, StoppingRule
@@ -27,7 +28,7 @@ from pmca_sdp.study.planning.batches import Planner
 from pmca_sdp.study.planning.budget import Budget, wasted
 from pmca_sdp.study.planning.screening import screening_runs
 from pmca_sdp.study.records import Run, block_names
-from pmca_sdp.study.status import CONTINUE, PlainStatus, Wording
+from pmca_sdp.study.status import CONTINUE, NO_EPSILON, PlainStatus, Wording
 from pmca_sdp.study.storage import Revision
 from pmca_sdp.study.verdicts import Decision, decide
 from pmca_sdp.study.warnings import notice
@@ -47,8 +48,12 @@ def assess(
     surface, problem, first = joint.surface, joint.surface.problem, joint.fits[0]
     done, states = [run for run in runs if run.state == DONE], [run.state for run in runs]
     rule, earlier = study_rule(stopping, problem), earlier_problems(history)
-    error = joint.known.evidence.error if joint.estimable and not joint.smooth else None
+    # Without ε nothing says whether the answer is right, but the fit is examined all the same.
+    judged = joint.estimable and not lacks_epsilon(problem)
+    error = joint.known.evidence.error if judged and not joint.smooth else None
     decision = decide(joint, rule, delta, runs, earlier)
+    if lacks_epsilon(problem):
+        decision = replace(decision, verdict=NO_EPSILON, met=False, reason=notice("no epsilon"))
     stop = decision.met and decision.reason is None
 
     setting, priced = joint.certified, limits.prices(joint)
@@ -59,7 +64,7 @@ def assess(
     planner, more = Planner(joint, None, joint.options), None
     if stop:
         more = 0
-    elif joint.estimable and not decision.met:
+    elif judged and not decision.met:
         more = _forecast(planner, priced, rule, delta)
 
     name = _name_of(named_for_a_study(stopping, problem))
@@ -109,7 +114,7 @@ def assess(
         more_cost=None if more is None or problem._cost is None else more * planner.cost,
         verdict=decision.verdict,
         stopping=name,
-        error_estimate=estimate,
+        error_estimate=estimate if judged else None,
         shortfall=shortfall,
         predicted_lower=lower,
         predicted_upper=upper,
@@ -123,7 +128,7 @@ def assess(
         conflict=tuple(dict.fromkeys(end.limit.name for end in in_conflict)),
         model="smooth" if joint.smooth else "terms",
         terms_weight=joint.terms_weight,
-        averaged_risk=joint.sampled.risk if joint.sampled and joint.is_weighed else None,
+        averaged_risk=joint.sampled.risk if judged and joint.sampled and joint.is_weighed else None,
         block_sd=plain(first.block_sd),
         dispersion=plain(first.noise_sd**2) if first.link.counts and joint.estimable else None,
         _wording=wording,
@@ -296,6 +301,8 @@ def _weak_evidence(joint: Joint) -> list[str]:
         and limits.prices(joint)
     ):
         return [notice("greedy on a limit")]
+    if lacks_epsilon(problem):
+        return []
     if joint.seems_right if joint.smooth else joint.known.evidence.margin > 0:
         return []
     if isinstance(problem.recommendation, str):

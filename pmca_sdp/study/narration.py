@@ -11,6 +11,7 @@ from pmca_sdp.problem.problem import (
     Problem,
     asks_for_the_best,
     goal_sign,
+    lacks_epsilon,
     link_of,
     links_of,
     responses_of,
@@ -76,8 +77,9 @@ class Narration:
             yield "Rests on", f"{name}: {text}" if self._problem.limits else text
         if status.error_estimate is not None and self._trusted:
             yield "Risk", self._risk
-            if status.shortfall is not None:
-                yield "Shortfall", self._short(status.shortfall)
+        if status.shortfall is not None and self._trusted:
+            yield "Shortfall", self._short(status.shortfall)
+        if status.error_estimate is not None and self._trusted:
             met = "met; it asks for" if words.met else "not met; it waits for"
             sharp = ". The rule `sharp` is already met: see `--stopping sharp`" * words.sharp
             yield "Rule", f"`{status.stopping}` is {met} {words.rule}{sharp}"
@@ -276,7 +278,8 @@ def goal_in_words(problem: Problem, quote: str = "") -> str:
         return "find all the settings that keep the limits"
     among = f", with the top {problem.top} targets" * (problem.question == "top")
     goal = f"{quote}{problem.objective or problem.response}{quote}"
-    return f"{problem.goal} {goal} to within {problem.epsilon:g}{among}"
+    within = "" if lacks_epsilon(problem) else f" to within {problem.epsilon:g}"
+    return f"{problem.goal} {goal}{within}{among}"
 
 
 def limit_in_words(limit: Limit) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from pmca_sdp.formats.files import PathLike
-from pmca_sdp.formats.tables.run_sheets import STATE, check_file, header, sheet_text
+from pmca_sdp.formats.tables.run_sheets import STATE, check_file, header
 from pmca_sdp.models.surface import Surface
 from pmca_sdp.problem.errors import InputError
 from pmca_sdp.problem.problem import Problem, responses_of, trial_columns
@@ -23,13 +23,13 @@ def cells(problem: Problem, run: Run) -> tuple[Any, ...]:
     return (run.number, *[run.block] * bool(problem.block), *setting, *trials, *results)
 
 
-def export_text(problem: Problem, runs: Sequence[Run]) -> str:
-    """Every run as CSV, with its state and every column that it was told with."""
+def exported(problem: Problem, runs: Sequence[Run]) -> tuple[list[str], list[list[Any]]]:
+    """The header, and a row for every run with its state and every column that it was told with."""
     extras = idle_columns(runs, problem)
-    rows = (
+    rows = [
         [*cells(problem, run), run.state, *(run.cells.get(name) for name in extras)] for run in runs
-    )
-    return sheet_text([*header(problem), STATE, *extras], rows)
+    ]
+    return [*header(problem), STATE, *extras], rows
 
 
 def check_sheet(

@@ -10,7 +10,7 @@ from pmca_sdp.study.records import Run
 
 CONTINUE, CONFIRM, STOP = "continue", "confirm", "stop"
 REJECTED, TOO_SMALL, SPENT = "model rejected", "region too small", "budget spent"
-INFEASIBLE = "infeasible"
+INFEASIBLE, NO_EPSILON = "infeasible", "no epsilon"
 
 
 @dataclass(frozen=True)
@@ -52,8 +52,9 @@ class PlainStatus:
     """Where a study stands. What the runs cannot tell yet is None.
 
     `verdict` says what to do: "continue", "confirm", "stop", "infeasible", "model rejected",
-    "region too small" or "budget spent". `stop` says that the rule `stopping` is met, and that no
-    run speaks against it; check runs may still be due. The other figures trust the model.
+    "region too small", "budget spent" or "no epsilon". `stop` says that the rule `stopping` is met,
+    and that no run speaks against it; check runs may still be due. The other figures trust the
+    model.
 
     error_lower ≤ P(the answer is wrong) ≤ error_upper under the posterior, and `error_estimate`
     estimates it. With chance 1 − δ, `best` is within about `shortfall` of the true best.

@@ -18,6 +18,8 @@ _TEXTS = {
     "screening": "the budget is too small for all {terms}, so the first runs screen the factors; "
     "once they are told, `effects` says which matter, and `amend` can fix or drop the others",
     # The evidence
+    "no epsilon": "say how far short of the best would do, with `pmca study amend STUDY "
+    "--epsilon E`",
     "not estimable": "the model is not yet estimable: the runs that are done determine {known} of "
     "its {total}{blocks}; `ask` gives runs that determine the rest",
     "no residuals": "the noise cannot be estimated yet, since the model has a coefficient for "

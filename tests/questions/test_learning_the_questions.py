@@ -93,9 +93,12 @@ def test_a_batch_is_spread_out(name, policy):
         assert batch.shape == (size, 2)
         assert len(np.unique(batch, axis=0)) >= 4
         noise = rng.normal(size=size)
-        learner.tell(
-            batch, {"yield": noise, "impurity": noise[::-1]} if name == "impurity" else noise
-        )
+        if name == "impurity":
+            learner.tell(batch, {"yield": noise, "impurity": noise[::-1]})
+        else:
+            # The best design for a fit to noise alone may have only two or three settings.
+            temp, time = batch.T
+            learner.tell(batch, 80 - 0.01 * (temp - 180) ** 2 - 0.02 * (time - 22) ** 2 + noise)
     assert learner.state.runs == 20
 
 

@@ -42,6 +42,13 @@ def load_problem(source: ProblemSource) -> Problem:
     return build_problem(*_document(source, "problem"))
 
 
+def load_draft(source: ProblemSource) -> Problem:
+    """`load_problem`, for a study that may do without ε until it wants a verdict."""
+    if isinstance(source, Problem):
+        return source
+    return build_problem(*_document(source, "problem"), draft=True)
+
+
 def arm_set(source: SetSource) -> ArmSet:
     """The set that a table, a file, a name or a problem stands for."""
     if isinstance(source, ArmSet):
@@ -72,14 +79,18 @@ def notes_of(problem: Problem) -> tuple[str, ...]:
 
 
 def build_problem(
-    source: Mapping[str, Any], folder: Path | None, notes: Sequence[str] = (), width: int = 0
+    source: Mapping[str, Any],
+    folder: Path | None,
+    notes: Sequence[str] = (),
+    width: int = 0,
+    draft: bool = False,
 ) -> Problem:
     """The problem in a table. A `file` is relative to `folder`, and is refused if that is None.
 
-    `width` is the number of terms that a stored result has for it.
+    `width` is the number of terms that a stored result has for it. A `draft` may lack ε.
     """
     table = validate(schema.ProblemTable, source)
-    questions.check_question(table)
+    questions.check_question(table, draft)
     limited, scenarios = questions.limit_tables(table), questions.scenario_entries(table.scenarios)
     responses = [table.theta, table.reward, getattr(table.prior, "mean", None), *scenarios]
     responses += [each for keys in limited.values() for each in (keys.theta, keys.reward)]
@@ -130,7 +141,7 @@ def build_problem(
                 f"The {len(arms.terms)} features are dependent to rounding. Under the prior only "
                 f"{rank} directions of them can matter, so the model keeps those, as rank = {rank}."
             )
-            return build_problem({**source, **sets}, None, [*arms.notes, note])
+            return build_problem({**source, **sets}, None, [*arms.notes, note], draft=draft)
     if table.budget is not None and cost is None and table.budget % 1:
         raise InputError(f"budget: counts runs unless there is a `cost`, but is {table.budget:g}")
     return Problem(

@@ -17,13 +17,13 @@ from pmca_sdp.problem.problem import GOAL_KEYS, Limit
 from pmca_sdp.problem.sets import ArmSet
 
 
-def check_question(table: schema.ProblemTable) -> None:
+def check_question(table: schema.ProblemTable, draft: bool = False) -> None:
     """Refuse keys that the question lacks, or that it would have to ignore."""
     question, ranks = table.question, table.question in ("best", "top")
     given = [key for key in GOAL_KEYS if getattr(table, key) is not None]
     if len(given) > 1:
         raise InputError(f"{given[1]}: give `{given[0]}` or `{given[1]}`, not both")
-    if table.epsilon is None and ranks:
+    if table.epsilon is None and ranks and not (draft and question == "best" and not table.limits):
         raise InputError("epsilon: is required")
     if not ranks and not table.limits:
         raise InputError(

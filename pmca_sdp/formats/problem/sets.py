@@ -135,6 +135,9 @@ def _by_variable(source: Any, key: str, like: ArmSet | None) -> Any:
         **{"lower": vector, "upper": vector, "center": vector, "matrix": square},
         **{"A": rows, "vertices": rows, "points": partial(rows, others=True)},
     )
+    # As in a file, the columns of a list of points name the variables.
+    if stated is None and any(labels.columns_of(source.get(k)) for k in ("points", "vertices")):
+        table["variables"] = names
     if isinstance(listed := table.get("constraints"), list | tuple):
         table["constraints"] = [
             ordered(item, f"{key}.constraints[{k}]", A=square, b=vector)

@@ -27,7 +27,7 @@ from pmca_sdp.problem.sets import ArmSet
 #: Text that a spreadsheet would run as a formula, behind any apostrophes that protect it.
 _FORMULA = re.compile(r"'*[-+=@]")
 #: What programs for designed experiments put before a name, as in `A:Temp` and `R1:Yield`.
-_LETTER = re.compile(r"^[a-z]\d{0,2} ?: ?")
+_LETTER = re.compile(r"^[a-z]\d{0,2} ?: ?(?=\S)", re.IGNORECASE)
 _SUMMARIES = frozenset({"total", "totals", "grand total", "sum", "mean", "average"})
 NO_FACTORS = Factors(())
 
@@ -64,6 +64,8 @@ class Table:
     _coded: Mapping[str, Array] = field(default_factory=dict)
     #: The unit of each response that has one.
     response_units: Mapping[str, str] = field(default_factory=dict)
+    #: What a row of units under the header has for each column.
+    units: Mapping[str, str] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -294,6 +296,13 @@ def read_table(
         {k: merged[index] for k, index in enumerate(kept) if index in merged},
         factors,
         response_units=response_units,
+        units={
+            column: unit
+            for _, cells in legends
+            if units.are_units(cells)
+            for index, column in zip(kept, columns, strict=True)
+            if index < len(cells) and (unit := cells[index].strip(" ()[]-–—"))
+        },
     )
 
 
@@ -404,7 +413,7 @@ def _keys(
     @cache
     def key(title: str) -> str:
         own = _key(title)
-        for bare in (own, _LETTER.sub("", own)):
+        for bare in (own, without_letter(own)):
             if bare in names:
                 return bare
             for name, unit in stated.items():
@@ -413,6 +422,11 @@ def _keys(
         return own
 
     return key
+
+
+def without_letter(title: str) -> str:
+    """`Temp` for `A:Temp`."""
+    return _LETTER.sub("", title)
 
 
 def _key(name: str) -> str:

@@ -44,9 +44,20 @@ def follows(rest: str, unit: str) -> bool:
     return found is not None and symbol(found[1] or found[2]).casefold() == symbol(unit).casefold()
 
 
+def split(title: str) -> tuple[str, str]:
+    """A title's name, and the unit that `follows` it or else ""."""
+    if found := re.fullmatch(r"(.*\S)\s*[(\[]([^()\[\]]+)[)\]]", title, re.DOTALL):
+        return found[1], found[2].strip()
+    found = re.fullmatch(r"(.*?\S) ?[,/] ?(\S+)", title)
+    # In `A/F` and `g/L` the stroke divides.
+    if found and is_unit(found[2]) and (", " in title or " /" in title or len(found[1]) > 3):
+        return found[1], found[2]
+    return title, ""
+
+
 def are_units(cells: Sequence[str]) -> bool:
     """Whether most of a row's cells look like units."""
-    looks = [_is_unit(cell) for cell in cells if cell.strip()]
+    looks = [is_unit(cell) for cell in cells if cell.strip()]
     return 2 * sum(looks) > len(looks)
 
 
@@ -58,7 +69,7 @@ def check_row(titles: Sequence[str], cells: Sequence[str], stated: Sequence[str]
         if unit and cell.strip("-–— ")
     ]
     # A row of symbols, such as x1 or A, says nothing of units.
-    if not are_units(cells) and not any(_is_unit(cell) and len(cell) > 1 for _, cell, _ in pairs):
+    if not are_units(cells) and not any(is_unit(cell) and len(cell) > 1 for _, cell, _ in pairs):
         return
     for title, cell, unit in pairs:
         if symbol(cell) != symbol(unit):
@@ -68,6 +79,7 @@ def check_row(titles: Sequence[str], cells: Sequence[str], stated: Sequence[str]
             )
 
 
-def _is_unit(cell: str) -> bool:
+def is_unit(cell: str) -> bool:
+    """Whether a cell looks like a unit."""
     text = cell.strip()
     return bool(_UNIT.fullmatch(text) or (len(text) > 1 and symbol(text) in _SPELLINGS))

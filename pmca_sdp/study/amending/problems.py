@@ -21,7 +21,7 @@ from pmca_sdp.problem.errors import InputError
 from pmca_sdp.problem.factors import Factor, Inert
 from pmca_sdp.problem.notices import Notice, Option
 from pmca_sdp.problem.options import Options
-from pmca_sdp.problem.problem import Problem
+from pmca_sdp.problem.problem import Problem, lacks_epsilon
 from pmca_sdp.problem.tolerances import SAME_SETTING
 from pmca_sdp.rules.registry import study_rule
 from pmca_sdp.study.amending.inert import without_inert
@@ -57,7 +57,8 @@ def check_problem(surface: Surface) -> None:
     targets = surface.space.targets
     if targets.is_constant:
         raise InputError(f"{problem.targets._key}: holds one setting, so there is nothing to learn")
-    check_learnable(problem, surface.space)
+    if not lacks_epsilon(problem):
+        check_learnable(problem, surface.space)
     if problem.limits and problem.block and surface.level is None:
         raise InputError(
             "block: a limit is on a response's level in an average block, so the features need a "

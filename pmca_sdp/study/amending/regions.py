@@ -48,7 +48,7 @@ def earlier_problems(history: Sequence[Revision]) -> list[Problem]:
     for before, after in pairwise(history):
         changes = differences(targets(before), targets(history[-1])) if after.results else []
         if any(not key.endswith((".unit", ".scale")) for key in changes):
-            found[before.problem] = build_problem(json.loads(before.problem), None)
+            found[before.problem] = build_problem(json.loads(before.problem), None, draft=True)
     return list(found.values())
 
 

@@ -11,9 +11,10 @@ from pmca_sdp.formats.tables.table import Table
 from pmca_sdp.models.fit import Fit
 from pmca_sdp.problem.arrays import Array
 from pmca_sdp.problem.errors import InputError
+from pmca_sdp.problem.factors import Factors
 from pmca_sdp.problem.plain import plain
 from pmca_sdp.problem.problem import goal_sign
-from pmca_sdp.results.showing import Drawn, Row
+from pmca_sdp.results.showing import Drawn, Row, setting_rows
 from pmca_sdp.study.analysis.bands import Bands
 from pmca_sdp.study.analysis.basis import Basis
 from pmca_sdp.study.analysis.limits import chance_kept
@@ -35,8 +36,8 @@ class Subject(NamedTuple):
     measure: str
     #: The value that means no effect, if there is one.
     neutral: float | None = None
-    #: The settings of predictions.
-    settings: Array | None = None
+    #: The settings of predictions, and their factors.
+    settings: tuple[Factors, Array] | None = None
 
 
 class Estimates(Drawn, list[Row]):
@@ -57,6 +58,14 @@ class Estimates(Drawn, list[Row]):
             }
             for row in self
         ]
+
+    def _frame_rows(self) -> list[Row]:
+        """A prediction stands beside its setting."""
+        rows = self.to_rows()
+        if self._subject.settings is None:
+            return rows
+        factors, settings = self._subject.settings
+        return setting_rows(factors, settings, **{k: [row[k] for row in rows] for k in rows[0]})
 
     def _heading(self) -> list[str]:
         return list(self.warnings)
@@ -122,7 +131,9 @@ def predictions(
         columns["single_chance"] = single_chance(joint, encoded, features)
         columns["in_region"] = (bands.margins(encoded, features) >= 1).tolist()
     labels = [problem.arms.factors.text(setting) for setting in settings[:100]]
-    subject = Subject(labels, "predicted", f"mean {name}", settings=settings)
+    subject = Subject(
+        labels, "predicted", f"mean {name}", settings=(problem.arms.factors, settings)
+    )
     return Estimates(_rows(columns), warnings, subject)
 
 

@@ -22,7 +22,7 @@ from pmca_sdp.study.checking import residuals
 from pmca_sdp.study.checking.shapes import MOST_TERMS
 from pmca_sdp.study.records import LABEL, Run, folded, idle_columns
 
-_GROUPS = re.compile(
+GROUPS = re.compile(
     r"(?<![a-z])(day|date|week|month|session|shift|block|batch|lot|plate|operator|analyst|machine"
     r"|instrument|oven|line|site|lab|group|rep|replicate)(?![a-z])"
 )
@@ -30,7 +30,7 @@ _DRIFTS = re.compile(
     r"(hours?|minutes?|time|clock|(run )?order|sequence|position|age)( ?[(\[].*)?"
     r"|.*(elapsed|since|time ?stamp|of day|ambient|room|humidity).*"
 )
-_OUTCOME = re.compile(
+OUTCOME = re.compile(
     r"pass(ed)?|fail(ed|ure)?|success|ok|not ok|good|fair|poor|bad|accept(ed)?|reject(ed)?"
     r"|(in|out of) spec|defects?|grade|rating|score|count|result"
 )
@@ -100,7 +100,7 @@ def _drifts(name: str, numbers: Array, responses: Array) -> bool:
     sorted by the first as well, where neither does much.
     """
     given = ~np.isnan(numbers)
-    named = _GROUPS.search(folded(name)) or _DRIFTS.fullmatch(folded(name).replace("_", " "))
+    named = GROUPS.search(folded(name)) or _DRIFTS.fullmatch(folded(name).replace("_", " "))
     return bool(named) or _SMOOTHER * _turns(numbers[given]) < _turns(responses[given])
 
 
@@ -112,9 +112,9 @@ def _turns(series: Array) -> int:
 
 def _marks_groups(name: str, cells: list[str], numbers: Array | None) -> bool:
     labels = set(cells) - {""}
-    if _GROUPS.search(folded(name)):
+    if GROUPS.search(folded(name)):
         return True
-    if _OUTCOME.fullmatch(folded(name)) or all(map(_OUTCOME.fullmatch, labels)):
+    if OUTCOME.fullmatch(folded(name)) or all(map(OUTCOME.fullmatch, labels)):
         return False
     if numbers is None:
         return True

@@ -17,11 +17,12 @@ from pmca_sdp.formats.tables import numerals
 from pmca_sdp.formats.tables.percents import Percents
 from pmca_sdp.formats.tables.reading import AUTOMATIC, ReadOptions
 from pmca_sdp.formats.tables.run_sheets import DONE, PENDING, RUN, STATE, WITHDRAWN
-from pmca_sdp.formats.tables.table import Table, read_table
+from pmca_sdp.formats.tables.table import NO_FACTORS, Table, read_table
 from pmca_sdp.formats.wording import within
 from pmca_sdp.models.surface import Surface
 from pmca_sdp.problem.arrays import Array
 from pmca_sdp.problem.errors import InputError
+from pmca_sdp.problem.factors import Factors
 from pmca_sdp.problem.problem import Problem, link_of, responses_of, trial_columns
 from pmca_sdp.study import records
 from pmca_sdp.study.records import LABEL, Run, folded
@@ -90,13 +91,24 @@ def as_table(
     units = {name: limit.unit for name, limit in problem.limits.items() if limit.unit}
     wanted = [RUN, *arms.variables, *(replicates or [first]), *others]
     wanted += [*filter(None, [problem.block]), *trial_columns(problem)]
+    return any_table(source, wanted, options, arms.factors, units)
+
+
+def any_table(
+    source: Any,
+    wanted: Sequence[str],
+    options: ReadOptions,
+    factors: Factors = NO_FACTORS,
+    units: Mapping[str, str] | None = None,
+) -> Table:
+    """`read_table`, for a file or for rows in Python."""
     if isinstance(source, str | os.PathLike):
-        return read_table(source, wanted, options, arms.factors, units)
+        return read_table(source, wanted, options, factors, units)
     if options.worksheet is not None:
         raise InputError("worksheet: names a sheet of a workbook, but the table is not a file")
     listed = list(source) if isinstance(source, Iterator) else source
     with within("table"):
-        given = labels.columns_of(listed)
+        given = labels.columns_of(labels.with_index(listed))
     if given is None and not (isinstance(listed, list | tuple) and not listed):
         raise InputError(f"table: expected {_FORMS}, got {reprlib.repr(source)}")
     columns: dict[str, list[str]] = {}
@@ -116,8 +128,8 @@ def as_table(
         _delimiter=None,
         _wanted=frozenset(wanted),
         percent=options.percent,
-        factors=arms.factors,
-        response_units=units,
+        factors=factors,
+        response_units=units or {},
     )
 
 

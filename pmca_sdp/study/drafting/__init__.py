@@ -1,0 +1,1 @@
+"""A study's problem, drafted from a table of runs that were already made."""
