@@ -28,10 +28,10 @@ TYPES = (
 LIMITS = "--json --tol --time-limit --solver"
 COMMANDS = {
     "examples": "name --json",
-    "solve": f"problem --method --out --runs --sheet --seed --plot {LIMITS}",
-    "design": "problem --criterion --c --method --out --runs --sheet --seed --existing --worksheet "
-    f"--encoding --percent --plot {LIMITS}",
-    "robust": f"problem --method --out --runs --sheet --seed --plot {LIMITS}",
+    "solve": f"problem --method --out --runs --no-repeats --sheet --seed --plot {LIMITS}",
+    "design": "problem --criterion --c --method --out --runs --no-repeats --sheet --seed "
+    f"--existing --worksheet --encoding --percent --plot {LIMITS}",
+    "robust": f"problem --method --out --runs --no-repeats --sheet --seed --plot {LIMITS}",
     "reference": f"problem --size --seed --out {LIMITS}",
     "maximize": f"arms formula --method --multipliers --out {LIMITS}",
     "minimize": f"arms formula --method --multipliers --out {LIMITS}",
@@ -41,13 +41,14 @@ COMMANDS = {
     "evaluate": f"problem design --criterion --c --worksheet --encoding --percent --plot {LIMITS}",
     "simulate": "problems --policy --rounds --seeds --delta --stopping --jobs --scheduler --out "
     "--json",
-    "study new": "study problem --json --time-limit",
+    "study new": "study problem --from --response --epsilon --goal --factors --block --trials "
+    "--worksheet --encoding --percent --json --time-limit",
     "study ask": "study -n --sheet --delta --stopping --json --time-limit",
     "study tell": "study table --replace --append --allow-outside --replicates "
     "--worksheet --encoding --percent --json",
     "study withdraw": "study runs --json",
     "study status": f"study --delta --stopping --plot {LIMITS}",
-    "study amend": "study problem --drop-outside --json --time-limit",
+    "study amend": "study problem --epsilon --drop-outside --json --time-limit",
     "study predict": "study where --worksheet --encoding --percent --delta --json",
     "study effects": "study --response --plot --json",
     "study ranges": "study --delta --stopping --plot --json --time-limit",

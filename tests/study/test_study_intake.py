@@ -9,9 +9,10 @@ from hypothesis import strategies as st
 
 import pmca_sdp as pm
 from pmca_sdp.formats.tables.reading import ReadOptions
+from pmca_sdp.formats.tables.run_sheets import sheet_text
 from pmca_sdp.models.surface import Surface
 from pmca_sdp.study.records import Run
-from pmca_sdp.study.sheets import export_text
+from pmca_sdp.study.sheets import exported
 from pmca_sdp.study.telling.intake import as_table, read_rows
 
 YIELDS = ["68.4%", "70.6%", "79.1 %"]
@@ -168,7 +169,7 @@ def test_an_export_reads_back(tmp_path_factory, rows, name):
         Run(k + 1, (1.234,), {} if y is None else {"y": y}, "a", cells={name: text})
         for k, (y, text) in enumerate(rows)
     ]
-    path.write_bytes(export_text(BLOCKED.problem, runs).encode())
+    path.write_bytes(sheet_text(*exported(BLOCKED.problem, runs)).encode())
     found = read(path, BLOCKED, runs)
     assert [(row.setting, row.responses, row.cells) for row in found] == [
         (run.setting, run.responses, run.cells) for run in runs
@@ -178,5 +179,5 @@ def test_an_export_reads_back(tmp_path_factory, rows, name):
 
 def test_an_export_with_a_very_long_note_and_an_odd_block_reads_back(tmp_path):
     runs = [Run(1, (1.0,), {"y": 2.0}, "#REF!", cells={"spectrum": "0.5," * 50_000})]
-    (tmp_path / "export.csv").write_text(export_text(BLOCKED.problem, runs))
+    (tmp_path / "export.csv").write_text(sheet_text(*exported(BLOCKED.problem, runs)))
     assert read(tmp_path / "export.csv", BLOCKED, runs)[0].cells == runs[0].cells
