@@ -21,7 +21,7 @@ import pytest
 import pmca_sdp as pm
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 NUMBER = re.compile(r"(-?\d+\.?\d*(?:e[-+]\d+)?)")
 
 
@@ -80,3 +80,8 @@ def test_the_docstring_examples_hold(name, tmp_path, monkeypatch):
     for example in doctest.DocTestFinder().find(public[name], name, globs=public):
         runner.run(example)
     assert (runner.failures, runner.tries > 0) == (0, True)
+
+
+def test_the_api_pages_have_every_public_name():
+    text = "".join(page.read_text("utf-8") for page in (ROOT / "docs" / "api").glob("*.md"))
+    assert set(re.findall(r"^::: pmca_sdp\.(\S+)", text, re.M)) == {*pm.__all__, "optuna.Sampler"}

@@ -37,14 +37,14 @@ def solve(
     """Find the design that best tells the recommendation ζ from its challengers.
 
     τ* is the least, over designs π, of the largest yᵀV(π)⁻¹y, where y = (ζ − ξ)/(ε + θ·(ζ − ξ))
-    runs over the challengers ξ (equation 4 of the paper). The result proves lower ≤ τ* ≤ upper,
+    runs over the challengers ξ (equation 4 of the paper). The result certifies lower ≤ τ* ≤ upper,
     and is "optimal" if those agree to the relative tolerance `tol`. At `time_limit` it is the best
     valid interval so far.
 
     With `limits`, or another `question`, the challengers are the ways in which that answer can be
     wrong, and τ* has the same meaning.
 
-    `method` picks how designs are proposed, and has no part in the proof: "sdp" is the single SDP
+    `method` picks how designs are proposed, and has no part in the bounds: "sdp" is the single SDP
     on curved sets and exchange over SDPs elsewhere; "exchange" is exchange with Newton's method;
     "auto" takes the quicker of the single SDP and "exchange" first, and then the other.
 

@@ -43,7 +43,9 @@ class Estimator(Protocol):
 
 @dataclass(frozen=True, repr=False)
 class ErrorProbability(Drawn):
-    """lower ≤ P(the answer is wrong) ≤ upper under the posterior. The logarithms never underflow.
+    """lower ≤ P(the answer is wrong) ≤ upper under the posterior.
+
+    `log_lower` and `log_upper` are their logarithms, which never underflow.
 
     With several responses, `upper` holds for any correlation between their noises, and `lower` for
     independent ones.

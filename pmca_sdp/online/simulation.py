@@ -55,15 +55,19 @@ class Simulation(Drawn):
     At each of the `checkpoints`, the last of which is the last round:
 
     - `gamma` is Γ*(V(π̄ₜ)) under the true θ, where π̄ₜ averages the sampling distributions,
-      and is per unit of cost if the problem has one;
-    - `gamma_played` is the same for the runs that were made, in place of their distributions;
+      and is per unit of cost if the problem has one. Where ζ is searched for under limits, it is
+      the lesser at the true ζ and at the learner's own, if that is right;
+    - `gamma_played` is the same for the runs that were made, in place of their distributions.
+      Compare policies by this;
     - `log_error` is the logarithm of the paper's pₜ, a lower bound on the error probability,
       and 0 while the posterior says nothing;
     - `recommendations` has the learner's ζₜ, and `regret` how far that is from the best response
       that keeps any limits. Both are NaN where the question has no such thing.
 
     `answer` is the learner's last, and `correct` says whether it is right. `responses` has a column
-    for each measured response, of which `rewards` is the first.
+    for each measured response, of which `rewards` is the first, and `points` has every setting.
+    `recommendation` is the last ζ, if the answer is a setting. `noise_sd` is the problem's σ; if it
+    gives none, 1, or with `noise` the learner's last estimate.
 
     These are measurements: exact on balls, caps and lists, and by local search elsewhere.
     """

@@ -67,6 +67,7 @@ class Limit:
 class Problem:
     """A checked problem file. Make one with `load_problem`.
 
+    It has an attribute for each key of its file.
     `theta` is in the user's units and sign, and is None if the file gives neither it nor a
     `reward`. `prior` is None when flat. `targets` is `arms` itself unless the file gives both.
     """

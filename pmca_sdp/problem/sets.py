@@ -22,16 +22,16 @@ from pmca_sdp.problem.tolerances import LISTED_ROUNDING
 class ArmSet:
     """A set of settings x, with the features that the response is linear in.
 
-    Make one with `arm_set`. A finite set lists its `points`, one per row, and has no
-    `constraints`: those declared have already filtered the points. A union has only its
-    `pieces`. Any other set is the x at its factors' levels that satisfy its `constraints`, which
-    include the ones that its `kind` stands for.
+    Make one with `arm_set`. It has the `kind` and the `features` of its table, and any `notes`
+    from reading a file. A finite set lists its `points`, one per row, which its declared
+    constraints have already filtered. `setting in arms` tests one setting, to rounding.
     """
 
     kind: str
     factors: Factors
     features: str
     terms: Terms
+    #: Those declared, and those that its `kind` stands for. A finite set and a union have none.
     constraints: tuple[Constraint, ...]
     points: Array | None
     #: The table that declares this set, checked and self-contained.

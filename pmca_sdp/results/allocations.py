@@ -21,10 +21,13 @@ from pmca_sdp.results.regions import Within
 @prints_anywhere
 @dataclass(frozen=True, eq=False, repr=False)
 class PlainResult(stored.Solved):
-    """A design, and the proof that lower ≤ τ* ≤ upper for the question's `answer`.
+    """A design, and the certificate that lower ≤ τ* ≤ upper for the question's `answer`.
 
     `zeta` is that answer where it is one setting, and else None. `tau` is `upper`, the value that
-    the design is proved to reach. `tol` is the relative tolerance that `status` refers to.
+    the design is certified to reach. `tol` is the relative tolerance that `status` refers to.
+
+    The design is `points`, a setting in each row, with their `weights`. `witnesses` are the
+    evidence for `lower`, and `problem` is what was solved.
     """
 
     problem: Problem

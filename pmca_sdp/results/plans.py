@@ -61,7 +61,8 @@ class PlainPlan(stored.Solved):
     """A design, and the certificate that the criterion's best value lies in [lower, upper].
 
     `value` is `upper`, which the design is certified to reach. `existing` holds the runs to which
-    `round` adds; the weights do not depend on them.
+    `round` adds; the weights do not depend on them. `criterion` and `c` are as given, and `points`,
+    `weights`, `status`, `tol` and `problem` are as for a `Result`.
     """
 
     problem: Problem

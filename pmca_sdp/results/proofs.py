@@ -55,7 +55,7 @@ class Proof(Drawn):
 @prints_anywhere
 @dataclass(frozen=True)
 class Check(Tabular):
-    """The checker's verdict, the reason for it, and the statement if that is proved."""
+    """The checker's `verdict`, "proved" or "rejected", its `reason`, and any `statement`."""
 
     verdict: Literal["proved", "rejected"]
     reason: str

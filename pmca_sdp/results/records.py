@@ -21,7 +21,7 @@ Verdict = Literal["confirmed", "refuted", "inconclusive"]
 @prints_anywhere
 @dataclass(frozen=True, eq=False, repr=False)
 class Witness:
-    """The proof of a lower bound on τ* at `zeta`.
+    """The evidence for a lower bound on τ* at `zeta`.
 
     With y(ξ) = (φ(ζ) − φ(ξ)) / (ε + θ·(φ(ζ) − φ(ξ))) and W = Σ νⱼhⱼhⱼᵀ,
     τ* ≥ (Σ νⱼ hⱼ·y(ξⱼ))² / max φ(x)ᵀWφ(x). The `challengers` ξⱼ are settings, and each row of
@@ -30,6 +30,9 @@ class Witness:
 
     For the other questions, `events` names how each challenger makes the answer wrong, and y is
     that event's. Where the goal and the limits must both move, each challenger has two rows of `h`.
+
+    `nu` holds the νⱼ. With features from a function, `h_rest` holds the digits of `h` that one
+    float cannot. With powers far from zero, `h_origin` is `h` for the features of x − `origin`.
     """
 
     zeta: Array
@@ -75,7 +78,7 @@ class ScoredDesign(NamedTuple):
 class PlainEvaluation(Tabular):
     """Γ* of a design at `zeta`: lower ≤ Γ* ≤ upper, with the worst `challenger` found.
 
-    `efficiency` is a proved lower bound on τ*/Γ*, so the design needs at most 1/efficiency times
+    `efficiency` is a certified lower bound on τ*/Γ*, so the design needs at most 1/efficiency times
     the runs of the best one. It is 0 when Γ* is infinite.
 
     For a classical `criterion` the bounds are on its value. There is then no `zeta`, and only G has
@@ -115,7 +118,7 @@ class PlainEvaluation(Tabular):
 @prints_anywhere
 @dataclass(frozen=True)
 class Verification(Drawn):
-    """The verdict on a result, the reason for it, and the interval that was proved anew."""
+    """The `verdict` on a result, its `reason`, and the `lower` and `upper` certified anew."""
 
     verdict: Verdict
     reason: str

@@ -11,7 +11,7 @@ from pmca_sdp.results.stored import Solved
 @prints_anywhere
 @dataclass(frozen=True, eq=False, repr=False)
 class PlainRuns(Tabular):
-    """Distinct settings, and the number of runs at each. Their value lies in [lower, upper].
+    """Distinct `points`, and the `counts` of runs at each. Their value lies in [lower, upper].
 
     `efficiency` is a certified lower bound on the best design's value over theirs. With random
     blocks, `blocks` has the index of each point's, and a setting is listed once for each block that

@@ -80,11 +80,13 @@ class PMCA:
     - `normalize`: the c in cₜ = 1/max(c, ‖gₜ‖), as in Proposition D.3; None for cₜ = 1.
     - `projection_steps`: the schedule nₜ, the most Frank–Wolfe steps in a round.
     - `projection_tol`: the schedule of the gap that ends them early. By default they end at a
-      gap of 0.1·ηₜ², or after a step shorter than ηₜ·min(1/3, p²/400) at the rank p.
+      gap of 0.1·ηₜ², or after a step shorter than ηₜ·min(1/3, p²/400) at the rank p. That keeps a
+      round's cost from growing with t.
     - `regularization`: λ_V.
     - `exploration`: "uniform", or a design (points, weights); by default about the D-optimal one.
     - `whiten`: step where the exploration design's V is the identity, not in the user's units.
     - `method`: "sdp" solves each oracle call as an SDP with `solver`, and ratios by Dinkelbach.
+      It needs linear or affine features, and takes no `cost` or `noise_scale`.
     """
 
     alpha: float = 1.0

@@ -46,7 +46,7 @@ class Lines(Tabular):
 @prints_anywhere
 @dataclass(frozen=True, eq=False, repr=False)
 class PlainBatch(Tabular):
-    """Runs to make, in the order to make them: their numbers, and a row of `points` for each."""
+    """Runs to make, in the order to make them: their numbers as `runs`, and their `points`."""
 
     runs: tuple[int, ...]
     points: Array
@@ -91,7 +91,10 @@ class PlainBatch(Tabular):
 
 @dataclass(frozen=True, repr=False)
 class Receipt(Lines):
-    """The numbers of the runs whose rows `tell` added, replaced, knew already, or left pending."""
+    """The numbers of the runs that `tell` `added`, `replaced`, found `repeated` or left `pending`.
+
+    `warnings` say what it assumed.
+    """
 
     added: tuple[int, ...]
     replaced: tuple[int, ...]
@@ -115,7 +118,7 @@ class Receipt(Lines):
 
 @dataclass(frozen=True, repr=False)
 class Amendment(Lines):
-    """The keys of the problem that `amend` changed, and the runs that it withdrew."""
+    """The problem's keys that `amend` `changed`, the runs `withdrawn`, and any `warnings`."""
 
     changed: tuple[str, ...]
     withdrawn: tuple[int, ...]
