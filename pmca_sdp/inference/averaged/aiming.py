@@ -14,7 +14,7 @@ from pmca_sdp.inference.averaged import hazards
 from pmca_sdp.inference.averaged.sampled import Sampled, spread_over
 from pmca_sdp.models.layout import Layout
 from pmca_sdp.models.model import Model
-from pmca_sdp.models.smooth.average import Glimpse
+from pmca_sdp.models.smooth.predictive import Predictive
 from pmca_sdp.numerics.selection import reached
 from pmca_sdp.problem.arrays import Array
 from pmca_sdp.problem.problem import costs
@@ -42,7 +42,7 @@ class Aiming:
         self._end = len(settings) + len(others) - len(pending)
         self._settings = every = np.vstack([settings, others])
         pairs = zip(views, sampled.averages, strict=True)
-        whole = [Glimpse.joined([v, a.at(others)]) if len(others) else v for v, a in pairs]
+        whole = [Predictive.joined([v, a.at(others)]) if len(others) else v for v, a in pairs]
         self._covariances = [view.covariance() for view in whole]
         self._noises = [
             (average.noise_sd * model.scales(Layout.of(every, 0))[:, 0]) ** 2

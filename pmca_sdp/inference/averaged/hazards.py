@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pmca_sdp.models.smooth.average import Glimpse
+from pmca_sdp.models.smooth.predictive import Predictive
 from pmca_sdp.problem.arrays import Array, Indices, Mask
 from pmca_sdp.problem.problem import Problem, goal_sign, measures_the_goal
 from pmca_sdp.questions.specification import ends_of
@@ -22,7 +22,7 @@ class Crossed(NamedTuple):
     level: float
     less: int | None = None
 
-    def gaps(self, views: Sequence[Glimpse]) -> Array:
+    def gaps(self, views: Sequence[Predictive]) -> Array:
         """How far each mean is from that."""
         means = views[self.response].mean
         return np.asarray(
@@ -53,7 +53,7 @@ def keeping(problem: Problem, spare: bool = False) -> tuple[Crossed, ...]:
 
 def hazards(
     problem: Problem,
-    views: Sequence[Glimpse],
+    views: Sequence[Predictive],
     settings: Array,
     answer: Indices,
     inside: Mask | None,
@@ -81,7 +81,7 @@ def hazards(
         yield Hazard(~own, (Crossed(0, sign, room, k), *keeping(problem)))
 
 
-def distances(views: Sequence[Glimpse], each: Sequence[Hazard]) -> Array:
+def distances(views: Sequence[Predictive], each: Sequence[Hazard]) -> Array:
     """For each point, the squared standard errors that the responses must move for a hazard."""
     least = np.full(len(views[0].mean), np.inf)
     errors = {
@@ -98,7 +98,7 @@ def distances(views: Sequence[Glimpse], each: Sequence[Hazard]) -> Array:
     return least
 
 
-def union_bound(views: Sequence[Glimpse], each: Sequence[Hazard]) -> float:
+def union_bound(views: Sequence[Predictive], each: Sequence[Hazard]) -> float:
     """The sum over hazards and points of the chance of the least likely side."""
     return sum(
         float(

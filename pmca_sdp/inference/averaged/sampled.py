@@ -16,8 +16,9 @@ from scipy.spatial.distance import cdist
 
 from pmca_sdp.inference.averaged import hazards
 from pmca_sdp.inference.averaged.hazards import Hazard
-from pmca_sdp.models.smooth.average import Average, Glimpse
+from pmca_sdp.models.smooth.average import Average
 from pmca_sdp.models.smooth.kernels import kernels_of
+from pmca_sdp.models.smooth.predictive import Predictive
 from pmca_sdp.models.surface import Surface
 from pmca_sdp.numerics.selection import distinct, reached
 from pmca_sdp.problem.arrays import Array, Indices, Mask
@@ -74,28 +75,28 @@ class Sampled:
         self._problem, self._geometry = surface.problem, surface.space.targets.geometry
         self._rng = np.random.default_rng(0)
 
-    def views(self, points: Array) -> list[Glimpse]:
+    def views(self, points: Array) -> list[Predictive]:
         """Each response at some points u."""
         settings = self._geometry.to_user(points)
         return [average.at(settings) for average in self.averages]
 
     # The means
 
-    def goal(self, points: Array, views: Sequence[Glimpse]) -> Array:
+    def goal(self, points: Array, views: Sequence[Predictive]) -> Array:
         """What is to be maximised; zero if the question has no goal."""
         problem = self._problem
         if problem._objective is not None:
             return goal_sign(problem) * problem._objective(self._geometry.to_user(points))
         return goal_sign(problem) * views[0].mean * measures_the_goal(problem)
 
-    def clearances(self, views: Sequence[Glimpse]) -> Array:
+    def clearances(self, views: Sequence[Predictive]) -> Array:
         """How far each point is inside each end of a limit, in units of that response's noise."""
         ends = hazards.breaches(self._problem)
         return np.transpose(
             [end.gaps(views) / self.averages[end.response].typical_noise for end in ends]
         )
 
-    def climbed(self, value: Callable[[Array, Sequence[Glimpse]], Array]) -> tuple[Array, float]:
+    def climbed(self, value: Callable[[Array, Sequence[Predictive]], Array]) -> tuple[Array, float]:
         """About the point u at which a function of the responses is highest, and its value."""
         points, views = self.pool
         values, rng = value(points, views), np.random.default_rng(1)
@@ -109,7 +110,7 @@ class Sampled:
     def best_within(self, room: Array | float) -> tuple[Array, float]:
         """The same for the goal, among the points that keep each end but for so much clearance."""
 
-        def value(points: Array, views: Sequence[Glimpse]) -> Array:
+        def value(points: Array, views: Sequence[Predictive]) -> Array:
             kept = np.all(self.clearances(views) + room >= 0, axis=1)
             return np.where(kept, self.goal(points, views), -np.inf)
 
@@ -121,7 +122,7 @@ class Sampled:
     def _is_whole(self) -> bool:
         return self._geometry.listed is not None and len(self._geometry.listed) <= _LONGEST_LIST
 
-    def _merit(self, points: Array, views: Sequence[Glimpse]) -> Array:
+    def _merit(self, points: Array, views: Sequence[Predictive]) -> Array:
         """About how many standard errors each point is from being a wrong answer."""
         goal, ends = self.goal(points, views), hazards.breaches(problem := self._problem)
         if not ends:
@@ -136,7 +137,7 @@ class Sampled:
         return np.asarray(np.minimum(clear, (goal - goal[top] + room) / size))
 
     @cached_property
-    def pool(self) -> tuple[Array, list[Glimpse]]:
+    def pool(self) -> tuple[Array, list[Predictive]]:
         """The held answer first; then points all over the region, and around the best of them."""
         geometry, kernels = self._geometry, kernels_of(self.surface)
         points = spread_over(geometry)
@@ -165,12 +166,12 @@ class Sampled:
         )
 
     def _refined(
-        self, pool: tuple[Array, list[Glimpse]], ranks: Array, step: float, centres: int
-    ) -> tuple[Array, list[Glimpse]]:
+        self, pool: tuple[Array, list[Predictive]], ranks: Array, step: float, centres: int
+    ) -> tuple[Array, list[Predictive]]:
         """The pool with more points around those whose rank is least."""
         points, views = pool
         fresh = near(self._geometry, points[_apart(points, ranks, step, centres)], step, self._rng)
-        both = [Glimpse.joined(pair) for pair in zip(views, self.views(fresh), strict=True)]
+        both = [Predictive.joined(pair) for pair in zip(views, self.views(fresh), strict=True)]
         return np.vstack([points, fresh]), both
 
     @cached_property
@@ -183,14 +184,14 @@ class Sampled:
         return np.argsort(-merit, kind="stable")[:count]
 
     def _hazards(
-        self, points: Array, views: Sequence[Glimpse], answer: Indices, wary: float = 1.5
+        self, points: Array, views: Sequence[Predictive], answer: Indices, wary: float = 1.5
     ) -> list[Hazard]:
         settings = self._geometry.to_user(points)
         inside = None if self._inside is None else self._inside(settings)
         return list(hazards.hazards(self._problem, views, settings, answer, inside, wary))
 
     @cached_property
-    def _wide(self) -> tuple[Array, list[Glimpse], Array]:
+    def _wide(self) -> tuple[Array, list[Predictive], Array]:
         """The pool with more rivals, and how far each point is from making the answer wrong."""
         pool = self.pool
         for step in (*self._steps[:-1], None):
@@ -234,7 +235,7 @@ class Sampled:
         return points[rows], np.sqrt(np.maximum(distances[rows], 0.0))
 
     @cached_property
-    def contenders(self) -> tuple[Array, list[Glimpse]]:
+    def contenders(self) -> tuple[Array, list[Predictive]]:
         """The points that matter most, with the first answer at their head."""
         (points, views, distances), unit = self._wide, math.sqrt(self._geometry.dim / 2)
         chosen = [self._first]

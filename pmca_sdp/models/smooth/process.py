@@ -61,7 +61,7 @@ class Spanned(NamedTuple):
         return Spanned(whole[:, :rank], inverse, whole[:, rank:], float(np.log(pivots).sum()))
 
 
-class Seen(NamedTuple):
+class Projected(NamedTuple):
     """A process at some settings: a row of h, c and the rest for each."""
 
     places: Array
@@ -70,9 +70,9 @@ class Seen(NamedTuple):
     mixed: Array
     contrasts: Array
 
-    def only(self, rows: Indices) -> Seen:
+    def only(self, rows: Indices) -> Projected:
         """At some of those settings."""
-        return Seen(*(part[rows] for part in self))
+        return Projected(*(part[rows] for part in self))
 
 
 class Conditioned:
@@ -103,11 +103,11 @@ class Conditioned:
         shapes = self.at(self.sites.settings).contrasts[:, square * self.values > least]
         return np.hstack([own, shapes / np.linalg.norm(shapes, axis=0)])
 
-    def at(self, settings: Array) -> Seen:
+    def at(self, settings: Array) -> Projected:
         """What the moments at these settings are made from."""
         leverage = self._kernels.terms(settings, self.kernel.warps) @ self.terms.inverse
         if not self.kernel.lengths:
-            return Seen(leverage[:, :0], leverage, leverage[:, :0], leverage[:, :0])
+            return Projected(leverage[:, :0], leverage, leverage[:, :0], leverage[:, :0])
         places, (both, within), rank = (
             self._kernels.places(settings, self.kernel),
             self._products,
@@ -117,7 +117,7 @@ class Conditioned:
             self._kernels.covariance(self.kernel, places, self._places) @ both,
             leverage @ within,
         )
-        return Seen(
+        return Projected(
             places, leverage, seen[:, :rank] - taken[:, :rank] / 2, seen[:, rank:] - taken[:, rank:]
         )
 
@@ -128,14 +128,14 @@ class Conditioned:
         rank = self.terms.basis.shape[1]
         return both, both[:, :rank].T @ self._own @ both
 
-    def mean(self, seen: Seen, square: float) -> Array:
+    def mean(self, seen: Projected, square: float) -> Array:
         """The posterior mean."""
         fitted = seen.leverage @ (self.sites.responses @ self.terms.basis)
         if square:
             fitted += seen.contrasts @ (square * self.contrasts / (1 + square * self.values))
         return np.asarray(fitted)
 
-    def variance(self, seen: Seen, square: float) -> Array:
+    def variance(self, seen: Projected, square: float) -> Array:
         """Its variance over σ²."""
         own = squared_lengths(seen.leverage)
         if square:
@@ -146,7 +146,7 @@ class Conditioned:
             own += square * np.maximum(left - learnt, 0.0)
         return own
 
-    def covariance(self, first: Seen, second: Seen, square: float) -> Array:
+    def covariance(self, first: Projected, second: Projected, square: float) -> Array:
         """The same between two lists of settings."""
         own: Array = first.leverage @ second.leverage.T
         if square:
