@@ -34,15 +34,15 @@ _at_once = ContextVar("at_once", default=False)
 
 
 def compiled(function: Function) -> Function:
-    """Make a function a `Kernel`."""
-    return cast(Function, Kernel(function))
+    """Make a function a `JitKernel`."""
+    return cast(Function, JitKernel(function))
 
 
 def compiled_or(stand_in: Callable[..., Any]) -> Callable[[Function], Function]:
     """`compiled`, with a function that gives the same bits to be interpreted in its place."""
 
     def decorate(function: Function) -> Function:
-        return cast(Function, Kernel(function, stand_in))
+        return cast(Function, JitKernel(function, stand_in))
 
     return decorate
 
@@ -59,11 +59,11 @@ def compiling_at_once(wanted: bool = True) -> Iterator[None]:
 
 def rebound(kernel: Function, **names: Any) -> Function:
     """A kernel's source as a Python function, with other values for some of its global names."""
-    source = cast(Kernel, kernel).source
+    source = cast(JitKernel, kernel).source
     return cast(Function, FunctionType(source.__code__, source.__globals__ | names))
 
 
-class Kernel:
+class JitKernel:
     """A function that other kernels, and Python, can call. Its time is off the clock until it
     is compiled, so a time limit gives a first run the answer that it gives a later one.
     """
@@ -93,19 +93,19 @@ class Kernel:
         return asked or self._files.has_code or interpreting.is_large(arguments)
 
     @cached_property
-    def _callees(self) -> dict[str, "Kernel | dict[str, Kernel]"]:
+    def _callees(self) -> dict[str, "JitKernel | dict[str, JitKernel]"]:
         """The global names that this calls: kernels, and modules with the kernels in them."""
         names, found = self.source.__code__.co_names, {}
         for name in names:
             value = self.source.__globals__.get(name)
             if isinstance(value, ModuleType):
-                value = {n: k for n in names if isinstance(k := vars(value).get(n), Kernel)}
-            if isinstance(value, Kernel | dict) and value and value is not self:
+                value = {n: k for n in names if isinstance(k := vars(value).get(n), JitKernel)}
+            if isinstance(value, JitKernel | dict) and value and value is not self:
                 found[name] = value
         return found
 
     @cached_property
-    def _reached(self) -> set["Kernel"]:
+    def _reached(self) -> set["JitKernel"]:
         """This kernel and all that it calls, however deep."""
         reached = {self}
         for callee in self._callees.values():

@@ -12,10 +12,10 @@ from pmca_sdp.numerics.rounding import triangle
 from pmca_sdp.problem.arrays import Array
 from pmca_sdp.problem.options import Options
 from pmca_sdp.problem.problem import Problem
-from pmca_sdp.rules.sampler import Sampler, Stream
+from pmca_sdp.rules.sampler import SamplingRule, Stream
 
 
-class Uniform(Sampler):
+class Uniform(SamplingRule):
     """Independent draws from the uniform distribution."""
 
     def __init__(self, problem: Problem, rng: np.random.Generator) -> None:
@@ -30,7 +30,7 @@ class Uniform(Sampler):
         return self._moment
 
 
-class MaximumVariance(Sampler):
+class MaximumVariance(SamplingRule):
     """MVR (Vakili et al., 2021): the arm whose mean response is least certain."""
 
     def propose(self, state: State) -> Array:
@@ -38,7 +38,7 @@ class MaximumVariance(Sampler):
         return state.whitened.argmax_quadratic(root.T @ root)[0]
 
 
-class Greedy(Sampler):
+class Greedy(SamplingRule):
     """The arm that says most about the worst challenger. It does well, but need not converge."""
 
     def propose(self, state: State) -> Array:
@@ -47,7 +47,7 @@ class Greedy(Sampler):
         return known.argmax_quadratic(directions.T @ directions)[0]
 
 
-class Track(Sampler):
+class Track(SamplingRule):
     """Solve for the posterior mean each time the runs have grown by a fifth, and follow that V."""
 
     def __init__(self, problem: Problem, rng: np.random.Generator) -> None:
@@ -79,7 +79,7 @@ class Track(Sampler):
         self._lengths, self._pulled = np.sum(white**2, axis=1), white @ root.T
 
 
-class Following(Sampler):
+class Following(SamplingRule):
     """One design, followed in proportion."""
 
     def follow(self, points: Array, weights: Array) -> None:

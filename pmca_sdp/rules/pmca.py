@@ -49,7 +49,7 @@ from pmca_sdp.rules.projection import (
     step_down,
     subgradient,
 )
-from pmca_sdp.rules.sampler import Sampler, Stream
+from pmca_sdp.rules.sampler import SamplingRule, Stream
 
 Schedule = float | Callable[[int], float]
 
@@ -112,7 +112,7 @@ class PMCA:
         as_choice(self.method, "method", ("auto", "sdp"))
         as_choice(self.solver, "solver", SOLVERS)
 
-    def start(self, problem: Problem, rng: np.random.Generator) -> Sampler:
+    def start(self, problem: Problem, rng: np.random.Generator) -> SamplingRule:
         """Begin at the exploration distribution."""
         return _Descent(self, problem, rng)
 
@@ -161,7 +161,7 @@ def _exploration(problem: Problem, space: Space, given: Any) -> tuple[Array, Arr
     return points, weights
 
 
-class _Descent(Sampler):
+class _Descent(SamplingRule):
     """Algorithm 1 at work. The comments give its lines.
 
     `_current` is Ṽₜ. It is the V of π̃ₜ, which is the first `_count` of `_atoms`. Both are in the

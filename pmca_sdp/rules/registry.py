@@ -16,7 +16,7 @@ from pmca_sdp.problem.tolerances import TYPED_SETTING
 from pmca_sdp.rules import baselines, literature, stopping
 from pmca_sdp.rules.pmca import PMCA, theory_schedule
 from pmca_sdp.rules.proved import ProvedRule
-from pmca_sdp.rules.sampler import Asker, Plain, Policy, Sampler
+from pmca_sdp.rules.sampler import Asker, Plain, Policy, SamplingRule
 from pmca_sdp.rules.stopping import Stopping, StoppingRule
 
 PolicySource = str | Policy | Callable[[State], ArrayLike]
@@ -58,13 +58,13 @@ def policy_of(given: PolicySource, truth: Problem | None = None) -> Policy:
     return policy
 
 
-def sampler_of(policy: Policy, problem: Problem, rng: np.random.Generator) -> Sampler:
+def sampler_of(policy: Policy, problem: Problem, rng: np.random.Generator) -> SamplingRule:
     """A policy at work on a problem."""
     for name in ("lingape", "rage", "top-two"):
         if policy is POLICIES[name]:
             check_asks_for_the_best(problem, f'the policy "{name}" finds')
     started = policy.start(problem, rng)
-    return started if isinstance(started, Sampler) else _UsersSampler(problem, rng, started)
+    return started if isinstance(started, SamplingRule) else _UsersSampler(problem, rng, started)
 
 
 def stopping_of(given: str | StoppingRule | None, problem: Problem) -> Stopping:
@@ -111,7 +111,7 @@ class _Function:
         return self
 
 
-class _UsersSampler(Sampler):
+class _UsersSampler(SamplingRule):
     def __init__(self, problem: Problem, rng: np.random.Generator, asker: Asker) -> None:
         super().__init__(problem, rng)
         self._asker = asker

@@ -29,7 +29,7 @@ class Policy(Protocol):
         """A sampler that draws any randomness from `rng`."""
 
 
-class Sampler(ABC):
+class SamplingRule(ABC):
     """A sampling rule at work, whose settings need no check."""
 
     def __init__(self, problem: Problem, rng: np.random.Generator) -> None:
@@ -52,7 +52,7 @@ class Sampler(ABC):
 class Plain:
     """A policy with nothing to configure."""
 
-    start: Callable[[Problem, np.random.Generator], Sampler]
+    start: Callable[[Problem, np.random.Generator], SamplingRule]
 
 
 class Stream:

@@ -12,7 +12,7 @@ import numpy as np
 
 import pmca_sdp
 from pmca_sdp.numerics import interpreting
-from pmca_sdp.numerics.compiled import Kernel
+from pmca_sdp.numerics.compiled import JitKernel
 from pmca_sdp.problem import clock
 
 
@@ -20,7 +20,7 @@ def kernels():
     modules = pkgutil.walk_packages(pmca_sdp.__path__, "pmca_sdp.")
     names = [found.name for found in modules if b"@compiled" in source_of(found)]
     values = [value for name in names for value in vars(importlib.import_module(name)).values()]
-    return {value for value in values if isinstance(value, Kernel)}
+    return {value for value in values if isinstance(value, JitKernel)}
 
 
 def source_of(found):

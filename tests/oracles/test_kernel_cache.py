@@ -16,7 +16,7 @@ from numba.core import caching, event
 
 import pmca_sdp
 from pmca_sdp.numerics import compiled, interpreting, kernel_cache
-from pmca_sdp.numerics.compiled import Kernel
+from pmca_sdp.numerics.compiled import JitKernel
 from pmca_sdp.problem import clock
 from pmca_sdp.problem.options import Options
 
@@ -179,7 +179,9 @@ def test_all_that_a_kernel_reads_is_in_the_digest():
     for found in pkgutil.walk_packages(pmca_sdp.__path__, "pmca_sdp."):
         module = importlib.import_module(found.name)
         own = [
-            v for v in vars(module).values() if isinstance(v, Kernel) and v.__module__ == found.name
+            v
+            for v in vars(module).values()
+            if isinstance(v, JitKernel) and v.__module__ == found.name
         ]
         kernels += len(own)
         names = {name for kernel in own for name in kernel.source.__code__.co_names}

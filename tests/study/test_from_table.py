@@ -9,6 +9,7 @@ import pytest
 
 import pmca_sdp as pm
 from pmca_sdp.cli.app import run
+from pmca_sdp.designs.runs.orthogonal import orthogonal_array
 
 STAR = 2**0.5
 CODED = np.array(
@@ -60,7 +61,7 @@ def test_the_best_setting_is_that_of_least_squares_and_needs_no_epsilon(draft):
         {"StdOrder": range(13, 0, -1), "PtType": [1] * 4 + [-1] * 4 + [0] * 5, "Blocks": [1] * 13},
         {"Sample ID": [f"S{k}" for k in range(13)], "comment": ["late"] + [""] * 12},
         {"Unnamed: 0": range(13), "date": [f"2026-03-{k + 1:02}" for k in range(13)]},
-        {"passed": ["yes", "no"] * 6 + ["yes"]},
+        {"passed": ["yes"] * 10 + ["no"] * 3},
     ],
 )
 def test_labels_and_other_responses_are_left_out_and_named(draft, extra):
@@ -85,6 +86,20 @@ def test_a_column_in_doubt_is_refused_and_leaves_no_file(draft, tmp_path, extra)
         draft(table)
     assert not list(tmp_path.iterdir())
     assert factors_of(draft(table, factors=["temp", "time"])) == RANGES
+
+
+@pytest.mark.parametrize(
+    "extra",
+    [
+        {"ester": 40.0 + np.arange(12) ** 2 % 37, "acid": 60.0 - np.arange(12) ** 2 % 37},
+        {"grade": [*"AABBAABBAABB"]},
+        {"NO": [5, 5, 9, 9] * 3},
+    ],
+)
+def test_measured_shares_and_factors_with_the_names_of_other_things_are_in_doubt(draft, extra):
+    table = {"temp": np.repeat([1, 2, 3], 4), "time": [1, 2] * 6} | extra | {"yield": YIELD[:12]}
+    with pytest.raises(pm.InputError, match="cannot tell whether"):
+        draft(table)
 
 
 def test_a_measured_rating_before_the_response_is_seldom_taken_for_a_factor(draft):
@@ -138,6 +153,12 @@ def test_a_row_of_units_and_signs_are_read(draft, tmp_path):
         "time": {"lower": 5, "upper": 9, "unit": "min"},
     }
     assert (study.problem.arms.features, study.status().runs) == ("interactions", 8)
+
+
+def test_an_array_on_three_levels_gets_its_squares(draft):
+    array = orthogonal_array(18, (2,) + (3,) * 5)
+    study = draft(dict(zip("abcdef", array.T, strict=True)) | {"yield": np.resize(YIELD, 18)})
+    assert study.problem.to_dict()["arms"]["features"] == ["affine", *(f"{x}^2" for x in "bcdef")]
 
 
 def test_a_mixture_a_split_plot_and_counts_are_recognised(draft):

@@ -8,7 +8,7 @@ import numpy as np
 import pmca_sdp as pm
 from pmca_sdp.problem.arrays import Array
 from pmca_sdp.problem.problem import Problem
-from pmca_sdp.rules.sampler import Sampler
+from pmca_sdp.rules.sampler import SamplingRule
 
 
 def on_circle(angles: Array) -> Array:
@@ -26,7 +26,7 @@ def square_steps(t: int) -> int:
     return t**2
 
 
-class ScaledOnce(Sampler):
+class ScaledOnce(SamplingRule):
     """PMCA on one of the paper's arcs, with ηₜ = c/√t and |trace(η·g)| = 1 for the first g ≠ 0."""
 
     def __init__(self, problem: Problem, rng: np.random.Generator) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 
 from pmca_sdp.formats import values
 from pmca_sdp.formats.problem.loading import load_draft
-from pmca_sdp.formats.tables.reading import ReadOptions
+from pmca_sdp.formats.tables.reading import FRACTION, ReadOptions
 from pmca_sdp.formats.tables.run_sheets import DONE, STATE, WITHDRAWN
 from pmca_sdp.formats.tables.table import Table
 from pmca_sdp.formats.wording import shorten
@@ -20,7 +20,7 @@ from pmca_sdp.problem.errors import InputError
 from pmca_sdp.problem.options import Options
 from pmca_sdp.problem.problem import Problem, lacks_epsilon, with_room
 from pmca_sdp.study.checking.columns import GROUPS
-from pmca_sdp.study.drafting.entries import Entry, entry_of
+from pmca_sdp.study.drafting.columns import TableColumn, column_of
 from pmca_sdp.study.drafting.roles import Roles, roles_of, total_of
 from pmca_sdp.study.records import Run, folded
 from pmca_sdp.study.telling.intake import TableSource, any_table
@@ -53,11 +53,11 @@ def drafted(
 ) -> tuple[Problem, list[str]]:
     """The problem with these further `keys`, and notes on the columns that it leaves out."""
     table = _runs(source, reading, hints)
-    title = entry_of(table, hints.response).title
+    title = column_of(table, hints.response).title
     # Pass and fail are one trial each.
-    is_outcome = not Entry(table, title).is_numeric
+    is_outcome = not TableColumn(table, title).is_numeric
     table = table.with_outcomes(title) if is_outcome else table
-    response = Entry(table, title)
+    response = TableColumn(table, title)
     results = response.numbers(blank_ok=True)
     if not (done := ~np.isnan(results)).any():
         raise InputError(f"{table.name}, column `{shorten(title)}`: has no results")
@@ -110,46 +110,40 @@ def _runs(source: TableSource, reading: ReadOptions, hints: Hints) -> Table:
     return table
 
 
-def _factor(entry: Entry, roles: Roles) -> dict[str, Any]:
+def _factor(column: TableColumn, roles: Roles) -> dict[str, Any]:
     """A factor's keys: the range or the levels that the runs cover."""
-    table, (name, unit) = entry.table, entry.name_and_unit
-    cells = table.wanting([entry.title]).texts(entry.title)
-    if entry.levels == 1:
+    table, unit = column.table, column.name_and_unit[1]
+    cells = table.wanting([column.title]).texts(column.title)
+    if column.levels == 1:
         raise InputError(
-            f"{table.name}, column `{shorten(entry.title)}`: has one value, so the runs say "
+            f"{table.name}, column `{shorten(column.title)}`: has one value, so the runs say "
             "nothing of it; leave it out of --factors"
         )
     keys: dict[str, Any]
-    # Machines 1, 2 and 3 are names.
-    if entry.is_numeric and not (
-        GROUPS.fullmatch(folded(name)) and not unit and _are_labels(entry)
-    ):
-        numbers = entry.numbers()
+    if column.is_numeric and not _has_numbered_levels(column):
+        numbers = column.numbers()
         keys = {"lower": float(numbers.min()), "upper": float(numbers.max())}
-        if entry not in roles.mixture and _is_logarithmic(np.unique(numbers)):
+        if column not in roles.mixture and _is_logarithmic(np.unique(numbers)):
             keys["scale"] = "log"
-        if table.percents(entry.title).any() and numbers.max() == np.max(
-            table.numbers(entry.title, percent="points")
-        ):
+        if table.percents(column.title).any() and table.percent != FRACTION:
             unit = unit or "%"
     else:
-        entry.check_no_units()
-        firsts = np.sort(np.unique(entry.groups, return_index=True)[1])
+        column.check_no_units()
+        firsts = np.sort(np.unique(column.groups, return_index=True)[1])
         keys = {"levels": [" ".join(cells[k].split()) for k in firsts if cells[k]]}
     if unit:
         keys["unit"] = unit
     # Fixed blocks would absorb a factor that was set once for each.
-    if (
-        roles.block
-        and len(set(zip(roles.block.groups, entry.groups, strict=True))) == roles.block.levels
-    ):
+    if roles.block and column.is_constant_within(roles.block):
         keys["hard_to_change"] = True
     return keys
 
 
-def _are_labels(entry: Entry) -> bool:
-    numbers = entry.readable
-    return numbers is not None and set(numbers) == set(range(1, entry.levels + 1))
+def _has_numbered_levels(column: TableColumn) -> bool:
+    """Machines 1, 2 and 3 are names, and no quantity."""
+    if column.readable is None or column.name_and_unit[1] or not column.is_called(GROUPS):
+        return False
+    return set(column.readable) == set(range(1, column.levels + 1))
 
 
 def _is_logarithmic(levels: Array) -> bool:
@@ -176,15 +170,14 @@ def _empty_corners(roles: Roles, problem: Problem) -> Iterator[str]:
 
 def _presets(roles: Roles, factors: dict[str, dict[str, Any]]) -> Iterator[str | list[str]]:
     """Terms to try, the richest first. Two levels cannot show a square."""
-    flat = [
-        each.name_and_unit[0]
-        for each in roles.factors
-        if each.levels == 2 and "lower" in factors[each.name_and_unit[0]]
-    ]
-    numbers = sum("lower" in keys for keys in factors.values())
-    if len(flat) < numbers:
-        quoted = (name if name.isidentifier() else f"`{name}`" for name in flat)
-        yield ["quadratic", *(f"-{name}^2" for name in quoted)] if flat else "quadratic"
+    squares = {}
+    for each in roles.factors:
+        if "lower" in factors[name := each.name_and_unit[0]]:
+            squares[f"{name}^2" if name.isidentifier() else f"`{name}`^2"] = each.levels > 2
+    if any(squares.values()):
+        unseen = [f"-{term}" for term, is_seen in squares.items() if not is_seen]
+        yield ["quadratic", *unseen] if unseen else "quadratic"
+        yield ["affine", *(term for term, is_seen in squares.items() if is_seen)]
     if len(factors) > 1:
         yield "interactions"
     yield "affine"
@@ -197,8 +190,8 @@ def _leaves_a_residual(problem: Problem, roles: Roles, done: Mask, options: Opti
     if len(problem.arms.terms) > 3 * runs:
         return False
     columns = [
-        entry.numbers() if factor.is_number else [values.level(factor, c) for c in entry.cells]
-        for entry, factor in zip(roles.factors, factors, strict=True)
+        column.numbers() if factor.is_number else [values.level(factor, c) for c in column.cells]
+        for column, factor in zip(roles.factors, factors, strict=True)
     ]
     settings = np.column_stack(columns).astype(float)[done]
     space = space_of(problem, options)

@@ -20,13 +20,16 @@ from pmca_sdp.problem.arrays import Array
 from pmca_sdp.problem.errors import InputError
 from pmca_sdp.problem.notices import Notice, Option
 from pmca_sdp.study.checking.columns import OUTCOME
-from pmca_sdp.study.drafting.entries import Entry, entry_of
+from pmca_sdp.study.drafting.columns import TableColumn, column_of
 from pmca_sdp.study.records import folded
 
-_BOOKKEEPING = re.compile(
+#: These number the runs. With few levels, `sample` or `NO` may be a factor after all.
+_NUMBERING = re.compile(
     r"(run|std|standard|random|exp|experiment|trial|test|sample|obs|observation|row|case)?"
     r" ?(order|no\.?|nr\.?|number|#|id|index)?"
-    r"|unnamed: \d+|run status|run as told|pattern|(pt|point|space|build) ?type|center ?pt"
+)
+_BOOKKEEPING = re.compile(
+    r"unnamed: \d+|run status|run as told|pattern|(pt|point|space|build) ?type|center ?pt"
     r"|notes?|comments?|remarks?"
 )
 _BLOCKS = re.compile(
@@ -43,29 +46,29 @@ _SUM, _MOST_COMPONENTS = 0.015, 20
 class Roles:
     """The columns that the model uses. `notes` say what became of the others."""
 
-    factors: list[Entry] = field(default_factory=list)
+    factors: list[TableColumn] = field(default_factory=list)
     #: The factors that sum to a constant.
-    mixture: list[Entry] = field(default_factory=list)
-    block: Entry | None = None
-    trials: Entry | None = None
+    mixture: list[TableColumn] = field(default_factory=list)
+    block: TableColumn | None = None
+    trials: TableColumn | None = None
     notes: list[str] = field(default_factory=list)
 
 
 def roles_of(
     table: Table,
-    response: Entry,
+    response: TableColumn,
     factors: Sequence[str] | None,
     block: str | None,
     trials: str | None,
 ) -> Roles:
     """The role of each column. Those that the user has named are taken as they are named."""
-    found = Roles([entry_of(table, name) for name in factors or ()])
-    found.block = entry_of(table, block) if block else None
-    found.trials = entry_of(table, trials) if trials else None
+    found = Roles([column_of(table, name) for name in factors or ()])
+    found.block = column_of(table, block) if block else None
+    found.trials = column_of(table, trials) if trials else None
     named = [each.title for each in (response, *found.factors, found.block, found.trials) if each]
     if twice := next((title for title in named if named.count(title) > 1), None):
         raise InputError(f"{table.name}: the column `{shorten(twice)}` is named for two roles")
-    free = [Entry(table, title) for title in table.columns if title not in named]
+    free = [TableColumn(table, title) for title in table.columns if title not in named]
     if block is None:
         blocks = [each for each in free if _marks_blocks(each)]
         found.block = min(blocks, key=lambda e: "block" not in folded(e.title), default=None)
@@ -80,74 +83,86 @@ def roles_of(
     return found
 
 
-def _marks_blocks(entry: Entry) -> bool:
-    is_dated = not entry.is_numeric and all(map(dates.meanings, set(entry.cells)))
-    return (entry.is_called(_BLOCKS) or is_dated) and 2 <= entry.levels <= len(entry.cells) / 2
+def _marks_blocks(column: TableColumn) -> bool:
+    is_dated = not column.is_numeric and all(map(dates.meanings, set(column.cells)))
+    return (column.is_called(_BLOCKS) or is_dated) and 2 <= column.levels <= len(column.cells) / 2
 
 
-def _may_be_trials(entry: Entry, response: Entry) -> bool:
+def _may_be_trials(column: TableColumn, response: TableColumn) -> bool:
     """Whether both hold counts, and it is never the smaller."""
-    if (sizes := entry.readable) is None or not response.is_numeric or entry.counts_rows:
+    if (sizes := column.readable) is None or not response.is_numeric or column.counts_rows:
         return False
     counts = np.nan_to_num(response.numbers(blank_ok=True))
     return bool(np.all((counts % 1 == 0) & (sizes % 1 == 0) & (counts >= 0) & (counts <= sizes)))
 
 
-def _is_idle(entry: Entry) -> bool:
+def _is_idle(column: TableColumn) -> bool:
     """Whether it is plainly no factor: a label, a constant, a note or a date."""
-    if entry.is_called(_BOOKKEEPING) or entry.is_called(_BLOCKS) or entry.levels == 1:
-        return not (entry.is_numeric and entry.is_called(_BLOCKS) and entry.levels > 1)
-    if entry.is_numeric:
-        return entry.counts_rows and entry.title in entry.table.unnamed
-    is_sparse = 4 * entry.cells.count("") > len(entry.cells)
-    return is_sparse or not entry.has_few_levels or _marks_blocks(entry)
+    if column.is_called(_BOOKKEEPING) or column.levels == 1:
+        return True
+    if column.is_called(_NUMBERING) and not column.has_few_levels:
+        return True
+    if column.is_numeric:
+        return column.counts_rows and column.title in column.table.unnamed
+    is_sparse = 4 * column.cells.count("") > len(column.cells)
+    return (
+        is_sparse or not column.has_few_levels or column.is_called(_BLOCKS) or _marks_blocks(column)
+    )
 
 
-def _set_columns(entries: list[Entry], response: Entry) -> list[Entry]:
+def _set_columns(columns: list[TableColumn], response: TableColumn) -> list[TableColumn]:
     """The factors among columns that may be. Raises if that is in doubt."""
     table = response.table
     place = table.columns.index(response.title)
-    before = [each for each in entries if table.columns.index(each.title) < place]
+    before = [each for each in columns if table.columns.index(each.title) < place]
     # A table may have its response first, and then all that follows is as good as before it.
-    before = before or entries
-    after = [each for each in entries if each not in before]
-    for entry in before:
-        if entry.is_numeric and entry.has_few_levels and not _is_outcome(entry):
+    before = before or columns
+    for column in before:
+        if column.is_numeric and column.has_few_levels and not _is_outcome(column):
             # A slip in a factor's cell is named here.
-            entry.numbers()
-        entry.check_no_units()
-    sure = _mixture(before)
-    for entry in (each for each in before if each not in sure):
-        is_alone = len(entries) == 1 and not entry.counts_rows
-        is_size = entry.is_called(_SIZES) and _may_be_trials(entry, response)
-        if (is_alone or _looks_set(entry, sure)) and not is_size:
-            sure.append(entry)
-    doubtful = [each for each in before if each not in sure and not _is_outcome(each)]
-    doubtful += [each for each in after if _looks_set(each, sure)]
+            column.numbers()
+        column.check_no_units()
+    # Measured shares sum to a constant too, but take many values.
+    sure = _mixture([each for each in before if each.has_few_levels])
+    for column in (each for each in before if each not in sure):
+        is_alone = len(columns) == 1 and not column.counts_rows
+        if (is_alone or _looks_set(column, sure)) and not _is_named_otherwise(column, response):
+            sure.append(column)
+    others = [each for each in columns if each not in sure]
+    doubtful = [
+        each
+        for each in others
+        if _looks_set(each, sure) or (each in before and not _is_outcome(each))
+    ]
     if doubtful:
-        raise _doubt(doubtful, [each for each in entries if each in sure], response)
+        raise _doubt(doubtful, [each for each in columns if each in sure], response)
     if not sure:
         raise InputError(
             f"{table.name}: no column looks like a factor of `{shorten(response.title)}`; if some "
             "are, name them with --factors A,B"
         )
-    return [each for each in entries if each in sure]
+    return [each for each in columns if each in sure]
 
 
-def _is_outcome(entry: Entry) -> bool:
-    labels = {folded(cell) for cell in entry.cells} - {""}
-    return entry.is_called(OUTCOME) or all(map(OUTCOME.fullmatch, labels))
+def _is_outcome(column: TableColumn) -> bool:
+    labels = {folded(cell) for cell in column.cells} - {""}
+    return column.is_called(OUTCOME) or all(map(OUTCOME.fullmatch, labels))
 
 
-def _looks_set(entry: Entry, factors: list[Entry]) -> bool:
-    if _is_outcome(entry) or entry.is_called(_BLOCKS) or not entry.has_few_levels:
-        return False
-    return entry.is_regular and not any(map(entry.depends_on, factors))
+def _is_named_otherwise(column: TableColumn, response: TableColumn) -> bool:
+    """Whether its name is that of an outcome, a label or a number of trials."""
+    is_size = column.is_called(_SIZES) and _may_be_trials(column, response)
+    is_label = column.is_called(_BLOCKS) or column.is_called(_NUMBERING)
+    return is_size or is_label or _is_outcome(column)
 
 
-def _mixture(entries: list[Entry]) -> list[Entry]:
+def _looks_set(column: TableColumn, factors: list[TableColumn]) -> bool:
+    return column.has_few_levels and column.is_regular and not any(map(column.depends_on, factors))
+
+
+def _mixture(columns: list[TableColumn]) -> list[TableColumn]:
     """The longest stretch of columns whose sum is 1, 100, or with three or more any constant."""
-    shares = {e: e.readable for e in entries if e.readable is not None and e.readable.min() >= 0}
+    shares = {e: e.readable for e in columns if e.readable is not None and e.readable.min() >= 0}
     columns, ends = list(shares), combinations(range(len(shares) + 1), 2)
     for start, stop in sorted(ends, key=lambda pair: pair[0] - pair[1]):
         if 2 <= stop - start <= _MOST_COMPONENTS:
@@ -167,18 +182,20 @@ def total_of(parts: Array) -> float:
     return next((float(w) for w in (1, 100) if abs(total - w) <= _SUM * w), float(f"{total:.10g}"))
 
 
-def _doubt(doubtful: list[Entry], sure: list[Entry], response: Entry) -> InputError:
-    def flag(entries: list[Entry]) -> str:
-        names = ",".join(each.name_and_unit[0] for each in entries)
+def _doubt(
+    doubtful: list[TableColumn], sure: list[TableColumn], response: TableColumn
+) -> InputError:
+    def flag(columns: list[TableColumn]) -> str:
+        names = ",".join(each.name_and_unit[0] for each in columns)
         return f'--factors "{names}"' if re.search(r"[^\w.,]", names) else f"--factors {names}"
 
     order = response.table.columns.index
     every = sorted([*sure, *doubtful], key=lambda each: order(each.title))
     titles = listing(f"`{shorten(each.title)}`" for each in doubtful)
     was, them = ("were", "them") if len(doubtful) > 1 else ("was", "it")
-    choices = (
-        f"{flag(sure)} without {them}, or {flag(every)}" if sure else f"{flag(every)}, or fewer"
-    )
+    choices = flag(every) + ", or fewer" * (len(every) > 1)
+    if sure:
+        choices = f"{flag(sure)} without {them}, or {flag(every)}"
     trials = "".join(
         f"; if `{shorten(each.title)}` holds the trials, give --trials {each.name_and_unit[0]}"
         for each in doubtful
@@ -197,20 +214,20 @@ def _doubt(doubtful: list[Entry], sure: list[Entry], response: Entry) -> InputEr
     )
 
 
-def _left_out(entries: list[Entry], response: Entry) -> Iterator[str]:
-    if entries:
+def _left_out(columns: list[TableColumn], response: TableColumn) -> Iterator[str]:
+    if columns:
         yield Notice(
             "no factors",
             "{table}: {titles}: kept with the runs, but not as factors; {option} names those",
             table=response.table.name,
-            titles=listing((f"`{shorten(each.title)}`" for each in entries), 40),
+            titles=listing((f"`{shorten(each.title)}`" for each in columns), 40),
             option=Option("factors"),
         )
-    for entry in (each for each in entries if _may_be_trials(each, response)):
+    for column in (each for each in columns if _may_be_trials(each, response)):
         yield Notice(
             "trials",
             "if `{response}` counts successes out of `{title}`, start again with {option}",
             response=shorten(response.title),
-            title=shorten(entry.title),
-            option=Option("trials", entry.name_and_unit[0]),
+            title=shorten(column.title),
+            option=Option("trials", column.name_and_unit[0]),
         )

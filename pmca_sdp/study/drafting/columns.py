@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from pmca_sdp.formats import values
+from pmca_sdp.formats import limits, values
 from pmca_sdp.formats.tables import numerals, signs, units
 from pmca_sdp.formats.tables.reading import POINTS
 from pmca_sdp.formats.tables.table import Table, without_letter
@@ -20,7 +20,7 @@ _EXPLAINED = 0.08
 
 
 @dataclass(frozen=True, eq=False)
-class Entry:
+class TableColumn:
     """One column of a table."""
 
     table: Table
@@ -87,7 +87,7 @@ class Entry:
     def has_few_levels(self) -> bool:
         """A composite design has five in nine runs, and a large table may have more."""
         runs = len(self.cells)
-        most = max(5, 1.3 * runs**0.5) if self.is_numeric else runs
+        most = max(5, 1.3 * runs**0.5) if self.is_numeric else limits.NAMES
         levels = self.levels
         if self.is_numeric and self.readable is None:
             levels = len(set(filter(numerals.is_number, self.cells)))
@@ -123,7 +123,11 @@ class Entry:
                     f"cell; write the number alone, and call the column `{self.title} ({found[1]})`"
                 )
 
-    def depends_on(self, other: "Entry") -> bool:
+    def is_constant_within(self, other: "TableColumn") -> bool:
+        """Whether it has one value at each of the other's levels."""
+        return len(set(zip(other.groups, self.groups, strict=True))) == other.levels
+
+    def depends_on(self, other: "TableColumn") -> bool:
         """Whether its mean differs between the other's levels, as a measurement's would."""
         own = self.groups[:, None] if self.is_numeric else np.eye(self.levels)[self.groups]
         members = np.eye(other.levels)[other.groups]
@@ -140,10 +144,10 @@ class Entry:
         return bool(numbers.min() >= 0 and np.ptp(numbers) < 1.25 * len(numbers))
 
 
-def entry_of(table: Table, name: str) -> Entry:
+def column_of(table: Table, name: str) -> TableColumn:
     """The column with this title, or with this name before its unit."""
-    entries = [Entry(table, title) for title in table.columns]
-    alike = [each for each in entries if folded(each.name_and_unit[0]) == folded(name)]
+    columns = [TableColumn(table, title) for title in table.columns]
+    alike = [each for each in columns if folded(each.name_and_unit[0]) == folded(name)]
     if len(alike) == 1 and not table.has(name):
         return alike[0]
-    return Entry(table, table.wanting([name]).column(name))
+    return TableColumn(table, table.wanting([name]).column(name))
