@@ -21,7 +21,7 @@ def cluster_workers(address: str, note: Callable[[str], None]) -> Iterator[Worke
         distributed = import_module("distributed")
     except ImportError:
         raise InputError(
-            'scheduler: needs Dask, which is not installed; pip install "pmca-sdp[cluster]"'
+            'scheduler: needs Dask, which is not installed; pip install "dask[distributed]"'
         ) from None
     name = f"scheduler {shorten(address)}"
     with _quiet():

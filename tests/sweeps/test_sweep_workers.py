@@ -168,4 +168,4 @@ def test_a_missing_dask_says_how_to_install_it(simulate, monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
     done = simulate("arc --scheduler tcp://127.0.0.1:1")
     assert done.status == 2
-    assert "pmca-sdp[cluster]" in done.err
+    assert "dask[distributed]" in done.err
