@@ -125,11 +125,9 @@ def project(
     residual = target.copy()
     add_to(residual.ravel(), -1.0, current.ravel())
     # An atom's score is the inner product of its V with the residual W − V.
-    scores = np.zeros(len(weights))
-    scores[0] = dot(residual.ravel(), explored.ravel())
-    images = product(features[:count], residual)
-    for k in range(1, count):
-        scores[k] = dot(images[k], features[k])
+    scores = _inner_products(atoms, count, residual)
+    # Its overlap is that with the exploration distribution's V, and matters while that has weight.
+    overlaps = _inner_products(atoms, count if weights[0] > 0 else 0, explored)
 
     for i in range(first_step, last_step):
         if count == len(weights):
@@ -142,6 +140,7 @@ def project(
             break
         slot = _slot(settings, weights, count, setting)
         settings[slot], features[slot], scores[slot] = setting, point, score
+        overlaps[slot] = dense.form(explored, point) if weights[0] > 0 else 0.0
         count = max(count, slot + 1)
 
         move = current.copy()
@@ -152,7 +151,7 @@ def project(
             add_outer(current, length, point, point)
             weights[slot] += length
         else:
-            _exchange(atoms, count, scores, current, max(least_gap, gap / 4))
+            _exchange(atoms, count, scores, overlaps, current, max(least_gap, gap / 4))
         add_to(move.ravel(), -1.0, current.ravel())
         add_to(residual.ravel(), 1.0, move.ravel())
         if dot(move.ravel(), move.ravel()) < least_move * least_move:
@@ -161,7 +160,21 @@ def project(
 
 
 @compiled
-def _exchange(atoms: Atoms, count: int, scores: Array, current: Array, tol: float) -> None:
+def _inner_products(atoms: Atoms, count: int, matrix: Array) -> Array:
+    """Those of the first `count` atoms' V with a symmetric matrix, and zero for the other rows."""
+    found = np.zeros(len(atoms.weights))
+    if count:
+        found[0] = dot(matrix.ravel(), atoms.explored.ravel())
+        images = product(atoms.features[:count], matrix)
+        for k in range(1, count):
+            found[k] = dot(images[k], atoms.features[k])
+    return found
+
+
+@compiled
+def _exchange(
+    atoms: Atoms, count: int, scores: Array, overlaps: Array, current: Array, tol: float
+) -> None:
     """Move weight from the atom of least score to that of most, until they are within `tol`.
 
     A move of length γ adds γ·Δ to V, where Δ is the best atom's V less the worst's. It lowers each
@@ -179,13 +192,11 @@ def _exchange(atoms: Atoms, count: int, scores: Array, current: Array, tol: floa
         gap, new, old = scores[best] - scores[worst], features[best], features[worst]
         if gap <= tol:
             return
-        crosses, across = np.zeros(count), dense.form(explored, new) if weights[0] > 0 else 0.0
+        crosses = np.empty(count)
+        crosses[0] = overlaps[best] - overlaps[worst]
         for k in range(1, count):
-            away = np.square(dot(old, features[k])) if worst else dense.form(explored, features[k])
+            away = np.square(dot(old, features[k])) if worst else overlaps[k]
             crosses[k] = np.square(dot(new, features[k])) - away
-        if weights[0] > 0:
-            away = dense.form(explored, old) if worst else dot(explored.ravel(), explored.ravel())
-            crosses[0] = across - away
         length = min(weights[worst], gap / max(crosses[best] - crosses[worst], 1e-300))
         weights[best] += length
         weights[worst] -= length
