@@ -133,11 +133,6 @@ def growth() -> bool:
             lambda d: partial(jobs.solve, instances.cloud, 1000, d),
         ),
         (
-            "τ*, dimensions of an ellipsoid",
-            (10, 100, 1000),
-            lambda d: partial(jobs.solve, jobs.round_problem, d, False),
-        ),
-        (
             "`simulate`, rounds on an arc",
             (10**4, 10**5, 10**6),
             lambda t: partial(jobs.simulation, t),
@@ -189,7 +184,7 @@ def plot(path: Path) -> None:
     curves = [
         ("the oracle's SDP in CVXPY", "s-", dims[:4], on_ellipsoid(jobs.oracle_by_cvxpy)),
         (
-            "solve: τ*, design and proof",
+            "solve: τ*, design and certificate",
             "o-",
             dims,
             lambda d: partial(jobs.solve, jobs.round_problem, d, False),
