@@ -148,5 +148,5 @@ class JitKernel:
 @cache
 def _announce() -> None:
     logging.getLogger("pmca_sdp").warning(
-        "pmca-sdp is compiling kernels, which takes some seconds. Later runs will reuse them."
+        "pmca-sdp is compiling kernels, which may take a minute. Later runs will reuse them."
     )

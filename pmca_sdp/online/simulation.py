@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from array import array
 from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -43,7 +44,7 @@ if TYPE_CHECKING:
 
 #: (rng, setting, mean) to the response observed there.
 Noise = Callable[[np.random.Generator, Array, Any], Any]
-# Interpreting this many rounds would take longer than compiling their kernels.
+# A few runs of so many rounds take longer to interpret than their kernels take to compile.
 _LONG = 3000
 
 
@@ -160,7 +161,7 @@ def simulate(
         raise InputError("noise: expected a function (rng, x, mean); for a size, give `noise_sd`")
     delta = None if delta is None else as_delta(delta)
     marks = _checkpoints(checkpoints, rounds)
-    with one_thread_if_small(loaded.arms), compiling_at_once(delta is None and rounds > _LONG):
+    with one_thread_if_small(loaded.arms), ExitStack() as in_rounds:
         rules: dict[str, Any] = {"policy": policy_of(policy, loaded), "stopping": stopping}
         rules |= {"recommendation": recommendation, "seed": seed}
         learner = Learner(loaded, **rules, tol=tol, time_limit=time_limit, solver=solver)
@@ -173,6 +174,7 @@ def simulate(
         # Runs that are planned apart from the policy's own distribution count as they are.
         follows = not counted and loaded.trust_model is not False
         points, told, stopped_at = array("d"), array("d"), None
+        in_rounds.enter_context(compiling_at_once(delta is None and rounds > _LONG))
         for t in range(1, rounds + 1):
             setting = learner.ask()
             drawn = (
