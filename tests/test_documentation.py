@@ -4,7 +4,8 @@ A page's examples run in order in one empty folder: each `python` block, and eac
 `console` block that starts with `$ `. What the page shows below such a line must be its output,
 with numbers to four digits; a line `…` stands for any lines. Where a comment on the command says
 that figures differ, only the words must agree, and warnings may follow. A `toml` block is a problem
-that must load, and is saved first if it starts with `# file: NAME`.
+that must load, and is saved first if it starts with `# file: NAME`. A `text` block with a title is
+saved under that name.
 """
 
 import doctest
@@ -26,7 +27,8 @@ NUMBER = re.compile(r"(-?\d+\.?\d*(?:e[-+]\d+)?)")
 
 
 def blocks(page):
-    return re.findall(r"^```(python|console|toml)\n(.*?)^```", page.read_text("utf-8"), re.M | re.S)
+    fenced = r'^```(python|console|toml|text title=".*?")\n(.*?)^```'
+    return re.findall(fenced, page.read_text("utf-8"), re.M | re.S)
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda p: p.name)
@@ -37,6 +39,8 @@ def test_the_examples_run(page, tmp_path, monkeypatch):
     for language, text in blocks(page):
         if language == "python":
             exec(compile(text, page.name, "exec"), names)
+        elif language.startswith("text"):
+            Path(language.split('"')[1]).write_text(text, "utf-8")
         elif language == "toml":
             if named := re.match(r"# file: (\S+)", text):
                 Path(named[1]).write_text(text, "utf-8")
