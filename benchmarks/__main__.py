@@ -133,6 +133,11 @@ def growth() -> bool:
             lambda d: partial(jobs.solve, instances.cloud, 1000, d),
         ),
         (
+            "τ*, dimensions of an ellipsoid",
+            (10, 100, 1000),
+            lambda d: partial(jobs.solve, jobs.round_problem, d, False),
+        ),
+        (
             "`simulate`, rounds on an arc",
             (10**4, 10**5, 10**6),
             lambda t: partial(jobs.simulation, t),
